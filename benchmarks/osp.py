@@ -11,7 +11,7 @@ import cesaro
 from cesaro.confidence import path_width
 from cesaro.learners import OSP
 from cesaro.learners.osp.exhaustive import Exhaustive, all_policies
-from cesaro.learners.osp.stacks import Stacks
+from cesaro.learners.osp.observations import Observations
 
 HORIZON = 10**6
 ENUMERABLE = [(8, 2), (10, 2), (5, 4), (8, 3), (14, 2)]
@@ -37,7 +37,7 @@ def shortfalls(mdp, run):
     """For each phase, by what share of the best policy's bonus the chosen index fell short."""
     problem, horizon = run.learner.problem, len(run.actions)
     search = Exhaustive(all_policies(problem), np.random.default_rng(0))
-    stacks, seen = Stacks(mdp.n_states, mdp.n_pairs), 0
+    stacks, seen = Observations(mdp.n_states, mdp.n_pairs), 0
     pairs = (mdp.state_ptr[run.states[:-1]] + run.actions).astype(np.int32)
     for phase in run.episodes:
         new, seen = slice(seen, phase.start), phase.start

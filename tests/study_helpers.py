@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import cesaro
-from cesaro.experiments.jobs import DIVERGED, Outcome
-from cesaro.experiments.manifest import Entry, Recipe, Schedule
-from cesaro.experiments.series import Series
+from cesaro.experiments._execution.task import DIVERGED, RunResult
+from cesaro.experiments._storage.manifest import Entry, RunSpec, Schedule
+from cesaro.experiments.results.series import Series
 
 RIVER = cesaro.envs.riverswim(4)
 
@@ -56,7 +56,7 @@ def made_up(curves, times=(1, 10, 100), first_seed=0):
     """Results with these curves, given by learner or by model and learner."""
     schedule = Schedule(horizon=times[-1], hide_horizon=False, times=list(times))
     fields = {"kind": "mdp", "engine": 1, "model": "0", "learner": "x", "code": "", "options": {}}
-    recipe = Recipe(**fields, schedule=schedule.key, model_file="none.npz")
+    recipe = RunSpec(**fields, schedule=schedule.key, model_file="none.npz")
     series = []
     for labels, rows in curves.items():
         model, learner = labels if isinstance(labels, tuple) else ("model", labels)
@@ -64,7 +64,7 @@ def made_up(curves, times=(1, 10, 100), first_seed=0):
         for seed, row in enumerate(np.asarray(rows, float), first_seed):
             curve = np.broadcast_to(row, len(times))
             fate = [DIVERGED, "it blew up"] if np.isinf(curve).any() else []
-            runs[seed] = Outcome(seed, curve, curve, *fate)
+            runs[seed] = RunResult(seed, curve, curve, *fate)
         entry = Entry(model=model, learner=learner, recipe=recipe.key)
         series.append(Series.gather(entry, recipe, schedule, list(runs), runs))
     return cesaro.Results(series, [])

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from cesaro import planning as planning
     from cesaro import plots as plots
     from cesaro import report as report
-    from cesaro.analysis import analyze as analyze
+    from cesaro.analysis.analyze import analyze as analyze
     from cesaro.chains import evaluate as evaluate
     from cesaro.chains import mixing_time as mixing_time
     from cesaro.chains import stationary as stationary
@@ -46,8 +46,8 @@ if TYPE_CHECKING:
     from cesaro.errors import ModelError as ModelError
     from cesaro.estimation import estimate as estimate
     from cesaro.experiments import Results as Results
-    from cesaro.experiments import compare as compare
     from cesaro.experiments import run as run
+    from cesaro.experiments.compare import compare as compare
     from cesaro.formats import save as save
     from cesaro.learners import EpisodicLearner as EpisodicLearner
     from cesaro.learners import Plan as Plan
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from cesaro.simulation import Agent as Agent
     from cesaro.simulation import Run as Run
     from cesaro.simulation import check_learner as check_learner
-    from cesaro.simulation import simulate as simulate
+    from cesaro.simulation.simulate import simulate as simulate
     from cesaro.trials import Trial as Trial
     from cesaro.trials import rehearse as rehearse
 else:

@@ -6,8 +6,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cesaro import envs, formats, options
-from cesaro.envs.building import Numbers, as_typed
+from cesaro import envs, formats
+from cesaro._util import options
+from cesaro.envs.registry import Numbers, as_typed
 from cesaro.errors import ModelError, unknown
 from cesaro.model.mdp import MDP, Settings
 
@@ -130,7 +131,7 @@ def _adopt(model: Any, own: Any) -> MDP:
 
         return to_mdp(model, **own)
     if hasattr(model, "items") or isinstance(model, list):
-        from cesaro.formats.transitions import from_table
+        from cesaro.formats.transitions_table import from_table
 
         return from_table(model, own)
     if hasattr(model, "shape"):

@@ -5,7 +5,7 @@ from scipy import optimize, special, stats
 import cesaro
 from cesaro import Agent, ModelError, bounds, envs
 from cesaro.learners.choosing import highest
-from cesaro.learners.reward_laws import ATOMS, add_reward, empty_laws
+from cesaro.learners.imed.reward_histogram import ATOMS, add_reward, empty_histograms
 
 NAMES = ["ucb", "kl-ucb", "thompson", "imed"]
 
@@ -85,7 +85,7 @@ def test_ties_are_drawn_uniformly():
 
 
 def test_continuous_rewards_keep_their_mass_and_mean_in_a_few_atoms():
-    laws, rewards = empty_laws(2), [*np.random.default_rng(0).beta(2, 5, 2000), 0.0, 1.0]
+    laws, rewards = empty_histograms(2), [*np.random.default_rng(0).beta(2, 5, 2000), 0.0, 1.0]
     for reward in rewards:
         add_reward(laws, 0, reward)
     assert laws.sizes.tolist() == [ATOMS, 0]

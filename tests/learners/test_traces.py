@@ -9,7 +9,7 @@ import zlib
 import pytest
 
 import cesaro
-from cesaro.experiments.finite import FiniteMDP
+from cesaro.experiments._kinds.mdp import MDPAdapter
 from cesaro.learners import LEARNERS, learner_class
 
 # (learner, its revision, the engine's revision): a checksum of the states and actions of one run.
@@ -46,4 +46,4 @@ def trace(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_revision_pins_its_trace(name):
-    assert trace(name) == TRACES.get((name, learner_class(name).revision, FiniteMDP.revision))
+    assert trace(name) == TRACES.get((name, learner_class(name).revision, MDPAdapter.revision))

@@ -16,12 +16,12 @@ from cesaro.planning import (
     bias_optimal,
     end_components,
     is_optimal,
-    levels,
     optimal_actions,
     policy_iteration,
     solve,
     solve_rows,
 )
+from cesaro.planning._solver import gain_bounds
 
 KINDS = [(), (1e-7, 1e-13), (1e-20,), (1e-9, 1e-20, 1e-60)]
 # The last few need the unmerged proof, or decimal arithmetic.
@@ -257,8 +257,10 @@ def test_a_fair_walk_ends_well_in_proportion_to_its_start(tol):
 
 
 def test_a_bent_gain_is_accepted_only_if_it_is_excessive(monkeypatch):
-    calls, bent = [], levels._bent
-    monkeypatch.setattr(levels, "_bent", lambda *given: calls.append(given) or bent(*given))
+    calls, bent = [], gain_bounds._concave_majorant
+    monkeypatch.setattr(
+        gain_bounds, "_concave_majorant", lambda *given: calls.append(given) or bent(*given)
+    )
     solve(ruin(101), 1e-6)
     ((model, level, tops, room),) = calls
     above = bent(model, level, tops, room) - np.arange(101) / 100

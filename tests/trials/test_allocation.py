@@ -9,10 +9,10 @@ import pytest
 import cesaro
 from cesaro import MDP, ModelError, Trial, envs, rehearse
 from cesaro.learners import LEARNERS, EpisodicLearner, Plan, learner_class
-from cesaro.simulation.world import Sampler, problem_of
-from cesaro.trials.allocation import allocate, suitable
-from cesaro.trials.doubt import doubt
-from cesaro.trials.evidence import Evidence
+from cesaro.simulation._engine.sampler import Sampler, problem_of
+from cesaro.trials.allocation import allocate, check_trial_learner
+from cesaro.trials.counts import CohortCounts
+from cesaro.trials.posterior import sample_posterior
 from cesaro.trials.rehearsal import play, with_variation
 
 CROPS = envs.crop_rotation()
@@ -21,7 +21,7 @@ ABLE = [name for name in LEARNERS if learner_class(name).statistics_only]
 
 
 def observed(mdp, pairs, seed=0):
-    evidence = Evidence(problem_of(mdp))
+    evidence = CohortCounts(problem_of(mdp))
     if len(pairs):
         states, rewards = map(np.array, zip(*map(Sampler(mdp, seed).step, pairs), strict=True))
         evidence.add(np.array(pairs), rewards, states)
@@ -31,7 +31,9 @@ def observed(mdp, pairs, seed=0):
 def shares(learner, evidence, states, pending=None, seed=0):
     n_pairs = evidence.problem.n_pairs
     pending = np.zeros(n_pairs, int) if pending is None else np.array(pending)
-    pairs = allocate(suitable(learner, evidence.problem), evidence, pending, np.array(states), seed)
+    pairs = allocate(
+        check_trial_learner(learner, evidence.problem), evidence, pending, np.array(states), seed
+    )
     return np.bincount(pairs, minlength=n_pairs)
 
 
@@ -63,7 +65,11 @@ def test_an_untested_action_gets_no_more_than_its_share():
 
 
 def test_pending_decisions_stop_one_doubtful_action_from_taking_the_season():
-    evidence, visits, means = Evidence(problem_of(BANDIT)), [500, 1, 1], np.array([0.5, 0.3, 0.4])
+    evidence, visits, means = (
+        CohortCounts(problem_of(BANDIT)),
+        [500, 1, 1],
+        np.array([0.5, 0.3, 0.4]),
+    )
     evidence.add(np.arange(3).repeat(visits), means.repeat(visits), np.zeros(502, int))
     given = shares("ucb", evidence, [0] * 1000)
     indices = means + np.sqrt(2 * np.log(1502) / (visits + given))
@@ -101,7 +107,7 @@ def test_the_action_does_not_go_with_the_place_in_the_table():
 @pytest.mark.parametrize("delay", [0, 2])
 def test_a_rehearsal_recommends_what_a_live_trial_does(tmp_path, delay):
     mdp, states = CROPS.replace(noise="bernoulli"), np.arange(8) % 6
-    learner = suitable("psrl", problem_of(mdp))
+    learner = check_trial_learner("psrl", problem_of(mdp))
     course = list(islice(play(mdp, learner, Sampler(mdp, 0), states, delay, 7, ""), 9))
     trial, filled = Trial.create(tmp_path / "t", mdp, learner="psrl", seed=7), []
     labels = [[mdp.state_label(it) for it in mdp.pair_state[pairs]] for pairs, _ in course]
@@ -143,7 +149,9 @@ def test_the_interval_of_the_long_run_reward_covers_the_truth():
     for seed in range(20):
         evidence = observed(CROPS, list(range(18)) * 15, seed)
         pairs = evidence.best_pairs()
-        gains = doubt(evidence, pairs, np.random.default_rng(seed), lambda share: None).gains
+        gains = sample_posterior(
+            evidence, pairs, np.random.default_rng(seed), lambda share: None
+        ).gains
         low, high = np.quantile(gains, [0.05, 0.95])
         covered += low <= cesaro.evaluate(CROPS, CROPS.actions[pairs]).gain[0] <= high
         assert high - low < 0.25

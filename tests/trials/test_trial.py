@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from cesaro import ModelError, Trial, envs
-from cesaro.trials import StateWarning, store
-from cesaro.trials.log import Log
+from cesaro.trials import StateWarning
+from cesaro.trials._storage import database
+from cesaro.trials._storage.log import TrialLog
 
 STATES, ACTIONS = ["poor", "rich"], ["maize", "beans", "fallow"]
 FIELDS = {"unit": [f"F{k}" for k in range(12)], "state": ["poor", "rich"] * 6}
@@ -28,8 +29,8 @@ def unadvised(unit="X", season="2026", **cells):
 
 
 def log_of(trial):
-    with store.opened(trial.path) as connection:
-        return Log(connection)
+    with database.opened(trial.path) as connection:
+        return TrialLog(connection)
 
 
 def counted(trial):

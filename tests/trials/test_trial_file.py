@@ -31,15 +31,15 @@ for season in range(8):
 VICTIM = """
 import sys
 from cesaro import Trial
-from cesaro.trials.log import Log
+from cesaro.trials._storage.log import TrialLog
 
-def save_and_wait(log, *arguments, save=Log.save):
+def save_and_wait(log, *arguments, save=TrialLog.save):
     log._connection.execute("PRAGMA cache_size = 5")  # So that pages reach the file early.
     save(log, *arguments)
     print("written", flush=True)
     sys.stdin.readline()
 
-Log.save = save_and_wait
+TrialLog.save = save_and_wait
 Trial(sys.argv[1]).record(sys.argv[2])
 """
 

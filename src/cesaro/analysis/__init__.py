@@ -1,7 +1,7 @@
 """`analyze`: what a model is worth and how hard it is, all at once."""
 
-from cesaro.analysis.findings import Analysis, PolicyChain
+from cesaro.analysis.analyze import analyze
 from cesaro.analysis.reachable import reachable_part, reachable_states
-from cesaro.analysis.survey import analyze
+from cesaro.analysis.result import Analysis, PolicyChain
 
 __all__ = ["Analysis", "PolicyChain", "analyze", "reachable_part", "reachable_states"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cesaro.arrays import Bools, offsets, owners
-from cesaro.chains.graph import reached_from
+from cesaro._numerics.strong_components import reached_from
+from cesaro._util.arrays import Bools, row_indices, sizes_to_indptr
 from cesaro.model import MDP
 from cesaro.planning import verdict
 
@@ -12,7 +12,7 @@ def reachable_states(mdp: MDP) -> Bools:
     """A mask of the states that some policy may reach from the start."""
     if verdict(mdp, "communicating").holds:
         return np.ones(mdp.n_states, bool)
-    tails = owners(mdp.indptr[mdp.state_ptr])
+    tails = row_indices(mdp.indptr[mdp.state_ptr])
     return reached_from(np.flatnonzero(mdp.start), tails, mdp.indices, mdp.n_states)
 
 
@@ -26,7 +26,7 @@ def reachable_part(mdp: MDP) -> MDP:
         return mdp
     kept_pairs = reached[mdp.pair_state]
     indptr, next_state, probability, reward = mdp.outcomes
-    pair = owners(indptr)
+    pair = row_indices(indptr)
     kept = kept_pairs[pair]
     states = np.flatnonzero(reached).tolist()
     settings = mdp.settings
@@ -41,7 +41,7 @@ def reachable_part(mdp: MDP) -> MDP:
         }
     )
     return MDP.from_outcomes(
-        offsets(mdp.n_actions[reached]),
+        sizes_to_indptr(mdp.n_actions[reached]),
         (kept_pairs.cumsum() - 1)[pair[kept]],
         (reached.cumsum() - 1)[next_state[kept]],
         probability[kept],

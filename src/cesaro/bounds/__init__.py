@@ -1,8 +1,8 @@
 """What theory promises and forbids, worked out for a given model."""
 
 from cesaro.bounds.asymptotic import AsymptoticBound, CriticalPair, burnetas_katehakis, lai_robbins
-from cesaro.bounds.bound import Bound
-from cesaro.bounds.finite import (
+from cesaro.bounds.base import Bound
+from cesaro.bounds.finite_horizon import (
     MinimaxBound,
     OrtnerBound,
     UCRL2Bound,

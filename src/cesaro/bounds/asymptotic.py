@@ -6,10 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from cesaro import options, planning
-from cesaro.arrays import Floats, owners
-from cesaro.bounds.bound import Bound
-from cesaro.bounds.confusing import Alternatives, Rewards
+from cesaro import planning
+from cesaro._util import options
+from cesaro._util.arrays import Floats, row_indices
+from cesaro.bounds.base import Bound
+from cesaro.bounds.confusing_instances import Alternatives, Rewards
 from cesaro.errors import ModelError
 from cesaro.model import MDP, check_model
 
@@ -46,7 +47,7 @@ class CriticalPair:
             )
         indptr, *columns = mdp.outcomes
         old = np.arange(indptr[pair], indptr[pair + 1])
-        rows = (owners(indptr), *columns), (np.full(len(change.reward), pair), *change[1:])
+        rows = (row_indices(indptr), *columns), (np.full(len(change.reward), pair), *change[1:])
         settings = mdp.settings
         settings["name"] = f"{mdp.name}, confusing ({mdp.describe(pair)})"
         settings["reward_range"] = mdp.reward_range[0], max(mdp.reward_range[1], *change.reward)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from cesaro import options
+from cesaro._util import options
 from cesaro.bounds.asymptotic import burnetas_katehakis, lai_robbins
-from cesaro.bounds.bound import Bound
-from cesaro.bounds.finite import minimax, ortner, ucrl2
+from cesaro.bounds.base import Bound
+from cesaro.bounds.finite_horizon import minimax, ortner, ucrl2
 from cesaro.errors import unknown
 from cesaro.model import MDP
 

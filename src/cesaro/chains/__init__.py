@@ -1,10 +1,18 @@
 """One Markov chain: classes, stationary law, gain and bias, mixing, contraction."""
 
-from cesaro.chains.budget import BudgetError
+from cesaro._numerics.strong_components import strong_components
+from cesaro._util.budget import BudgetError
 from cesaro.chains.chain import Chain, induced_chain
 from cesaro.chains.contraction import contraction_coefficient, first_contraction
-from cesaro.chains.graph import strong_components
-from cesaro.chains.horizons import (
+from cesaro.chains.evaluation import (
+    Values,
+    evaluate,
+    hitting_times,
+    limit_kernel,
+    stationary,
+    stationary_laws,
+)
+from cesaro.chains.finite_horizon import (
     average_kernel,
     average_value,
     cumulated_value,
@@ -13,15 +21,7 @@ from cesaro.chains.horizons import (
     step_kernel,
 )
 from cesaro.chains.mixing import mixing_time
-from cesaro.chains.spectral import pseudo_spectral_gap
-from cesaro.chains.values import (
-    Values,
-    evaluate,
-    hitting_times,
-    limit_kernel,
-    stationary,
-    stationary_laws,
-)
+from cesaro.chains.spectral_gap import pseudo_spectral_gap
 
 __all__ = [
     "BudgetError",

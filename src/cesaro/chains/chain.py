@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cesaro.arrays import Floats, Ints, offsets, owners
-from cesaro.chains.equations import entries_of
-from cesaro.chains.graph import Blocks, state_blocks
-from cesaro.chains.rows import SparseRows, sealed, sparse_rows
+from cesaro._numerics.linear_solver import entries_of
+from cesaro._numerics.sparse_rows import SparseRows, read_only_rows, sparse_rows
+from cesaro._numerics.strong_components import SCCs, state_sccs
+from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro.model import MDP, check_model, pair_weights
 
 
@@ -41,8 +41,8 @@ class Chain:
         return sparse_rows(np.arange(self.n_states + 1), self.indptr, self.indices, self.data)
 
     @cached_property
-    def _blocks(self) -> Blocks:
-        return state_blocks(*self.rows[:3])
+    def _blocks(self) -> SCCs:
+        return state_sccs(*self.rows[:3])
 
     @cached_property
     def classes(self) -> list[Ints]:
@@ -72,7 +72,7 @@ class Chain:
         roots = [members[0] for members in self.closed_classes]
         depth = dijkstra(self.transitions, indices=roots, unweighted=True, min_only=True)
         depth = np.where(np.isfinite(depth), depth, 0).astype(np.int64)
-        label, source = self._blocks.label, owners(self.indptr)
+        label, source = self._blocks.label, row_indices(self.indptr)
         period = np.zeros(len(self._blocks.closed), np.int64)
         np.gcd.at(period, label[source], depth[source] + 1 - depth[self.indices])
         return period[label[roots]].tolist()  # type: ignore[no-any-return]
@@ -83,8 +83,13 @@ def select_rows(rows: SparseRows, pairs: Ints, state_ptr: Ints | None = None) ->
     moves = rows.moves(pairs)
     entries = entries_of(moves)[1]
     state_ptr = np.arange(len(pairs) + 1) if state_ptr is None else state_ptr
-    parts = state_ptr, offsets(moves.end - moves.begin), rows.indices[entries], rows.data[entries]
-    return sealed(*parts)
+    parts = (
+        state_ptr,
+        sizes_to_indptr(moves.end - moves.begin),
+        rows.indices[entries],
+        rows.data[entries],
+    )
+    return read_only_rows(*parts)
 
 
 def rows_of(mdp: MDP) -> SparseRows:

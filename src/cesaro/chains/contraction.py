@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro import options
-from cesaro.arrays import Bools, Ints
-from cesaro.chains.budget import DEFAULT_BUDGET, Budget, sweep_cost
+from cesaro._numerics.matrix_powers import Powers
+from cesaro._util import options
+from cesaro._util.arrays import Bools, Ints
+from cesaro._util.budget import DEFAULT_BUDGET, Budget, sweep_cost
 from cesaro.chains.chain import induced_chain
-from cesaro.chains.doubling import Powers
 from cesaro.chains.mixing import mixes
 from cesaro.compiling import kernel
 from cesaro.model import MDP

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro.arrays import Bools, Floats, Ints
-from cesaro.chains.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
+from cesaro._numerics.matrix_powers import MOST_DOUBLINGS, product
+from cesaro._util.arrays import Bools, Floats, Ints
+from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
 from cesaro.chains.chain import Chain, induced_chain
-from cesaro.chains.doubling import MOST_DOUBLINGS, product
-from cesaro.chains.values import stationary
+from cesaro.chains.evaluation import stationary
 from cesaro.errors import ConvergenceError
 from cesaro.model import MDP
 
@@ -55,7 +55,7 @@ def mixing_time_within(mdp: MDP, policy: ArrayLike | None, budget: Budget) -> in
             return steps
     budget.expect(3 * squaring_cost)
     budget.hold(8 * 8 * n_states**2)
-    return slowest(chain.transitions.toarray()[None], law[None], budget)[0]
+    return largest_mixing_time(chain.transitions.toarray()[None], law[None], budget)[0]
 
 
 def _far(laws: Floats, limit: Floats) -> Bools:
@@ -89,7 +89,7 @@ def _by_stepping(
     return steps
 
 
-def slowest(kernels: Floats, laws: Floats, budget: Budget) -> tuple[int, int]:
+def largest_mixing_time(kernels: Floats, laws: Floats, budget: Budget) -> tuple[int, int]:
     """The largest mixing time in a stack of kernels, given their laws, and which kernel has it.
 
     Squares until every kernel has mixed, then fixes the time's binary digits from the highest down.

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import cesaro
-from cesaro import text
+from cesaro._util import text
 from cesaro.cli import analyze, convert, experiments, listing, trial
 from cesaro.errors import ModelError
 

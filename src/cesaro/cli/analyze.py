@@ -48,7 +48,8 @@ def analyze(
 
 
 def _write_plots(found: "Analysis", folder: Path) -> None:
-    from cesaro import planning, plots, text
+    from cesaro import planning, plots
+    from cesaro._util import text
 
     def write(name: str, draw: Callable[..., "Axes"], subject: object) -> None:
         path = plots.save(draw(subject, plots.blank_figure().add_subplot()), folder / f"{name}.png")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cesaro import text
+from cesaro._util import text
 from cesaro.errors import GuaranteeWarning, ModelError
 
 if TYPE_CHECKING:
@@ -101,12 +101,12 @@ def compare(
 ) -> None:
     """Compare learners' regret on a model: print a summary, and plot the curves."""
     from cesaro import experiments
+    from cesaro.experiments._kinds.base import adapter_of
     from cesaro.experiments.study import schedule_of
-    from cesaro.experiments.subjects import subject_of
 
     steps, chosen = schedule_of(horizon, checkpoints, hide_horizon).horizon, _seeds(seeds)
     _refuse_stray_learners(models, learners)
-    subjects = list(map(subject_of, models))
+    subjects = list(map(adapter_of, models))
     for subject in subjects:  # A mistake in a bound's name should not wait for the runs to end.
         for name in bound or []:
             subject.bound(name, steps)
@@ -217,8 +217,8 @@ def _present(
     log: bool,
     bounds: Sequence[str],
 ) -> None:
-    from cesaro.experiments.figures import MAX_PANELS
-    from cesaro.experiments.outputs import write_plots
+    from cesaro.experiments.results.figures import MAX_PANELS
+    from cesaro.experiments.results.plot_files import write_plots
 
     typer.echo(results.table(table.value, metric.value).rstrip("\n"))
     notices = []

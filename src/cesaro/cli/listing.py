@@ -92,7 +92,7 @@ def _find(name: str) -> dict[str, _Catalogue]:
 
 
 def _describe(target: Callable[..., Any], brief: bool) -> dict[str, Any]:
-    from cesaro.options import defaults
+    from cesaro._util.options import defaults
 
     text = inspect.getdoc(target) or ""
     summary = " ".join(text.partition("\n\n")[0].split())

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cesaro import text
+from cesaro._util import text
 from cesaro.errors import ModelError
 
 commands = typer.Typer(
@@ -256,7 +256,7 @@ def _say(line: str, err: bool = False) -> None:
 
 
 def _check_new(out: Path | None) -> None:
-    from cesaro.formats.files import writable
+    from cesaro._util.files import writable
 
     if out and out.exists():
         raise ModelError(f"{out} exists already, and may hold your results; choose another name")
@@ -267,7 +267,7 @@ def _check_new(out: Path | None) -> None:
 
 
 def _put(columns: Any, out: Path | None) -> None:
-    from cesaro.formats.spreadsheet import table_text, write_table
+    from cesaro.formats._tabular.writer import table_text, write_table
 
     if out:
         write_table(out, columns)

@@ -1,10 +1,10 @@
 """Concentration inequalities, and confidence sets with their inner maximization."""
 
-from cesaro.confidence import bernoulli, divergence, inequalities
-from cesaro.confidence.building import boxes, extended_value_iteration, kl_balls, l1_balls
-from cesaro.confidence.checked import checked
-from cesaro.confidence.extended import ExtendedMDP, Optimism
-from cesaro.confidence.markov import (
+from cesaro.confidence import bernoulli, inequalities, kl_divergence
+from cesaro.confidence._vectorize import vectorized
+from cesaro.confidence.evi.extended_mdp import ExtendedMDP, Optimism
+from cesaro.confidence.evi.from_counts import boxes, extended_value_iteration, kl_balls, l1_balls
+from cesaro.confidence.markov_chains import (
     GainInterval,
     StationaryBall,
     distance_tail,
@@ -18,24 +18,24 @@ from cesaro.confidence.markov import (
     stationary_ball,
     stationary_radius,
 )
-from cesaro.confidence.paths import SamplePath, sample_path
+from cesaro.confidence.sample_paths import SamplePath, sample_path
 
-azuma = checked(inequalities.azuma)
-bernstein = checked(inequalities.bernstein)
-chernoff = checked(inequalities.chernoff)
-empirical_bernstein = checked(inequalities.empirical_bernstein)
-hoeffding = checked(inequalities.hoeffding)
-laplace = checked(inequalities.laplace)
-laplace_azuma = checked(inequalities.laplace_azuma)
-laplace_weissman = checked(inequalities.laplace_weissman)
-peeling_bernstein = checked(inequalities.peeling_bernstein)
-peeling_empirical_bernstein = checked(inequalities.peeling_empirical_bernstein)
-uniform_kl = checked(inequalities.uniform_kl)
-weissman = checked(inequalities.weissman)
-bernoulli_interval = checked(bernoulli.bernoulli_interval, 2)
-bernoulli_kl = checked(divergence.bernoulli_kl)
-kl_lower = checked(divergence.kl_lower)
-kl_upper = checked(divergence.kl_upper)
+azuma = vectorized(inequalities.azuma)
+bernstein = vectorized(inequalities.bernstein)
+chernoff = vectorized(inequalities.chernoff)
+empirical_bernstein = vectorized(inequalities.empirical_bernstein)
+hoeffding = vectorized(inequalities.hoeffding)
+laplace = vectorized(inequalities.laplace)
+laplace_azuma = vectorized(inequalities.laplace_azuma)
+laplace_weissman = vectorized(inequalities.laplace_weissman)
+peeling_bernstein = vectorized(inequalities.peeling_bernstein)
+peeling_empirical_bernstein = vectorized(inequalities.peeling_empirical_bernstein)
+uniform_kl = vectorized(inequalities.uniform_kl)
+weissman = vectorized(inequalities.weissman)
+bernoulli_interval = vectorized(bernoulli.bernoulli_interval, 2)
+bernoulli_kl = vectorized(kl_divergence.bernoulli_kl)
+kl_lower = vectorized(kl_divergence.kl_lower)
+kl_upper = vectorized(kl_divergence.kl_upper)
 
 __all__ = [
     "ExtendedMDP",

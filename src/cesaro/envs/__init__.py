@@ -1,11 +1,11 @@
 """Built-in models. Each also takes the keywords of `MDP`, such as ``noise=`` and ``start=``."""
 
-from cesaro.envs.building import MODELS
 from cesaro.envs.grids import four_rooms, grid, lecture_grid, two_rooms
-from cesaro.envs.hard import bandit, jaksch, lock, three_state, trap
+from cesaro.envs.hard_instances import bandit, jaksch, lock, three_state, trap
 from cesaro.envs.operations import crop_rotation, inventory, queue
+from cesaro.envs.random_mdps import garnet, random
+from cesaro.envs.registry import MODELS
 from cesaro.envs.rivers import riverswim
-from cesaro.envs.seeded import garnet, random
 
 __all__ = [
     "MODELS",

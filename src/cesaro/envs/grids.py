@@ -7,10 +7,10 @@ from typing import Annotated, Unpack
 import numpy as np
 from pydantic import Field
 
-from cesaro.envs.building import assemble, builtin, check_size
+from cesaro._util.options import Count, Finite, Probability
+from cesaro.envs.registry import assemble, builtin, check_size
 from cesaro.errors import ModelError
 from cesaro.model.mdp import MDP, Settings
-from cesaro.options import Count, Finite, Probability
 
 _STEPS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 # Each action's intended step, its two sideways steps, and no step.

@@ -6,11 +6,11 @@ from typing import Annotated, Unpack
 import numpy as np
 from pydantic import Field
 
-from cesaro.arrays import offsets, owners, positions
-from cesaro.envs.building import assemble, builtin, check_size, line
+from cesaro._util.arrays import index_in_row, row_indices, sizes_to_indptr
+from cesaro._util.options import Count, Finite, Probability
+from cesaro.envs.registry import assemble, builtin, check_size, line
 from cesaro.errors import ModelError
 from cesaro.model.mdp import MDP, Settings
-from cesaro.options import Count, Finite, Probability
 
 
 @builtin
@@ -61,8 +61,8 @@ def inventory(
     max_order = min(max_order, capacity)
     check_size((capacity + 1) * (max_order + 1) * (customers + 1))
     n_actions = np.minimum(np.arange(capacity, -1, -1), max_order) + 1
-    order = positions(offsets(n_actions))
-    stocked = owners(offsets(n_actions)) + order
+    order = index_in_row(sizes_to_indptr(n_actions))
+    stocked = row_indices(sizes_to_indptr(n_actions)) + order
     asked = np.arange(customers + 1)
     law = np.array([float(math.comb(customers, k)) for k in asked])
     law *= demand**asked * (1 - demand) ** asked[::-1]

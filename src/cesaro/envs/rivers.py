@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Unpack
 import numpy as np
 from pydantic import Field
 
-from cesaro.envs.building import assemble, builtin, line
+from cesaro._util.options import Count, Finite
+from cesaro.envs.registry import assemble, builtin, line
 from cesaro.model.mdp import MDP, Settings
-from cesaro.options import Count, Finite
 
 # The chances of moving back, staying and moving on, under "left" and under "right".
 _CURRENTS = {

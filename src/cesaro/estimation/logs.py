@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cesaro.arrays import Floats, Ints
-from cesaro.envs.building import assemble
+from cesaro._util.arrays import Floats, Ints
+from cesaro.envs.registry import assemble
 from cesaro.errors import ModelError, unknown
-from cesaro.formats.numbering import label_order, look_up
-from cesaro.formats.table import Table, read_table
+from cesaro.formats._tabular.numbering import label_order, look_up
+from cesaro.formats._tabular.reader import Table, read_table
 from cesaro.model import check_range
 from cesaro.model.mdp import MDP, Settings
 
@@ -21,7 +21,7 @@ MAX_PAIRS = 10**7
 Names = int | Sequence[object] | None
 
 
-class Log(NamedTuple):
+class TransitionLog(NamedTuple):
     """Observations, oldest first.
 
     Attributes:
@@ -48,7 +48,7 @@ def read_log(
     actions: Names,
     reward_range: Sequence[float] | None,
     encoding: str,
-) -> Log:
+) -> TransitionLog:
     """Number a log's labels, and check its rewards. `estimate` explains the arguments."""
     recorded = _recorded_columns(source)
     table = read_table(recorded or source, COLUMNS, encoding=encoding)
@@ -72,11 +72,11 @@ def read_log(
     low, high = (0.0, 1.0) if reward_range is None else check_range(reward_range)
     outside = np.flatnonzero((reward < low) | (reward > high))
     if reward_range is None and (len(outside) or like is not None):
-        return Log(frame, pair, reward, next_state, None)
+        return TransitionLog(frame, pair, reward, next_state, None)
     for row in outside[:1]:
         cause = f"the reward {reward[row]:g} is outside the reward_range [{low:g}, {high:g}]"
         raise table.error(row, cause)
-    return Log(frame, pair, reward, next_state, (low, high))
+    return TransitionLog(frame, pair, reward, next_state, (low, high))
 
 
 def labels_of(frame: MDP, numbers: bool = False) -> tuple[list[str], list[str]]:

@@ -13,19 +13,19 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from cesaro import options
+from cesaro._util import options
+from cesaro._util.files import AnyPath
 from cesaro.errors import GuaranteeWarning, ModelError
-from cesaro.experiments.identity import as_json, attributes_of, code_of
-from cesaro.experiments.jobs import FAILED, Outcome, Task, one_thread
-from cesaro.experiments.manifest import Entry, Manifest, Recipe, Schedule, Study
-from cesaro.experiments.results import Results
-from cesaro.experiments.runner import execute
-from cesaro.experiments.series import Series
-from cesaro.experiments.subjects import Subject
-from cesaro.formats.files import AnyPath
+from cesaro.experiments._execution.runner import execute
+from cesaro.experiments._execution.task import FAILED, RunResult, Task, one_thread
+from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._storage.fingerprint import as_json, attributes_of, code_of
+from cesaro.experiments._storage.manifest import Entry, Manifest, RunSpec, Schedule, Study
+from cesaro.experiments.results.results import Results
+from cesaro.experiments.results.series import Series
 from cesaro.simulation import checkpoint_times
-from cesaro.simulation.engine import Horizon
-from cesaro.simulation.players import name_of
+from cesaro.simulation._engine.drivers import name_of
+from cesaro.simulation.simulate import Horizon
 
 MAX_POINTS = 250_000_000
 """The most checkpoints that all the runs of a study may have together, at 16 bytes each."""
@@ -45,13 +45,13 @@ class Cell:
 
     model_label: str
     learner_label: str
-    subject: Subject
+    subject: ModelAdapter
     learner: Any
     schedule: Schedule
 
 
 @contextmanager
-def blaming(place: str) -> Iterator[None]:
+def error_context(place: str) -> Iterator[None]:
     """Start the message of a `ModelError` with the place of its cause."""
     try:
         yield
@@ -80,7 +80,7 @@ def seeds_of(seeds: Any) -> int | list[int]:
     return len(listed) if listed[-1] == len(listed) - 1 else listed
 
 
-def conduct(
+def run_study(
     cells: Sequence[Cell],
     seeds: int | list[int],
     *,
@@ -97,25 +97,25 @@ def conduct(
     with one_thread(), ExitStack() as stack:
         manifest = Manifest()
         if folder:
-            from cesaro.experiments import store
+            from cesaro.experiments._storage import results_store
 
-            manifest = store.check_target(folder)
+            manifest = results_store.check_target(folder)
         first_seed = 0 if isinstance(seeds, int) else seeds[0]
         recipes = [_recipe(cell, first_seed, manifest) for cell in cells]
         keys = [recipe.key for recipe in recipes]
         study = _study(cells, keys, seeds, command, experiment)
         cell_of = dict(zip(keys, cells, strict=True))
         _check_revisions(cells, recipes, cell_of)
-        runs: dict[str, dict[int, Outcome]] = {key: {} for key in keys}
+        runs: dict[str, dict[int, RunResult]] = {key: {} for key in keys}
         subjects = {it.model_file: cell.subject for it, cell in zip(recipes, cells, strict=True)}
-        writer = stack.enter_context(store.writing(folder)) if folder else None
+        writer = stack.enter_context(results_store.writing(folder)) if folder else None
         if writer:
             writer.register(_with_study(writer.manifest, study, recipes, cells), subjects)
-            runs = store.read_runs(writer.folder, writer.manifest, cell_of)
+            runs = results_store.read_runs(writer.folder, writer.manifest, cell_of)
         wanted = {key: _missing(study.seed_list, own) for key, own in runs.items()}
         unfinished = [key for key in wanted if wanted[key]]
 
-        def receive(finished: list[tuple[int, Outcome]]) -> None:
+        def receive(finished: list[tuple[int, RunResult]]) -> None:
             for task, outcome in finished:
                 runs[unfinished[task]][outcome.seed] = outcome
             if writer:
@@ -143,10 +143,10 @@ def _check_size(cells: Sequence[Cell], n_seeds: int) -> None:
         )
 
 
-def _recipe(cell: Cell, seed: int, stored: Manifest) -> Recipe:
+def _recipe(cell: Cell, seed: int, stored: Manifest) -> RunSpec:
     """What a cell's runs are runs of. A new one is checked against its model."""
     subject, learner = cell.subject, cell.learner
-    recipe = Recipe(
+    recipe = RunSpec(
         kind=subject.kind,
         engine=subject.revision,
         model=subject.fingerprint,
@@ -168,7 +168,9 @@ def _recipe(cell: Cell, seed: int, stored: Manifest) -> Recipe:
     return recipe.model_copy(update={"resolved": resolved, "caveats": caveats})
 
 
-def _check_revisions(cells: Sequence[Cell], recipes: list[Recipe], runner: dict[str, Cell]) -> None:
+def _check_revisions(
+    cells: Sequence[Cell], recipes: list[RunSpec], runner: dict[str, Cell]
+) -> None:
     """Refuse two classes that only claim to be the same, as they would share their runs."""
     for cell, recipe in zip(cells, recipes, strict=True):
         other = runner[recipe.key]
@@ -202,7 +204,7 @@ def _study(
 
 
 def _with_study(
-    old: Manifest, study: Study, recipes: Sequence[Recipe], cells: Sequence[Cell]
+    old: Manifest, study: Study, recipes: Sequence[RunSpec], cells: Sequence[Cell]
 ) -> Manifest:
     """The index with the study's recipes, and the study unless it only resumes the last."""
     last = old.studies and old.studies[-1].model_copy(update={"started": study.started})
@@ -213,7 +215,7 @@ def _with_study(
     )
 
 
-def _missing(seeds: Sequence[int], runs: dict[int, Outcome]) -> list[int]:
+def _missing(seeds: Sequence[int], runs: dict[int, RunResult]) -> list[int]:
     return [seed for seed in seeds if seed not in runs or runs[seed].status == FAILED]
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cesaro import options
+from cesaro._util import options
+from cesaro._util.files import MAX_ROWS, AnyPath, existing
 from cesaro.errors import ModelError, unknown
-from cesaro.formats.files import MAX_ROWS, AnyPath, existing
 from cesaro.model.mdp import MDP, Settings
 
 SUFFIXES = {
-    ".csv": "transitions",
-    ".tsv": "transitions",
-    ".txt": "transitions",
+    ".csv": "transitions_table",
+    ".tsv": "transitions_table",
+    ".txt": "transitions_table",
     ".json": "json",
     ".npz": "npz",
     ".drn": "drn",

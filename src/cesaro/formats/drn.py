@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from cesaro.arrays import owners, positions
+from cesaro._util.arrays import index_in_row, row_indices
+from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError, unknown
-from cesaro.formats import numerals
-from cesaro.formats.files import read_text, replacing
+from cesaro.formats._tabular import numerals
 from cesaro.formats.header import header_of, parse_object, settings_of, warn_of_loss
 from cesaro.model import MDP
 
@@ -116,7 +116,7 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
     if not names and not any(body.rewards):
         warn_of_loss(f"{path} has no reward model, so every reward is 0")
     state_ptr = [*body.state_ptr, len(body.indptr)]
-    pair = owners(np.array([*body.indptr, len(body.successors)]))
+    pair = row_indices(np.array([*body.indptr, len(body.successors)]))
     actions = header.pop("actions", None)
     settings = settings_of(header or _labels(body, state_ptr), path, renormalize)
     if body.initial and "start" not in settings:
@@ -176,7 +176,7 @@ def write(mdp: MDP, path: Path) -> None:
     header, initial = header_of(mdp), mdp.start > 0
     if (mdp.start == initial / initial.sum()).all():
         del header["start"]
-    if (mdp.actions != positions(mdp.state_ptr)).any():
+    if (mdp.actions != index_in_row(mdp.state_ptr)).any():
         header["actions"] = mdp.actions.tolist()
     entries = list(map("\t\t{} : {!r}\n".format, mdp.indices.tolist(), mdp.data.tolist()))
     state_ptr, indptr, rewards = mdp.state_ptr.tolist(), mdp.indptr.tolist(), mdp.reward.tolist()

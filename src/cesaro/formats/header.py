@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cesaro.arrays import Floats, Ints, offsets, owners
+from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
+from cesaro._util.options import Finite, check
 from cesaro.errors import ModelError, refuse_newer, unknown
 from cesaro.model.mdp import MDP, Settings
-from cesaro.options import Finite, check
 
 FORMAT, VERSION = "cesaro-mdp", 1
 
@@ -89,11 +89,11 @@ def settings_of(header: dict[str, Any], path: Path, renormalize: bool) -> Settin
 def outcome_columns(mdp: MDP) -> tuple[Ints, Ints, Floats, Floats]:
     """The pair, successor, probability and reward of each of a model's outcomes."""
     indptr, *rest = mdp.outcomes
-    return owners(indptr), *rest  # type: ignore[return-value]
+    return row_indices(indptr), *rest  # type: ignore[return-value]
 
 
 def number_pairs(state: Ints, action: Ints, n_states: int) -> tuple[Ints, Ints, Ints]:
     """The `state_ptr` and `actions` of the pairs that some rows name, and each row's pair."""
     width = int(action.max()) + 1
     keys, pair = np.unique(state * width + action, return_inverse=True)
-    return offsets(np.bincount(keys // width, minlength=n_states)), keys % width, pair
+    return sizes_to_indptr(np.bincount(keys // width, minlength=n_states)), keys % width, pair

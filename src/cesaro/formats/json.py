@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError
-from cesaro.formats.files import read_text, replacing
 from cesaro.formats.header import (
     check_version,
     header_of,
@@ -36,7 +36,7 @@ def read(path: Path, renormalize: bool = False, layout: str = "sas") -> MDP:
 
 def _from_rows(rows: Any, settings: Settings) -> MDP:
     if isinstance(rows, list) and rows and isinstance(rows[0], dict):
-        from cesaro.formats.transitions import from_table
+        from cesaro.formats.transitions_table import from_table
 
         return from_table(rows, settings)
     table = numbers("transitions", rows)

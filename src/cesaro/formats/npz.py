@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cesaro.arrays import owners
+from cesaro._util.arrays import row_indices
+from cesaro._util.files import check_bytes, replacing
 from cesaro.errors import ModelError
-from cesaro.formats.files import check_bytes, replacing
 from cesaro.formats.header import header_of, parse_object, settings_of, warn_of_loss
 from cesaro.model.layouts import check_state_ptr
 from cesaro.model.mdp import MDP, Settings
@@ -71,7 +71,7 @@ def _from_rows(arrays: dict[str, Any], settings: Settings) -> MDP:
     sizes, reward = np.diff(indptr), numbers("reward", reward)
     if len(sizes) != state_ptr[-1] or indptr[0] or indptr[-1] != data.size or (sizes < 0).any():
         raise ModelError(f"indptr should rise from 0 to {data.size} over {state_ptr[-1]} pairs")
-    pair = owners(indptr)
+    pair = row_indices(indptr)
     reward = reward[pair] if reward.shape == sizes.shape else reward
     actions = arrays.pop("actions", None)
     return MDP.from_outcomes(state_ptr, pair, indices, data, reward, actions=actions, **settings)

@@ -5,8 +5,8 @@ from cesaro.errors import import_extra
 import_extra("gymnasium", "gym")
 
 from cesaro.gym.environment import Environment, register_models  # noqa: E402
-from cesaro.gym.playing import Played, play  # noqa: E402
-from cesaro.gym.tables import to_mdp  # noqa: E402
+from cesaro.gym.play import Played, play  # noqa: E402
+from cesaro.gym.to_mdp import to_mdp  # noqa: E402
 
 register_models()
 

@@ -10,7 +10,7 @@ from gymnasium.spaces import Discrete
 from cesaro.envs import MODELS
 from cesaro.errors import ModelError
 from cesaro.model import MDP
-from cesaro.simulation.world import Sampler
+from cesaro.simulation._engine.sampler import Sampler
 
 
 class Environment(gymnasium.Env[int, int]):

@@ -18,7 +18,7 @@ __all__ = [
     "make",
 ]
 
-_NAME_OF_CLASS = {path.partition(".")[2]: name for name, path in LEARNERS.items()}
+_NAME_OF_CLASS = {path.rpartition(".")[2]: name for name, path in LEARNERS.items()}
 
 
 def __getattr__(attribute: str) -> type[Learner]:

@@ -6,17 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
+from cesaro._util.options import NonNegative, Positive
 from cesaro.compiling import leaf
-from cesaro.confidence.divergence import bernoulli_kl, kl_upper
-from cesaro.confidence.tilting import least_divergence
+from cesaro.confidence.kinf import kinf
+from cesaro.confidence.kl_divergence import bernoulli_kl, kl_upper
 from cesaro.errors import ModelError
 from cesaro.learners.base import StepwiseLearner
 from cesaro.learners.choosing import highest, untried
+from cesaro.learners.imed.reward_histogram import (
+    ATOMS,
+    RewardHistograms,
+    add_reward,
+    empty_histograms,
+)
 from cesaro.learners.problem import Problem
-from cesaro.learners.reward_laws import ATOMS, RewardLaws, add_reward, empty_laws
 from cesaro.learners.statistics import Statistics
-from cesaro.options import NonNegative, Positive
 
 
 class BanditMemory(NamedTuple):
@@ -180,7 +185,7 @@ class IMEDMemory(NamedTuple):
 
     scores: Floats
     variance: float
-    laws: RewardLaws
+    laws: RewardHistograms
 
 
 @leaf
@@ -202,7 +207,7 @@ def _imed(memory: IMEDMemory, statistics: Statistics, rng: np.random.Generator) 
             divergence = bernoulli_kl(mean, best)  # This is at most K, and often rules the arm out.
             if index + visits[arm] * divergence <= rival:
                 stop = start + laws.sizes[arm]
-                divergence, _ = least_divergence(laws.values, laws.weights, start, stop, best, 1.0)
+                divergence, _ = kinf(laws.values, laws.weights, start, stop, best, 1.0)
             index += visits[arm] * divergence
         scores[arm] = -index
     return _best_arm(scores, statistics, rng)
@@ -238,4 +243,4 @@ class IMED(_Bandit):
 
     def memory(self, rng: np.random.Generator) -> IMEDMemory:
         n_arms = self.problem.n_pairs
-        return IMEDMemory(np.zeros(n_arms), self._variance, empty_laws(n_arms))
+        return IMEDMemory(np.zeros(n_arms), self._variance, empty_histograms(n_arms))

@@ -9,8 +9,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
-from cesaro import options
-from cesaro.arrays import Floats, Ints
+from cesaro._util import options
+from cesaro._util.arrays import Floats, Ints
 from cesaro.errors import ModelError
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics

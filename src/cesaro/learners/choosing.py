@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 from cesaro.compiling import leaf
 
 

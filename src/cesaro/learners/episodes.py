@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 
 EpisodeRule = Literal["doubling", "vanishing"]
 

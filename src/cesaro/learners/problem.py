@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cesaro.arrays import Floats, Ints, owners, positions, tabulate
+from cesaro._util.arrays import Floats, Ints, index_in_row, row_indices, tabulate
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +50,12 @@ class Problem:
     @cached_property
     def pair_state(self) -> Ints:
         """The state of each pair."""
-        return owners(self.state_ptr)
+        return row_indices(self.state_ptr)
 
     @cached_property
     def pair_action(self) -> Ints:
         """The action of each pair."""
-        return positions(self.state_ptr)
+        return index_in_row(self.state_ptr)
 
     @cached_property
     def callers_action(self) -> Ints:

@@ -2,25 +2,25 @@
 
 from importlib import import_module
 
-from cesaro import options
+from cesaro._util import options
 from cesaro.errors import unknown
 from cesaro.learners.base import Learner
 
 LEARNERS = {
     "default": "default.Default",
     "osp": "osp.OSP",
-    "ucrl2": "ucrl2.UCRL2",
-    "kl-ucrl": "kl_ucrl.KLUCRL",
-    "ucrl2b": "ucrl2b.UCRL2B",
-    "ucrl3": "ucrl3.UCRL3",
-    "scal": "scal.SCAL",
-    "tucrl": "tucrl.TUCRL",
-    "psrl": "psrl.PSRL",
-    "tsde": "tsde.TSDE",
-    "imed-rl": "imed_rl.IMEDRL",
-    "imed-kd": "imed_kd.IMEDKD",
-    "optimistic-q": "optimistic_q.OptimisticQ",
-    "differential-q": "differential_q.DifferentialQ",
+    "ucrl2": "ucrl.ucrl2.UCRL2",
+    "kl-ucrl": "ucrl.kl_ucrl.KLUCRL",
+    "ucrl2b": "ucrl.ucrl2b.UCRL2B",
+    "ucrl3": "ucrl.ucrl3.UCRL3",
+    "scal": "ucrl.scal.SCAL",
+    "tucrl": "ucrl.tucrl.TUCRL",
+    "psrl": "posterior_sampling.psrl.PSRL",
+    "tsde": "posterior_sampling.tsde.TSDE",
+    "imed-rl": "imed.imed_rl.IMEDRL",
+    "imed-kd": "imed.imed_kd.IMEDKD",
+    "optimistic-q": "model_free.optimistic_q.OptimisticQ",
+    "differential-q": "model_free.differential_q.DifferentialQ",
     "ucb": "bandits.UCB",
     "kl-ucb": "bandits.KLUCB",
     "thompson": "bandits.Thompson",
@@ -34,7 +34,7 @@ def learner_class(name: str) -> type[Learner]:
     """The class of a built-in learner."""
     if name not in LEARNERS:
         raise unknown("learner", name, LEARNERS)
-    module, attribute = LEARNERS[name].split(".")
+    module, attribute = LEARNERS[name].rsplit(".", 1)
     found: type[Learner] = getattr(import_module(f"cesaro.learners.{module}"), attribute)
     return found
 

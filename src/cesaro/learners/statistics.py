@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cesaro.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import kernel, leaf
 
 TIME, STATE, SLOTS = range(3)

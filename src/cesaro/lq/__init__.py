@@ -2,12 +2,12 @@
 
 from cesaro.lq.analysis import Analysis, analyze
 from cesaro.lq.base import ControlLearner, Plan, Problem
-from cesaro.lq.engine import Run, Simulation, simulate
 from cesaro.lq.estimation import Ellipsoid, Moments, least_squares
 from cesaro.lq.files import read, save
 from cesaro.lq.learners import LEARNERS, CertaintyEquivalence, Optimism, Thompson, make
 from cesaro.lq.models import MODELS, laplacian, large_transient
 from cesaro.lq.planning import Evaluation, Solution, evaluate, solve
+from cesaro.lq.simulate import Run, Simulation, simulate
 from cesaro.lq.system import System
 
 __all__ = [

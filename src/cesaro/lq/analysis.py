@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cesaro import text
+from cesaro._util import text
 from cesaro.lq.planning import Evaluation, Solution, evaluate, solve
 from cesaro.lq.riccati import spectral_radius
 from cesaro.lq.system import System

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 from cesaro.learners.base import Learner
 from cesaro.lq.estimation import Moments
 

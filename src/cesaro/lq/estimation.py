@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro import options
-from cesaro.arrays import Floats
+from cesaro._util import options
+from cesaro._util.arrays import Floats
 from cesaro.errors import ModelError
 from cesaro.lq.system import is_definite, matrix, square_root
 from cesaro.model.rows import numbers

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cesaro import options
+from cesaro._util import options
+from cesaro._util.files import AnyPath, existing, read_text, replacing
 from cesaro.errors import ModelError, unknown
-from cesaro.formats.files import AnyPath, existing, read_text, replacing
 from cesaro.formats.header import check_version, parse_object
 from cesaro.formats.npz import unpack
 from cesaro.lq.planning import checked

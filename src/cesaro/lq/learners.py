@@ -6,12 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from cesaro import options
-from cesaro.arrays import Floats
+from cesaro._util import options
+from cesaro._util.arrays import Floats
 from cesaro.errors import unknown
 from cesaro.lq.base import ControlLearner, Plan, Problem
 from cesaro.lq.estimation import Ellipsoid, Moments, least_squares
-from cesaro.lq.optimism import optimistic_regulator
+from cesaro.lq.lagrangian_relaxation import optimistic_regulator
 from cesaro.lq.riccati import is_stable, lifted, regulator
 
 _WITNESSES = 24

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import kernel
 
 RUNNING, OVER, DIVERGED = range(3)
@@ -36,7 +36,7 @@ class Plant(NamedTuple):
     limit: float
 
 
-class Steering(NamedTuple):
+class CompiledController(NamedTuple):
     """A plan: K, a square root of the exploration's covariance, and the matrix F of its rule."""
 
     controller: Floats
@@ -45,7 +45,7 @@ class Steering(NamedTuple):
     whitener: Floats
 
 
-class Logbook(NamedTuple):
+class ControlState(NamedTuple):
     """What a run has come to.
 
     Attributes:
@@ -70,8 +70,8 @@ class Logbook(NamedTuple):
 @kernel
 def follow(
     plant: Plant,
-    steering: Steering,
-    log: Logbook,
+    steering: CompiledController,
+    log: ControlState,
     noise: Floats,
     exploration: Floats,
     stop: int,

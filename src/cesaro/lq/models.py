@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro import options
+from cesaro._util import options
 from cesaro.lq.system import System
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 from cesaro.errors import ConvergenceError, ModelError
-from cesaro.lq.riccati import accumulate, greedy, is_stable, lifted, regulator, spectral_radius
+from cesaro.lq.riccati import greedy, is_stable, lifted, regulator, solve_lyapunov, spectral_radius
 from cesaro.lq.system import System, matrix
 
 _TOLERANCE = 1e-8
@@ -59,9 +59,9 @@ def evaluate(system: System, controller: ArrayLike) -> Evaluation:
     loop, lift = system.closed_loop(gains), lifted(gains)
     if not is_stable(loop):
         return Evaluation(np.inf, gains, spectral_radius(loop), None, None)
-    bias = accumulate(loop.T, lift.T @ system.weights @ lift)
+    bias = solve_lyapunov(loop.T, lift.T @ system.weights @ lift)
     cost = float(np.vdot(bias, system.W))
-    return Evaluation(cost, gains, spectral_radius(loop), bias, accumulate(loop, system.W))
+    return Evaluation(cost, gains, spectral_radius(loop), bias, solve_lyapunov(loop, system.W))
 
 
 def solve(system: System) -> Solution:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 
 _MARGIN = 1e-12  # Rounding moves an eigenvalue of modulus 1 to either side of the circle.
 
@@ -38,7 +38,7 @@ def lifted(controller: Floats) -> Floats:
     return np.vstack([np.eye(controller.shape[1]), controller])
 
 
-def accumulate(step: Floats, term: Floats) -> Floats:
+def solve_lyapunov(step: Floats, term: Floats) -> Floats:
     """The sum X of step^t term step'^t over t >= 0, which solves X = step X step' + term."""
     from scipy.linalg import LinAlgWarning, matrix_balance, solve_discrete_lyapunov
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro.arrays import Floats, frozen
+from cesaro._util.arrays import Floats, frozen
 from cesaro.errors import ModelError
 from cesaro.lq.riccati import is_stable, lifted, regulator, spectral_radius
 from cesaro.model.rows import numbers

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import pairwise
 from typing import Any
 
-from cesaro.arrays import Ints
+from cesaro._util.arrays import Ints
 from cesaro.errors import ModelError
 
 

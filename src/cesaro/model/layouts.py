@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from cesaro.arrays import Ints, offsets, owners, positions
+from cesaro._util.arrays import Ints, index_in_row, row_indices, sizes_to_indptr
 from cesaro.errors import ModelError, unknown
 from cesaro.model.rows import ROW_TOLERANCE, numbers, whole_numbers
 
@@ -118,14 +118,14 @@ def from_pairs(P: Any, R: Any, state_ptr: ArrayLike, available: ArrayLike | None
     reward = _matrix("R", R) if sparse.issparse(R) else numbers("R", R)
     if reward.shape not in (shape[:1], shape):
         raise ModelError(f"R has shape {reward.shape}, expected {shape[:1]} or {shape}")
-    actions, slots = positions(pointer), None if available is None else np.diff(pointer)
+    actions, slots = index_in_row(pointer), None if available is None else np.diff(pointer)
     if available is not None:
         kept = np.flatnonzero(_mask(available, pointer))
         kernel, reward, actions = kernel[kept], reward[kept], actions[kept]
         pointer = np.searchsorted(kept, pointer)
     indptr = kernel.indptr.astype(np.int64)
     if per_transition := reward.ndim == 2:
-        reward = reward[owners(indptr), kernel.indices]
+        reward = reward[row_indices(indptr), kernel.indices]
     return RawRows(
         pointer, actions, indptr, kernel.indices, kernel.data, reward, per_transition, "", slots
     )
@@ -159,12 +159,12 @@ def from_outcomes(
         raise ModelError(f"pair holds {rows[outside][0]}, but there are {pointer[-1]} pairs")
     if pointer[-1] > len(rows) + _MAX_GAPS:
         raise ModelError(f"state_ptr calls for {pointer[-1]:,} pairs, with {len(rows):,} outcomes")
-    places = positions(pointer)
+    places = index_in_row(pointer)
     own = places if actions is None else whole_numbers("actions", actions)
     if own.shape != places.shape or (own < 0).any() or (np.diff(own)[places[1:] > 0] <= 0).any():
         raise ModelError("actions should hold one number per pair, rising within each state")
     if own.max(initial=0) > len(own) + _MAX_GAPS:
         raise ModelError(f"the action number {own.max():,} is too large; give it as a label")
     order = np.argsort(rows, kind="stable")
-    indptr = offsets(np.bincount(rows, minlength=pointer[-1]))
+    indptr = sizes_to_indptr(np.bincount(rows, minlength=pointer[-1]))
     return RawRows(pointer, own, indptr, successors[order], chance[order], paid[order], True)

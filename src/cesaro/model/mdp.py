@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from cesaro.arrays import Floats, Ints, frozen, owners, tabulate
+from cesaro._util.arrays import Floats, Ints, frozen, row_indices, tabulate
 from cesaro.errors import ModelError, unknown
 from cesaro.model import labels, layouts, rewards, rows
 from cesaro.model.rows import Outcomes
@@ -268,7 +268,7 @@ class MDP:
     @cached_property
     def pair_state(self) -> Ints:
         """The state of each pair."""
-        return frozen(owners(self.state_ptr))
+        return frozen(row_indices(self.state_ptr))
 
     @property
     def transitions(self) -> Any:

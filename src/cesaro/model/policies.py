@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cesaro.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro.errors import ModelError, unknown
 from cesaro.model.mdp import MDP, check_model
 from cesaro.model.rows import clean_probabilities, normalize, numbers

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 from cesaro.errors import ModelError, unknown
 from cesaro.model.rows import Describe, numbers
 

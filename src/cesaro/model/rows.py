@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cesaro.arrays import Floats, Ints, offsets, owners
+from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro.errors import ModelError
 
 ROW_TOLERANCE = 2e-6
@@ -89,7 +89,7 @@ def merge(
     ascending[indptr[1:] - 1] = True
     if ascending.all() and probability.all():
         return indptr, next_state, probability, reward
-    rows = owners(indptr)
+    rows = row_indices(indptr)
     key = rows * (int(next_state.max()) + 1) + next_state
     order = np.argsort(key, kind="stable") if reward is None else np.lexsort((reward, key))
     order = order[probability[order] > 0]
@@ -98,7 +98,7 @@ def merge(
         fresh[1:] |= np.diff(reward[order]) != 0
     heads = order[fresh]
     return (
-        offsets(np.bincount(rows[heads], minlength=len(indptr) - 1)),
+        sizes_to_indptr(np.bincount(rows[heads], minlength=len(indptr) - 1)),
         next_state[heads],
         np.add.reduceat(probability[order], np.flatnonzero(fresh)),
         None if reward is None else reward[heads],

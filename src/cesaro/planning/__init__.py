@@ -1,15 +1,25 @@
 """A known MDP: end components, value and policy iteration, diameter, class."""
 
-from cesaro.planning.bellman import FiniteOptimum, ValueIteration, finite_horizon, value_iteration
-from cesaro.planning.classification import Verdict, classify, verdict, violation
-from cesaro.planning.components import EndComponents, end_components
-from cesaro.planning.discounting import DiscountedOptimum, discounted
-from cesaro.planning.distances import Farthest, diameter, farthest_pair
-from cesaro.planning.howard import bias_optimal, is_optimal, optimal_actions, policy_iteration
-from cesaro.planning.optimal import Optimum, solve, solve_rows
-from cesaro.planning.regret import ExpectedRegret, expected_regret
+from cesaro.planning.discounted import DiscountedOptimum, discounted
+from cesaro.planning.expected_regret import ExpectedRegret, expected_regret
+from cesaro.planning.policy_iteration import (
+    bias_optimal,
+    is_optimal,
+    optimal_actions,
+    policy_iteration,
+)
 from cesaro.planning.solution import Solution
-from cesaro.planning.worst_policy import Bracket, mu_min, t_mix
+from cesaro.planning.solve import Optimum, solve, solve_rows
+from cesaro.planning.structure.classification import Verdict, classify, verdict, violation
+from cesaro.planning.structure.diameter import Farthest, diameter, farthest_pair
+from cesaro.planning.structure.end_components import EndComponents, end_components
+from cesaro.planning.structure.mixing import Bracket, mu_min, t_mix
+from cesaro.planning.value_iteration import (
+    FiniteOptimum,
+    ValueIteration,
+    finite_horizon,
+    value_iteration,
+)
 
 __all__ = [
     "Bracket",

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from cesaro.arrays import Bools, Floats, Ints
+from cesaro._numerics.precision import Precision, with_enough_digits
+from cesaro._numerics.sparse_rows import Scale, advantages, rescale
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.chain import rows_of, select_rows
-from cesaro.chains.long_run import LongRun
-from cesaro.chains.precision import Precision, with_enough_digits
-from cesaro.chains.rows import Scale, advantages, rescale
+from cesaro.chains.poisson import PoissonSolver
 from cesaro.model import MDP
-from cesaro.planning.certificates import Answer
-from cesaro.planning.levels import keeps_gain
+from cesaro.planning._solver.gain_bounds import keeps_gain
+from cesaro.planning._solver.types import ScaledSolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,11 @@ class Solution:
     gain: Floats
     policy: Ints
     error: float
-    _answer: Answer = field(repr=False)
+    _answer: ScaledSolution = field(repr=False)
     _unit: float = field(repr=False)
 
     @classmethod
-    def of(cls, mdp: MDP, answer: Answer, scale: Scale, minimize: bool) -> "Solution":
+    def of(cls, mdp: MDP, answer: ScaledSolution, scale: Scale, minimize: bool) -> "Solution":
         """Put an answer for the rescaled rewards in the model's own terms."""
         gain, error = in_reward_units(answer, scale)
         policy = mdp.actions[answer.pairs].astype(np.int64)
@@ -52,7 +52,9 @@ class Solution:
         answer = self._answer
 
         def centre(precision: Precision) -> Floats:
-            run = LongRun(select_rows(rows_of(self.mdp), answer.pairs).at(precision), precision)
+            run = PoissonSolver(
+                select_rows(rows_of(self.mdp), answer.pairs).at(precision), precision
+            )
             run.check(run.members)
             high = (
                 answer.bias.high if answer.precision.digits else precision.array(answer.bias.high)
@@ -97,7 +99,7 @@ class Solution:
         return self.mdp.table(self.pair_gaps, np.inf)
 
 
-def in_reward_units(answer: Answer, scale: Scale) -> tuple[Floats, float]:
+def in_reward_units(answer: ScaledSolution, scale: Scale) -> tuple[Floats, float]:
     """The gain and its error bound, which now includes the rounding of the gain itself."""
     gain = scale.origin + scale.unit * answer.gain.astype(np.float64, copy=False)
     rounding = 2.0**-52 * float(np.abs(gain).max()) if scale.spread else 0.0

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
-from cesaro import text
-from cesaro.arrays import Floats, Ints, owners
+from cesaro._util import text
+from cesaro._util.arrays import Floats, Ints, row_indices
 from cesaro.errors import ModelError
 from cesaro.model import MDP, policy_pairs
 from cesaro.plots.style import PALETTE, axes
@@ -123,7 +123,7 @@ def _headings(mdp: MDP, pairs: Ints, places: Ints) -> Floats:
     """Unit arrows: the direction that an action's label names, or else its mean displacement."""
     moves = mdp.transitions[pairs]
     heading = np.zeros(places.shape)
-    source = owners(moves.indptr)
+    source = row_indices(moves.indptr)
     np.add.at(heading, source, moves.data[:, None] * (places[moves.indices] - places[source]))
     for state, pair in enumerate(pairs.tolist()):
         heading[state] = _HEADINGS.get(mdp.action_label(pair).lower(), heading[state])

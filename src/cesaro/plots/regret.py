@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
-from cesaro import text
-from cesaro.arrays import Floats
+from cesaro._util import text
+from cesaro._util.arrays import Floats
 from cesaro.errors import ModelError
 from cesaro.plots import style
 

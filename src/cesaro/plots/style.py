@@ -8,8 +8,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cesaro._util.files import AnyPath, replacing, writable
 from cesaro.errors import ModelError
-from cesaro.formats.files import AnyPath, replacing, writable
 
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#808080")
 """Okabe and Ito's colour-blind safe colours, with grey in place of their faint yellow."""

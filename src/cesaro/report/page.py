@@ -9,13 +9,14 @@ from typing import Any
 import jinja2
 
 import cesaro
-from cesaro import text
+from cesaro._util import text
+from cesaro._util.files import AnyPath, replacing
+from cesaro._util.progress import progress_bar
 from cesaro.errors import ModelError
-from cesaro.experiments import Results, figures, summaries, tables
-from cesaro.experiments.series import METRICS
-from cesaro.formats.files import AnyPath, replacing
+from cesaro.experiments import Results
+from cesaro.experiments.results import figures, summaries, tables
+from cesaro.experiments.results.series import METRICS
 from cesaro.plots import style
-from cesaro.simulation.progress import progress_bar
 
 _LEVEL = 0.95
 _SIZE = (5.6, 3.7)

@@ -5,12 +5,12 @@ from operator import index
 
 import numpy as np
 
-from cesaro import options
-from cesaro.arrays import offsets
+from cesaro._util import options
+from cesaro._util.arrays import sizes_to_indptr
 from cesaro.errors import ModelError
 from cesaro.learners import Learner, Problem, Statistics
 from cesaro.model import check_range
-from cesaro.simulation.players import LivePlayer, seat
+from cesaro.simulation._engine.drivers import LiveDriver, start_driver
 
 MAX_PAIRS = 10**8
 """The most state-action pairs that an `Agent` takes."""
@@ -49,12 +49,12 @@ class Agent:
         if (n_pairs := sum(sizes) * (self._n_states if shared else 1)) > MAX_PAIRS:
             raise ModelError(f"{n_pairs:,} state-action pairs are past the limit of {MAX_PAIRS:,}")
         problem = Problem(
-            state_ptr=offsets(np.broadcast_to(sizes, self._n_states)),
+            state_ptr=sizes_to_indptr(np.broadcast_to(sizes, self._n_states)),
             reward_range=check_range(reward_range),
             horizon=options.check("horizon", horizon, options.Count | None),
         )
-        player = seat(learner, problem, options.check("seed", seed, options.Whole))
-        assert isinstance(player, LivePlayer)
+        player = start_driver(learner, problem, options.check("seed", seed, options.Whole))
+        assert isinstance(player, LiveDriver)
         self._player = player
         self._state_ptr: list[int] = problem.state_ptr.tolist()
         self._low, self._high = problem.reward_range

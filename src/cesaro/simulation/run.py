@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cesaro import options
-from cesaro.arrays import Floats, Ints, frozen
+from cesaro._util import options
+from cesaro._util.arrays import Floats, Ints, frozen
 from cesaro.errors import ModelError
 from cesaro.model.rows import whole_numbers
 

@@ -10,29 +10,35 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cesaro.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro.errors import ModelError
 from cesaro.learners.base import Learner
 from cesaro.learners.problem import Problem
 from cesaro.learners.registry import LEARNERS, learner_class
 from cesaro.learners.statistics import STATE, TIME, slot_for
-from cesaro.simulation.players import EpisodicPlayer, LivePlayer, StepwisePlayer, fresh, seat
-from cesaro.trials.evidence import Evidence
+from cesaro.simulation._engine.drivers import (
+    EpisodicDriver,
+    LiveDriver,
+    StepwiseDriver,
+    clone,
+    start_driver,
+)
+from cesaro.trials.counts import CohortCounts
 
 _STALE = 0.02
 """A plan is kept until some pair's count has grown by this share: for one unit, below 50."""
 
 
-def suitable(learner: str | Learner, problem: Problem) -> Learner:
+def check_trial_learner(learner: str | Learner, problem: Problem) -> Learner:
     """A copy of the learner, or a `ModelError` if it cannot run a trial on this problem."""
-    own = fresh(learner)
+    own = clone(learner)
     if not isinstance(own, Learner) or not own.statistics_only:
         able = [name for name in LEARNERS if learner_class(name).statistics_only]
         raise ModelError(
             f"the learner {getattr(own, 'name', own)} cannot be rebuilt from outcomes that arrive "
             f"in any order, so it cannot run a trial; these can: {', '.join(able)}"
         )
-    seat(own, problem, 0)
+    start_driver(own, problem, 0)
     return own
 
 
@@ -43,7 +49,7 @@ def round_seed(seed: int, cohort: str, n_earlier: int) -> int:
 
 def allocate(
     learner: Learner,
-    evidence: Evidence,
+    evidence: CohortCounts,
     pending: Ints,
     states: Ints,
     seed: int,
@@ -54,7 +60,7 @@ def allocate(
     Units are served in random order, so that an action does not go with a place in the table.
 
     Args:
-        learner: A `suitable` learner, which is left unchanged.
+        learner: A `check_trial_learner` learner, which is left unchanged.
         evidence: The cohort's outcomes.
         pending: For each pair, the decisions whose outcomes are still awaited.
         states: The state of each unit.
@@ -76,11 +82,11 @@ class _Season:
     """A learner at work on statistics that count pending decisions."""
 
     def __init__(
-        self, learner: Learner, evidence: Evidence, pending: Ints, states: Ints, seed: int
+        self, learner: Learner, evidence: CohortCounts, pending: Ints, states: Ints, seed: int
     ) -> None:
         self.evidence, self.problem = evidence, evidence.problem
-        player = seat(learner, self.problem, seed)
-        assert isinstance(player, LivePlayer)
+        player = start_driver(learner, self.problem, seed)
+        assert isinstance(player, LiveDriver)
         player.statistics = evidence.statistics()
         self.player, self.stale, self.planned_at = player, True, evidence.visits
         self.slots: dict[int, slice] = {}
@@ -95,9 +101,9 @@ class _Season:
         player = self.player
         if self.stale:
             player.statistics.clock[STATE] = state
-            if isinstance(player, EpisodicPlayer):
+            if isinstance(player, EpisodicDriver):
                 player.replan()
-            elif isinstance(player, StepwisePlayer):
+            elif isinstance(player, StepwiseDriver):
                 player.memory = player.learner.memory(player.rng)
             self.stale, self.planned_at = False, player.statistics.visits.copy()
         pair = player.act(state)

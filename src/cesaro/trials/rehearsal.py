@@ -7,21 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cesaro import options, planning
-from cesaro.analysis.layout import Section, as_text
-from cesaro.arrays import Floats, Ints
+from cesaro import planning
+from cesaro._util import options
+from cesaro._util.arrays import Floats, Ints
+from cesaro._util.progress import progress_bar
+from cesaro._util.tables import Section, as_text
+from cesaro._util.text import counted
 from cesaro.errors import ModelError
-from cesaro.formats.table import read_table
+from cesaro.formats._tabular.reader import read_table
 from cesaro.learners.base import Learner
 from cesaro.loading import load_mdp
 from cesaro.model import MDP
-from cesaro.simulation.progress import progress_bar
-from cesaro.simulation.world import Sampler, problem_of
-from cesaro.text import counted
+from cesaro.simulation._engine.sampler import Sampler, problem_of
 from cesaro.trials import sheets
-from cesaro.trials.allocation import allocate, round_seed, suitable
-from cesaro.trials.evidence import Evidence
-from cesaro.trials.names import Choices
+from cesaro.trials.allocation import allocate, check_trial_learner, round_seed
+from cesaro.trials.counts import CohortCounts
+from cesaro.trials.labels import Choices
 from cesaro.trials.wording import rounded
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ def rehearse(
     starts = _starts(mdp, units)
     if seasons * runs > MAX_SIZE:
         raise ModelError(f"{seasons:,} seasons times {runs:,} runs is past {MAX_SIZE:,}, the limit")
-    own, best = suitable(learner, problem_of(mdp)), mdp.derived(planning.bias_optimal)
+    own, best = check_trial_learner(learner, problem_of(mdp)), mdp.derived(planning.bias_optimal)
 
     losses, gains = np.zeros((2, runs, seasons)), np.zeros(runs)
     played = len(starts) if share else min(len(starts), _LONERS)
@@ -143,7 +144,7 @@ def play(
     mdp: MDP, learner: Learner, sampler: Sampler, states: Ints, delay: int, seed: int, cohort: str
 ) -> Iterator[tuple[Ints, Floats]]:
     """The pairs and the rewards of one cohort, season after season."""
-    evidence, pending = Evidence(problem_of(mdp)), np.zeros(mdp.n_pairs, np.int64)
+    evidence, pending = CohortCounts(problem_of(mdp)), np.zeros(mdp.n_pairs, np.int64)
     awaited: deque[tuple[Ints, Floats, Ints]] = deque()
     n_earlier = 0
     while True:
@@ -179,7 +180,7 @@ def starting_states(model: Any, units: Any, encoding: str = "utf-8") -> list[str
     table = read_table(units, ("unit", "state"), (), encoding)
     known, states = _states_of(load_mdp(model)), table.text("state")
     for row, label in enumerate(states):
-        with sheets.blaming_row(table, row):
+        with sheets.row_context(table, row):
             known.state(label)
     return states
 

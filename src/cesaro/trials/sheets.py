@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from itertools import product
 
 from cesaro.errors import ModelError
-from cesaro.formats.table import Table, clean
-from cesaro.trials.log import Key, Log, named
-from cesaro.trials.names import Spellings, may_be_one_date
+from cesaro.formats._tabular.reader import Table, clean
+from cesaro.trials._storage.log import Key, TrialLog, named
+from cesaro.trials.labels import Spellings, may_be_one_date
 
 
 class Sheet:
@@ -17,7 +17,7 @@ class Sheet:
         keys: Each row's unit and season, spelt as the trial knows them.
     """
 
-    def __init__(self, table: Table, season: object, log: Log) -> None:
+    def __init__(self, table: Table, season: object, log: TrialLog) -> None:
         self.table, self._log = table, log
         units, cohorts = Spellings(log.cohorts), Spellings(log.cohorts.values())
         known = dict.fromkeys(season for _, season in (*log.decisions, *log.withdrawn))
@@ -67,7 +67,7 @@ class Sheet:
         for row, (unit, _) in enumerate(self.keys):
             if unit not in given and unit in self._log.cohorts:
                 continue
-            with blaming_row(self.table, row):
+            with row_context(self.table, row):
                 if self._has_cohorts and unit not in given:
                     raise ModelError(f"unit {unit!r} is new, so it needs a cohort")
                 moved += self._log.enrol(unit, given.get(unit, ""), correct)
@@ -75,7 +75,7 @@ class Sheet:
 
 
 @contextmanager
-def blaming_row(table: Table, row: int) -> Iterator[None]:
+def row_context(table: Table, row: int) -> Iterator[None]:
     """Put a row's place before the message of any error."""
     try:
         yield

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cesaro import text
-from cesaro.analysis.layout import Section, as_text
-from cesaro.simulation.progress import progress_bar
-from cesaro.text import counted
-from cesaro.trials.doubt import doubt
-from cesaro.trials.log import Decision, Log
+from cesaro._util import text
+from cesaro._util.progress import progress_bar
+from cesaro._util.tables import Section, as_text
+from cesaro._util.text import counted
+from cesaro.trials._storage.log import Decision, TrialLog
+from cesaro.trials.posterior import sample_posterior
 from cesaro.trials.wording import rounded
 
 SETTLED = 0.95
@@ -21,7 +21,7 @@ _LISTED = 10
 
 
 @dataclass(frozen=True)
-class Standing:
+class ActionSummary:
     """What is known about one action in one state.
 
     Attributes:
@@ -71,7 +71,7 @@ class Cohort:
     units: int
     policy: dict[str, str]
     long_run_reward: tuple[float, float, float] | None
-    actions: list[Standing]
+    actions: list[ActionSummary]
     pending: list[Pending]
 
     def describe(self, everything: bool = False) -> str:
@@ -91,7 +91,7 @@ class Cohort:
             sections = [Section(title, []), self._policy_section(by_state), uncertain]
         return as_text([*sections, _listing("Pending", self._pending_lines(everything))])
 
-    def _policy_section(self, by_state: dict[str, list[Standing]]) -> Section:
+    def _policy_section(self, by_state: dict[str, list[ActionSummary]]) -> Section:
         rows = []
         for best in filter(lambda it: it.best, self.actions):
             means = (
@@ -150,7 +150,7 @@ class Status:
         return self.describe()
 
 
-def status_of(log: Log) -> Status:
+def status_of(log: TrialLog) -> Status:
     """Work out a trial's status."""
     sizes, decisions, pending = Counter(log.cohorts.values()), log.by_cohort(), defaultdict(list)
     for (unit, season), it in sorted(log.decisions.items(), key=lambda item: item[0][::-1]):
@@ -168,20 +168,20 @@ def status_of(log: Log) -> Status:
 
 
 def _weigh(
-    log: Log, decisions: list[Decision], report: Callable[[float], None]
-) -> tuple[tuple[float, float, float] | None, list[Standing]]:
+    log: TrialLog, decisions: list[Decision], report: Callable[[float], None]
+) -> tuple[tuple[float, float, float] | None, list[ActionSummary]]:
     evidence, pending = log.knowledge(decisions)
     problem, best, long_run = log.problem, evidence.best_pairs(), None
     chances = np.zeros(problem.n_pairs)
     if evidence.visits.any():
         pairs = np.where(best < 0, problem.state_ptr[:-1], best)
-        chances, gains = doubt(evidence, pairs, np.random.default_rng(log.seed), report)
+        chances, gains = sample_posterior(evidence, pairs, np.random.default_rng(log.seed), report)
         if (best[evidence.successors] >= 0).all():
             low, middle, high = problem.unscaled(np.quantile(gains, [0.05, 0.5, 0.95])).tolist()
             long_run = low, middle, high
     means = problem.unscaled(evidence.reward_sum / evidence.visits.clip(1)).tolist()
     return long_run, [
-        Standing(
+        ActionSummary(
             *log.choices.labels[pair],
             best=bool(best[state] == pair),
             chance=float(chances[pair]) if best[state] >= 0 else None,
@@ -193,7 +193,7 @@ def _weigh(
     ]
 
 
-def _doubt(state: str, own: list[Standing]) -> str:
+def _doubt(state: str, own: list[ActionSummary]) -> str:
     best = next((it for it in own if it.best), None)
     if best is None:
         return f"{state}: no outcome yet"

@@ -8,17 +8,18 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from cesaro import options
+from cesaro._util import options
+from cesaro._util.files import AnyPath
+from cesaro._util.options import Finite
 from cesaro.errors import ModelError
-from cesaro.formats.files import AnyPath
-from cesaro.formats.table import Table, clean, read_table
+from cesaro.formats._tabular.reader import Table, clean, read_table
 from cesaro.model import MDP
-from cesaro.options import Finite
-from cesaro.trials import recommending, recording, sheets, store
-from cesaro.trials.allocation import suitable
-from cesaro.trials.log import Log, named
-from cesaro.trials.names import Choices
-from cesaro.trials.recording import Receipt
+from cesaro.trials import recommend, record, sheets
+from cesaro.trials._storage import database
+from cesaro.trials._storage.log import TrialLog, named
+from cesaro.trials.allocation import check_trial_learner
+from cesaro.trials.labels import Choices
+from cesaro.trials.record import Receipt
 from cesaro.trials.status import Status, status_of
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Trial:
     """
 
     def __init__(self, path: AnyPath) -> None:
-        with store.opened(Path(path)):
+        with database.opened(Path(path)):
             self.path = Path(path).absolute()
 
     def __repr__(self) -> str:
@@ -79,9 +80,9 @@ class Trial:
         ends = _range(choices.reward_range if reward_range is None else reward_range)
         known = Choices(_pairs(choices, states, actions, encoding))
         known.refuse_lookalikes()
-        suitable(options.check("learner", learner, str), known.problem(ends))
+        check_trial_learner(options.check("learner", learner, str), known.problem(ends))
         seed = options.check("seed", seed, options.Whole)
-        with store.creating(Path(path)) as connection:
+        with database.creating(Path(path)) as connection:
             _configure(connection, "init", learner, seed, ends, known.pairs)
         return cls(path)
 
@@ -95,8 +96,8 @@ class Trial:
     ) -> None:
         """Add states or actions from a table, or change the reward range or the learner."""
         added = [] if choices is None else _pairs(choices, None, None, encoding)
-        with store.opened(self.path, write=True) as connection:
-            log = Log(connection)
+        with database.opened(self.path, write=True) as connection:
+            log = TrialLog(connection)
             low, high = ends = log.reward_range if reward_range is None else _range(reward_range)
             for key, decision in log.decisions.items():
                 if decision.reward is not None and not low <= decision.reward <= high:
@@ -106,7 +107,7 @@ class Trial:
             learner = options.check("learner", learner, str | None) or log.learner
             known = Choices([*log.choices.pairs, *added])
             known.refuse_lookalikes()
-            suitable(learner, known.problem(ends))
+            check_trial_learner(learner, known.problem(ends))
             new = [pair for pair in known.pairs if pair not in log.choices.pairs]
             _configure(connection, "amend", learner, log.seed, ends, new)
 
@@ -136,10 +137,10 @@ class Trial:
         """`recommend` without pandas, which also tells how many recommendations are new."""
         watched = "state", "cohort"
         table = read_table(units, ("unit",), (*watched, "season"), encoding, watched)
-        with store.opened(self.path, write=True) as connection:
-            log = Log(connection)
+        with database.opened(self.path, write=True) as connection:
+            log = TrialLog(connection)
             sheet = sheets.Sheet(table, season, log)
-            n_new = recommending.recommend(log, sheet, correct)
+            n_new = recommend.recommend(log, sheet, correct)
             log.save("recommend", _source(table))
         columns: dict[str, list[Any]] = {
             "unit": [unit for unit, _ in sheet.keys],
@@ -177,9 +178,9 @@ class Trial:
             raise ModelError(
                 f"{table.name} has no column 'reward' and no column 'next_state', so no outcomes"
             )
-        with store.opened(self.path, write=True) as connection:
-            log = Log(connection)
-            receipt = recording.record(log, sheets.Sheet(table, season, log), correct)
+        with database.opened(self.path, write=True) as connection:
+            log = TrialLog(connection)
+            receipt = record.record(log, sheets.Sheet(table, season, log), correct)
             log.save("record", _source(table))
         return receipt
 
@@ -190,8 +191,8 @@ class Trial:
         stay in `history`, and recording with ``correct=True`` brings one back.
         """
         table = read_table({"unit": _labels("units", units)}, ("unit",))
-        with store.opened(self.path, write=True) as connection:
-            log = Log(connection)
+        with database.opened(self.path, write=True) as connection:
+            log = TrialLog(connection)
             keys = [it for it in sheets.Sheet(table, season, log).keys if it not in log.withdrawn]
             for key in dict.fromkeys(keys):
                 if key not in log.decisions:
@@ -202,15 +203,15 @@ class Trial:
 
     def status(self) -> Status:
         """The best policy so far, what is uncertain and what is pending. Print it."""
-        with store.opened(self.path) as connection:
-            log = Log(connection)
+        with database.opened(self.path) as connection:
+            log = TrialLog(connection)
         return status_of(log)
 
     def history(self) -> "pd.DataFrame":
         """Every entry ever made, oldest first, with its time, its kind and its source file."""
         import pandas as pd
 
-        with store.opened(self.path) as connection:
+        with database.opened(self.path) as connection:
             return pd.read_sql_query(
                 "SELECT time, kind, unit, season, state, action, reward, next_state, source "
                 "FROM entries JOIN batches USING (batch) ORDER BY id",
@@ -286,7 +287,7 @@ def _configure(
     reward_range: tuple[float, float],
     pairs: Iterable[tuple[str, str]],
 ) -> None:
-    batch = store.start_batch(connection, command)
+    batch = database.start_batch(connection, command)
     settings = batch, learner, str(seed), *reward_range
     connection.execute("INSERT INTO settings VALUES (?, ?, ?, ?, ?)", settings)
     connection.executemany(f"INSERT INTO choices VALUES (NULL, {batch}, ?, ?)", pairs)

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro.arrays import Floats
+from cesaro._util.arrays import Floats
 from cesaro.compiling import leaf
-from cesaro.confidence.sweeps import Iterate, Rows
-from cesaro.confidence.ties import share_ties
+from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, EVIState
+from cesaro.confidence.evi.tie_breaking import greedy_policy
 from cesaro.learners.base import EpisodicLearner, Plan
-from cesaro.learners.default.hopeful import Adjustments, HopefulMDP
-from cesaro.learners.default.pooling import Beliefs, Pooled, believe, pool
-from cesaro.learners.optimist import estimate
+from cesaro.learners.default.optimistic_model import Adjustments, OptimisticMDP
+from cesaro.learners.default.prior import Pooled, RewardPosterior, pool, update_posterior
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import STATE, TIME, Statistics, state_visits
+from cesaro.learners.ucrl.base import estimate
 
 # Fitted on the training part of benchmarks/population.py, and rounded.
 _STAKE, _STAKE_BY_FREQUENCY = 0.14, 0.4
@@ -48,8 +48,8 @@ class Default(EpisodicLearner):
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
-        self._model, self._warm = HopefulMDP(problem.state_ptr), False
-        self._beliefs = Beliefs(*np.zeros((len(Beliefs._fields), problem.n_pairs)))
+        self._model, self._warm = OptimisticMDP(problem.state_ptr), False
+        self._beliefs = RewardPosterior(*np.zeros((len(RewardPosterior._fields), problem.n_pairs)))
         self._budget = np.zeros(problem.n_pairs)
         self._noise = ((problem.deviation or 0.0) / problem.reward_width) ** 2
 
@@ -63,14 +63,16 @@ class Default(EpisodicLearner):
         # The hopeful model depends on its own values, which the last plan gives closely enough.
         for _ in range(1 if self._warm else 3):
             hopeful = model.rows, model.extra, model.iterate.values
-            _imagine(*hopeful, self._beliefs, statistics, float(remaining), self._noise)
+            _build_optimistic_model(
+                *hopeful, self._beliefs, statistics, float(remaining), self._noise
+            )
             best = model.solve(0.05 / sqrt(time + n_pairs))
         self._warm = True
         _decide(model.iterate, model.extra.local_bonus, statistics, self._budget)
         return Plan(model.iterate.weights, self._budget, None, best.gain)
 
 
-class Appetite(NamedTuple):
+class ExplorationParameters(NamedTuple):
     """How much to explore in this plan.
 
     Attributes:
@@ -95,7 +97,9 @@ class Appetite(NamedTuple):
 
 
 @leaf
-def _appetite(statistics: Statistics, pooled: Pooled, remaining: float, n_seen: int) -> Appetite:
+def _exploration_parameters(
+    statistics: Statistics, pooled: Pooled, remaining: float, n_seen: int
+) -> ExplorationParameters:
     n_states, n_pairs = len(statistics.state_ptr) - 1, len(statistics.visits)
     time, earned = statistics.clock[TIME], 0.0
     for pair in range(n_pairs):
@@ -103,7 +107,7 @@ def _appetite(statistics: Statistics, pooled: Pooled, remaining: float, n_seen: 
     # Caution rises from 0 to 1 with the length of the run, since a mistake then lasts longer.
     caution = (time + remaining) / (time + remaining + _CAUTION_TIME * (100 + n_pairs))
     stake = (_STAKE * remaining + _CAUTIOUS_STAKE * caution * time) / n_pairs
-    return Appetite(
+    return ExplorationParameters(
         stake,
         _SUCCESSOR_LEVEL + (1 - _SUCCESSOR_LEVEL) * caution,
         _WINDFALL_IF_HIDING * pooled.hiding,
@@ -117,11 +121,11 @@ def _appetite(statistics: Statistics, pooled: Pooled, remaining: float, n_seen: 
 
 
 @leaf
-def _imagine(
-    rows: Rows,
+def _build_optimistic_model(
+    rows: ConfidenceRows,
     extra: Adjustments,
     values: Floats,
-    beliefs: Beliefs,
+    beliefs: RewardPosterior,
     statistics: Statistics,
     remaining: float,
     known_noise: float,
@@ -134,8 +138,8 @@ def _imagine(
         if visits > most:
             extra.home[0], most = state, visits
     pooled = pool(statistics, known_noise)
-    believe(beliefs, statistics, pooled, known_noise)
-    appetite = _appetite(statistics, pooled, remaining, n_seen)
+    update_posterior(beliefs, statistics, pooled, known_noise)
+    appetite = _exploration_parameters(statistics, pooled, remaining, n_seen)
 
     end = 0
     for state in range(len(values)):
@@ -196,7 +200,7 @@ def _narrowing(mean: float, bonus: float) -> float:
 
 
 @leaf
-def _decide(iterate: Iterate, local_bonus: Floats, statistics: Statistics, budget: Floats) -> None:
+def _decide(iterate: EVIState, local_bonus: Floats, statistics: Statistics, budget: Floats) -> None:
     """Write the policy and the budget. Plans cost more in a large model, so they last longer."""
     growth = min(max(len(budget) / 3000, 0.15), 1.0)
     for state in range(len(iterate.values)):
@@ -204,7 +208,7 @@ def _decide(iterate: Iterate, local_bonus: Floats, statistics: Statistics, budge
         for pair in range(statistics.state_ptr[state], statistics.state_ptr[state + 1]):
             iterate.score[pair] += local_bonus[pair]
             budget[pair] = max(floor(growth * statistics.visits[pair]), 1.0) * seen
-    share_ties(statistics.state_ptr, iterate.score, statistics.visits, 1e-12, iterate.weights)
+    greedy_policy(statistics.state_ptr, iterate.score, statistics.visits, 1e-12, iterate.weights)
 
 
 @leaf

@@ -7,18 +7,18 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from cesaro.arrays import Floats, Ints
-from cesaro.confidence.markov import path_width
+from cesaro._util.arrays import Floats, Ints
+from cesaro._util.options import Count, Level, Whole
+from cesaro.confidence.markov_chains import path_width
 from cesaro.errors import ModelError
 from cesaro.learners.base import EpisodicLearner, Plan
-from cesaro.learners.osp import guarantee
+from cesaro.learners.osp import assumptions
 from cesaro.learners.osp.exhaustive import Exhaustive, all_policies, can_enumerate, given_policies
 from cesaro.learners.osp.guided import Guided
-from cesaro.learners.osp.stacks import Stacks, check_room
+from cesaro.learners.osp.observations import Observations, check_room
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
 from cesaro.model import MDP
-from cesaro.options import Count, Level, Whole
 
 CHEAP_POLICIES = 2**12
 """Left unset, `search` is exhaustive up to this many policies."""
@@ -80,7 +80,7 @@ class OSP(EpisodicLearner):
         self.problem = problem
         check_room(problem.horizon or 0)
         self._search = self._chosen_search(rng)
-        self._observations = Stacks(problem.n_states, problem.n_pairs)  # Line 2.
+        self._observations = Observations(problem.n_states, problem.n_pairs)  # Line 2.
         self._path_start, self._visits_to_start = 0, 0
 
     def remember(self, pairs: Ints, rewards: Floats, next_states: Ints) -> None:
@@ -157,7 +157,7 @@ class OSP(EpisodicLearner):
         return self.t_mix == "model"
 
     def inform(self, mdp: MDP) -> None:
-        self._true_t_mix = guarantee.true_mixing_time(mdp, self.policies)
+        self._true_t_mix = assumptions.true_mixing_time(mdp, self.policies)
 
     def resolved(self) -> dict[str, Any]:
         """The search and the t_mix in use. A guess that grows with the run stays None."""
@@ -167,9 +167,9 @@ class OSP(EpisodicLearner):
         return super().resolved() | {"t_mix": t_mix, "search": search}
 
     def caveats(self, mdp: MDP) -> list[str]:
-        reasons = guarantee.mixing_caveats(mdp, self.policies, self.resolved()["t_mix"])
+        reasons = assumptions.mixing_caveats(mdp, self.policies, self.resolved()["t_mix"])
         if self.policies:
-            reasons += guarantee.policy_caveats(mdp, self.policies)
+            reasons += assumptions.policy_caveats(mdp, self.policies)
         if isinstance(self._search, Guided):
             reasons.append("Theorem 1 is for the exhaustive search, and this run's is guided")
         return reasons

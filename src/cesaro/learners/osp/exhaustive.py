@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cesaro.arrays import Ints
+from cesaro._util.arrays import Ints
 from cesaro.errors import ModelError
+from cesaro.learners.osp.observations import Observations
 from cesaro.learners.osp.paths import Choice, Paths
-from cesaro.learners.osp.stacks import Stacks
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
 
@@ -26,7 +26,9 @@ class Exhaustive:
         self.paths = Paths(policies, start=0)
         self.rank = rng.permutation(len(policies))
 
-    def best(self, stacks: Stacks, statistics: Statistics, start: int, width: float) -> Choice:
+    def best(
+        self, stacks: Observations, statistics: Statistics, start: int, width: float
+    ) -> Choice:
         """The policy whose path from `start` has the most ``mean + width / sqrt(length)``."""
         if start != self.paths.start:
             self.paths = Paths(self.paths.policies, start)

@@ -4,12 +4,12 @@ import heapq
 
 import numpy as np
 
-from cesaro.arrays import Bools, Ints
+from cesaro._util.arrays import Bools, Ints
 from cesaro.errors import ModelError
 from cesaro.learners.osp.exhaustive import MAX_CELLS
+from cesaro.learners.osp.observations import Observations
 from cesaro.learners.osp.paths import Choice, Paths
-from cesaro.learners.osp.stacks import Stacks
-from cesaro.learners.osp.steering import EmpiricalRows, Steering, empirical_rows
+from cesaro.learners.osp.proposals import EmpiricalRows, Proposals, empirical_rows
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
 
@@ -44,12 +44,14 @@ class Guided:
                 f"osp's guided search takes up to {MAX_CELLS:,} states times pairs, and here "
                 f"there are {problem.n_states:,} states and {problem.n_pairs:,} pairs"
             )
-        self.problem, self.steering = problem, Steering(problem)
+        self.problem, self.steering = problem, Proposals(problem)
         self.steered_at = rng.permutation(problem.n_pairs) - problem.n_pairs
         # The sum of its pairs' tags names a policy, and is its place in the order of ties.
         self.tags = rng.integers(2**64, size=problem.n_pairs, dtype=np.uint64)
 
-    def best(self, stacks: Stacks, statistics: Statistics, start: int, width: float) -> Choice:
+    def best(
+        self, stacks: Observations, statistics: Statistics, start: int, width: float
+    ) -> Choice:
         """Of the policies met, the one with the most ``mean + width / sqrt(length)``."""
         rows, pool = empirical_rows(statistics, start), _Pool(stacks, self.tags, start, width)
         targets = self._targets(rows, stacks, width)
@@ -63,7 +65,7 @@ class Guided:
             failures = 0 if pool.add(self._neighbours(pool, rows, width)) else failures + 1
         return pool.best
 
-    def _targets(self, rows: EmpiricalRows, stacks: Stacks, width: float) -> list[int]:
+    def _targets(self, rows: EmpiricalRows, stacks: Observations, width: float) -> list[int]:
         """The pairs at which the best path may end."""
         state = self.problem.pair_state
         untried = np.flatnonzero((state == rows.start) & (stacks.height == 0))
@@ -104,7 +106,7 @@ class _Pool:
 
     best: Choice
 
-    def __init__(self, stacks: Stacks, tags: np.ndarray, start: int, width: float) -> None:
+    def __init__(self, stacks: Observations, tags: np.ndarray, start: int, width: float) -> None:
         self.stacks, self.tags, self.start, self.width = stacks, tags, start, width
         self.met: set[int] = set()
         self.waiting: list[tuple[float, int, Paths, int]] = []

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cesaro.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import kernel, leaf
-from cesaro.learners.osp.stacks import Stacks, Unsigned
+from cesaro.learners.osp.observations import Observations, Unsigned
 
 _LANES = 32
 """Each step of a path waits for the one before, so the processor is given several paths at once."""
@@ -41,7 +41,7 @@ class Paths:
         self.end = np.full(len(policies), start, np.int64)
         self.length, self.reward = np.zeros(len(policies), np.int64), np.zeros(len(policies))
 
-    def extend(self, stacks: Stacks) -> None:
+    def extend(self, stacks: Observations) -> None:
         """Go on with each path until it needs an observation that there is not."""
         walked = self.policies, self.used, self.end, self.length, self.reward
         done = 0

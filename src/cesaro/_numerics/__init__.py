@@ -1,0 +1,1 @@
+"""General numerics: sparse rows, graphs, linear systems and extended precision."""

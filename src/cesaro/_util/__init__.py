@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of MDPs: arrays, options, files, text and tables."""

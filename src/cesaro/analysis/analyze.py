@@ -1,0 +1,134 @@
+"""Working out each quantity of an analysis, within a budget."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar, overload
+
+from cesaro import chains, planning
+from cesaro._util import options
+from cesaro._util.budget import Seconds
+from cesaro.analysis.reachable import reachable_part
+from cesaro.analysis.result import Analysis, PolicyChain
+from cesaro.errors import ConvergenceError, ModelError
+from cesaro.model import MDP
+
+if TYPE_CHECKING:
+    from cesaro import lq
+
+_Found = TypeVar("_Found")
+
+_SHARE = 0.1
+"""The part of the budget that each costly quantity gets, but for the diameter."""
+
+_TRANSITIONS_A_SECOND = 150_000
+"""How large a model each second of the budget buys exact ties for."""
+
+_LONGEST_SEARCH = 60.0
+"""The most that a search over policies gets, as it would use up any budget."""
+
+
+@overload
+def analyze(model: MDP, *, minimize: bool = ..., budget: float = ...) -> Analysis: ...
+@overload
+def analyze(model: "lq.System", *, minimize: bool = ..., budget: float = ...) -> "lq.Analysis": ...
+def analyze(
+    model: "MDP | lq.System", *, minimize: bool = False, budget: float = 3.0
+) -> "Analysis | lq.Analysis":
+    """What a model is worth and how hard it is: printable, and with `Analysis.to_dict` for JSON.
+
+    Args:
+        model: An MDP, or a linear-quadratic system, to which the other arguments do not apply.
+        minimize: Whether the rewards are costs.
+        budget: About how many seconds the diameter may take. Each other costly quantity gets a
+            tenth. What does not fit is None, and is named in `Analysis.left_out`.
+    """
+    budget = options.check("budget", budget, Seconds)
+    if isinstance(model, MDP):
+        return _analyze_mdp(model, minimize, budget)
+    from cesaro import lq
+
+    if isinstance(model, lq.System):
+        return lq.analyze(model)
+    raise ModelError(f"analyze takes a model, not {model!r:.60}; cesaro.load makes one from a name")
+
+
+class _BudgetedAnalysis:
+    """Runs costly computations, and notes those that give no answer."""
+
+    def __init__(self) -> None:
+        self.left_out: dict[str, str] = {}
+
+    def attempt(self, name: str, compute: Callable[[], _Found]) -> _Found | None:
+        """The result, or None if it cannot be had."""
+        try:
+            return compute()
+        except chains.BudgetError as error:
+            self.left_out[name] = error.need
+        except ConvergenceError as error:
+            self.left_out[name] = str(error)
+        return None
+
+
+def _analyze_mdp(mdp: MDP, minimize: bool, budget: float) -> Analysis:
+    survey = _BudgetedAnalysis()
+    solution = _solve(mdp, minimize, survey, budget)
+    classes = planning.classify(mdp)
+    farthest = survey.attempt("diameter", lambda: planning.farthest_pair(mdp, budget=budget))
+    chain = _describe_chain(mdp, solution, survey, budget * _SHARE)
+    search = min(budget * _SHARE, _LONGEST_SEARCH)
+    t_mix = planning.t_mix(mdp, budget=search)
+    if chain.mixing_time is not None and chain.mixing_time > t_mix.lower:
+        t_mix = planning.Bracket(chain.mixing_time, t_mix.upper, solution.policy)
+    mu_min = None if classes["unichain"].holds is False else planning.mu_min(mdp, budget=search)
+    for name, bracket in (("t_mix", t_mix), ("mu_min", mu_min)):
+        if bracket and bracket.policy is None and not bracket.exact:
+            survey.left_out[name] = chains.BudgetError.need
+    part = reachable_part(mdp)
+    return Analysis(
+        solution=solution,
+        minimize=minimize,
+        classes=classes,
+        farthest=farthest,
+        t_mix=t_mix,
+        mu_min=mu_min,
+        chain=chain,
+        left_out=survey.left_out,
+        budget=budget,
+        reachable=None if part is mdp else _analyze_mdp(part, minimize, budget),
+    )
+
+
+def _solve(mdp: MDP, minimize: bool, survey: _BudgetedAnalysis, budget: float) -> planning.Solution:
+    """A bias-optimal solution, but for a large model `solve`'s, if that has one closed class."""
+    if len(mdp.data) > _TRANSITIONS_A_SECOND * max(budget, 1):
+        solution = planning.solve(mdp, minimize=minimize)
+        if len(chains.induced_chain(mdp, solution.policy).closed_classes) == 1:
+            survey.left_out["bias_optimal"] = survey.left_out["least_gap"] = chains.BudgetError.need
+            return solution
+    return planning.bias_optimal(mdp, minimize=minimize)
+
+
+def _describe_chain(
+    mdp: MDP, solution: planning.Solution, survey: _BudgetedAnalysis, budget: float
+) -> PolicyChain:
+    def attempt(name: str, compute: Callable[..., _Found], *more: float) -> _Found | None:
+        return survey.attempt(name, lambda: compute(mdp, solution.policy, *more, budget=budget))
+
+    chain = chains.induced_chain(mdp, solution.policy)
+    one_step = attempt("contraction", chains.contraction_coefficient)
+    first = attempt("first_contraction", chains.first_contraction)
+    at_first = None
+    if isinstance(first, int):
+        at_first = (
+            one_step
+            if first == 1
+            else attempt("contraction_at_first", chains.contraction_coefficient, first)
+        )
+    return PolicyChain(
+        periods=list(chain.periods),
+        n_transient=len(chain.transient),
+        mixing_time=attempt("mixing_time", chains.mixing_time),
+        pseudo_spectral_gap=attempt("pseudo_spectral_gap", chains.pseudo_spectral_gap),
+        contraction=one_step,
+        first_contraction=first,
+        contraction_at_first=at_first,
+    )

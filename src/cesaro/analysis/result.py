@@ -1,0 +1,178 @@
+"""The result of `analyze`."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from cesaro._util import tables
+from cesaro._util.arrays import Floats, Ints, sizes_to_indptr
+from cesaro.analysis import display
+from cesaro.model import MDP, policy_pairs
+from cesaro.planning import Bracket, Farthest, Solution, Verdict
+
+
+@dataclass(frozen=True)
+class PolicyChain:
+    """The Markov chain of the optimal policy. A quantity that was left out is None.
+
+    Attributes:
+        periods: The period of each closed class.
+        n_transient: How many states lie outside them.
+        mixing_time: See `cesaro.mixing_time`.
+        pseudo_spectral_gap: See `cesaro.chains.pseudo_spectral_gap`.
+        contraction: gamma_1.
+        first_contraction: The least k with gamma_k < 1.
+        contraction_at_first: That gamma_k, or None if no k contracts.
+    """
+
+    periods: list[int]
+    n_transient: int
+    mixing_time: float | None
+    pseudo_spectral_gap: float | None
+    contraction: float | None
+    first_contraction: float | None
+    contraction_at_first: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """What a model is worth and how hard it is. Print it, or call `to_dict`.
+
+    Attributes:
+        solution: The solution of a bias-optimal policy or, if that was left out, of `solve`.
+        minimize: Whether the rewards were read as costs.
+        classes: The verdict on each class of MDP.
+        farthest: The diameter with a pair that attains it, or None if it was left out.
+        t_mix: The largest mixing time of a policy.
+        mu_min: The least positive stationary mass, or None if the model is multichain.
+        chain: The optimal policy's chain.
+        left_out: Why each missing quantity is missing.
+        budget: The budget that `analyze` was given.
+        reachable: The analysis of the part that the start can reach, unless that is all.
+    """
+
+    solution: Solution
+    minimize: bool
+    classes: dict[str, Verdict]
+    farthest: Farthest | None
+    t_mix: Bracket
+    mu_min: Bracket | None
+    chain: PolicyChain
+    left_out: dict[str, str]
+    budget: float
+    reachable: "Analysis | None"
+
+    @property
+    def mdp(self) -> MDP:
+        """The model."""
+        return self.solution.mdp
+
+    @property
+    def gain(self) -> Floats:
+        """The optimal gain of each state."""
+        return self.solution.gain
+
+    @property
+    def start_gain(self) -> float:
+        """The optimal gain from the start."""
+        return float(np.clip(self.mdp.start @ self.gain, self.gain.min(), self.gain.max()))
+
+    @property
+    def bias(self) -> Floats:
+        """The optimal bias of each state."""
+        return self.solution.bias
+
+    @property
+    def policy(self) -> Ints:
+        """An optimal action for each state."""
+        return self.solution.policy
+
+    @property
+    def gaps(self) -> Floats:
+        """The gaps as ``table[state, action]``."""
+        return self.solution.gaps
+
+    @property
+    def span(self) -> float:
+        """The span of the optimal bias."""
+        return float(np.ptp(self.bias))
+
+    @property
+    def least_gap(self) -> float | None:
+        """The least positive gap: inf if there is none, and None if it was left out."""
+        if "least_gap" in self.left_out:
+            return None
+        gaps = self.solution.pair_gaps
+        return float(gaps.min(where=gaps > 0, initial=math.inf))
+
+    @property
+    def diameter(self) -> float | None:
+        """The diameter, or None if it was left out."""
+        return None if self.farthest is None else self.farthest.time
+
+    @property
+    def kind(self) -> str:
+        """The first of the `classes` that is known to hold."""
+        return next(kind for kind, it in self.classes.items() if it.holds)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything as strict JSON: lists are in state order, and infinity is ``"inf"``."""
+        mdp = self.mdp
+        pair = self.farthest[1:] if self.farthest and mdp.n_states > 1 else None
+        return {
+            "version": 1,
+            "name": mdp.name,
+            "n_states": mdp.n_states,
+            "n_pairs": mdp.n_pairs,
+            "minimize": self.minimize,
+            "states": [mdp.state_label(state) for state in range(mdp.n_states)],
+            "gain": _plain(self.gain),
+            "start_gain": self.start_gain,
+            "error": _plain(self.solution.error),
+            "bias": _plain(self.bias),
+            "policy": _plain(self.policy),
+            "policy_labels": list(map(mdp.action_label, policy_pairs(mdp, self.policy).tolist())),
+            "optimal_actions": None if "bias_optimal" in self.left_out else self._optimal_actions(),
+            "gaps": _plain(mdp.table(self.solution.pair_gaps)),
+            "span": _plain(self.span),
+            "least_gap": _plain(self.least_gap),
+            "diameter": _plain(self.diameter),
+            "diameter_pair": pair and list(map(mdp.state_label, pair)),
+            "class": self.kind,
+            "classes": {
+                kind: {"holds": it.holds, "reason": it.reason or None}
+                for kind, it in self.classes.items()
+            },
+            "t_mix": _bracket(self.t_mix),
+            "mu_min": self.mu_min and _bracket(self.mu_min),
+            **{name: _plain(value) for name, value in asdict(self.chain).items()},
+            "left_out": dict(self.left_out),
+            "reachable": self.reachable and self.reachable.to_dict(),
+        }
+
+    def _optimal_actions(self) -> list[list[int]]:
+        optimal = self.solution.optimal_pairs
+        ends = sizes_to_indptr(optimal)[self.mdp.state_ptr[1:-1]]
+        return [own.tolist() for own in np.split(self.mdp.actions[optimal], ends)]
+
+    def __repr__(self) -> str:
+        return tables.as_text(display.sections(self))
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(display.sections(self))
+
+
+def _bracket(bracket: Bracket) -> dict[str, Any]:
+    return {"lower": _plain(bracket.lower), "upper": _plain(bracket.upper), "exact": bracket.exact}
+
+
+def _plain(value: Any) -> Any:
+    """A number or an array in Python's own types, with None for NaN and text for infinities."""
+    if isinstance(value, np.ndarray):
+        cells = value.astype(object)
+        cells[np.isnan(value)] = None
+        cells[np.isinf(value)] = list(map(str, value[np.isinf(value)]))
+        return cells.tolist()
+    return str(value) if isinstance(value, float) and math.isinf(value) else value

@@ -1,0 +1,1 @@
+"""What an experiment needs from each kind of model: MDPs and linear systems."""

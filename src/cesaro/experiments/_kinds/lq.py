@@ -1,0 +1,48 @@
+"""Experiments on linear-quadratic systems."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from cesaro import lq
+from cesaro.experiments._execution.task import DIVERGED, Report, RunResult
+from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._storage.manifest import Schedule
+from cesaro.lq.simulate import clone
+
+
+class SystemAdapter(ModelAdapter):
+    """A `lq.System`, on which seed k is ``lq.simulate(..., seed=k)``."""
+
+    kind = "lq"
+    holds = lq.System
+    suffix = ".json"
+    revision = 1
+
+    def save(self, path: Path) -> None:
+        lq.save(self.model, path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(lq.read(path))
+
+    def learner(self, given: Any) -> Any:
+        return clone(given)
+
+    def check(
+        self, learner: Any, schedule: Schedule, seed: int
+    ) -> tuple[dict[str, Any], list[str]]:
+        return self._simulation(learner, schedule, seed).learner.resolved(), []
+
+    def run(self, learner: Any, schedule: Schedule, seed: int, report: Report) -> RunResult:
+        simulation = self._simulation(learner, schedule, seed)
+        run = simulation.run(lambda steps: report(steps / schedule.horizon))
+        if run.diverged_at is None:
+            return RunResult(seed, run.regret, run.pseudo_regret)
+        cause = f"diverged at step {run.diverged_at:,}"
+        return RunResult(seed, run.regret, run.pseudo_regret, DIVERGED, cause)
+
+    def analysis(self) -> Any:
+        return lq.analyze(self.model)
+
+    def _simulation(self, learner: Any, schedule: Schedule, seed: int) -> lq.Simulation:
+        return lq.Simulation(self.model, learner, schedule.horizon, seed, schedule.times)

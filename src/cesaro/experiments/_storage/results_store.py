@@ -1,0 +1,206 @@
+"""A results folder. Files appear whole or not at all, and a file of runs is never changed."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from cesaro._util.arrays import Floats, sizes_to_indptr
+from cesaro._util.files import read_text, replacing
+from cesaro.errors import ModelError, refuse_newer
+from cesaro.experiments._execution.task import FAILED, RunResult
+from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._storage.manifest import FORMAT_VERSION, Manifest
+from cesaro.formats._tabular.arrow import as_numpy, from_numpy
+
+MANIFEST = "results.json"
+_LOCK = ".cesaro-lock"
+_OWN_NAMES = (MANIFEST, "runs", "models", "report.html", "regret.*", "regret-*")
+_RUN_FILES = "[0-9]*.parquet"
+_LONGEST_WAIT = 30.0
+
+Runs = dict[str, dict[int, RunResult]]
+"""Outcomes by recipe and seed."""
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The index of a results folder."""
+    file = folder / MANIFEST
+    if not file.exists():
+        if (folder / _LOCK).exists():  # Its first writer was stopped at once.
+            return Manifest()
+        raise ModelError(f"{folder} is not a results folder: there is no {file}")
+    try:
+        content = json.loads(read_text(file))
+        if not isinstance(content, dict) or content.get("format") != "cesaro-results":
+            raise ModelError(f"{file} is not Cesaro's; choose another folder")
+        if isinstance(version := content.get("version"), int):
+            refuse_newer(folder, version, FORMAT_VERSION)
+        return Manifest.model_validate(content)
+    except json.JSONDecodeError as error:
+        raise ModelError(f"{file} is damaged: {error}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise ModelError(f"{file} is damaged: {place} {problem['msg']}") from None
+
+
+def read_runs(folder: Path, manifest: Manifest, recipes: Collection[str]) -> Runs:
+    """The stored runs of these recipes. A run that failed gives way to a later attempt."""
+    runs: Runs = {key: {} for key in recipes}
+    lengths = {key: len(manifest.schedules[manifest.recipes[key].schedule].times) for key in runs}
+    for file in sorted((folder / "runs").glob(_RUN_FILES)):
+        try:
+            for key, outcome in _read_file(file, runs):
+                if outcome.status != FAILED and len(outcome.regret) != lengths[key]:
+                    raise ValueError("a curve has the wrong length")
+                if outcome.status != FAILED or outcome.seed not in runs[key]:
+                    runs[key][outcome.seed] = outcome
+        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+            raise ModelError(
+                f"cannot read {file} ({' '.join(str(error).split()):.100}); if it is damaged, "
+                "delete it, and the command that made it will compute its runs again"
+            ) from None
+    return runs
+
+
+def _read_file(file: Path, recipes: Collection[str]) -> Iterator[tuple[str, RunResult]]:
+    with pq.ParquetFile(file, page_checksum_verification=True) as source:
+        keys = source.read(["recipe"])["recipe"].to_pylist()
+        if not any(key in recipes for key in set(keys)):
+            return
+        table = source.read(list(RunResult._fields))
+    columns = [
+        _curves(table[name]) if name.endswith("regret") else table[name].to_pylist()
+        for name in RunResult._fields
+    ]
+    for key, *fields in zip(keys, *columns, strict=True):
+        if key in recipes:
+            yield key, RunResult(*fields)
+
+
+def _curves(column: Any) -> list[Floats]:
+    lists = column.combine_chunks()
+    values, ends = as_numpy(lists.values), lists.offsets.to_pylist()
+    return [values[ends[row] : ends[row + 1]] for row in range(len(lists))]
+
+
+# pyarrow.array would import pandas, which takes longer than a small comparison.
+def _ends(rows: Collection[Any]) -> Any:
+    return sizes_to_indptr(np.array([len(row) for row in rows])).astype(np.int32)
+
+
+def _texts(values: Collection[str]) -> Any:
+    encoded = [value.encode(errors="replace") for value in values]
+    buffers = [None, pa.py_buffer(_ends(encoded)), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def _lists(rows: Any) -> Any:
+    return pa.ListArray.from_arrays(from_numpy(_ends(rows)), from_numpy(np.concatenate(rows)))
+
+
+class Writer:
+    """The one process that may add to a folder. `writing` makes it."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+        self._waiting: dict[str, list[RunResult]] = defaultdict(list)
+        self._opened = self._flushed = time.monotonic()
+        numbers = [file.stem for file in (folder / "runs").glob(_RUN_FILES)]
+        self._last_file = max(map(int, filter(str.isdigit, numbers)), default=0)
+
+    def register(self, manifest: Manifest, models: Mapping[str, ModelAdapter]) -> None:
+        """Store the models, and then the index that refers to them."""
+        for name, subject in models.items():
+            if not (self.folder / "models" / name).exists():
+                subject.save(self.folder / "models" / name)
+        if manifest != self.manifest:
+            with replacing(self.folder / MANIFEST) as file:
+                file.write(json.dumps(manifest.model_dump(), indent=1).encode())
+            self.manifest = manifest
+
+    def add(self, finished: list[tuple[str, RunResult]]) -> None:
+        """Take runs, and write those waiting if it is time: at first every half second."""
+        for key, outcome in finished:
+            self._waiting[key].append(outcome)
+        now = time.monotonic()
+        if now - self._flushed > min(0.5 + (now - self._opened) / 50, _LONGEST_WAIT):
+            self.flush()
+
+    def flush(self) -> None:
+        """Write the runs that are waiting, as one more file."""
+        if not self._waiting:
+            return
+        keys, times = [], []
+        for key, outcomes in self._waiting.items():
+            own = np.array(self.manifest.schedules[self.manifest.recipes[key].schedule].times)
+            keys += [key] * len(outcomes)
+            times += [own[: len(outcome.regret)] for outcome in outcomes]
+        runs = [outcome for outcomes in self._waiting.values() for outcome in outcomes]
+        columns = {
+            "recipe": _texts(keys),
+            "seed": from_numpy([run.seed for run in runs]),
+            "status": _texts([run.status for run in runs]),
+            "message": _texts([run.message for run in runs]),
+            "cpu_seconds": from_numpy([run.cpu_seconds for run in runs]),
+            "time": _lists(times),
+            "regret": _lists([run.regret for run in runs]),
+            "pseudo_regret": _lists([run.pseudo_regret for run in runs]),
+        }
+        table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
+        repetitive = ["recipe", "status", "message", "time.list.element"]
+        self._last_file += 1
+        try:
+            with replacing(self.folder / "runs" / f"{self._last_file:08}.parquet") as file:
+                pq.write_table(table, file, use_dictionary=repetitive, write_page_checksum=True)
+        except OSError as error:
+            reason = f"{error.strerror}; the runs stored so far are safe"
+            raise OSError(error.errno, reason, str(self.folder)) from None
+        self._waiting.clear()
+        self._flushed = time.monotonic()
+
+
+def check_target(folder: Path) -> Manifest:
+    """The index of a folder that results may be added to, empty if there are none yet."""
+    if (folder / MANIFEST).exists() or (folder / _LOCK).exists():
+        return read_manifest(folder)
+    if folder.exists() and not folder.is_dir():
+        raise ModelError(f"{folder} is a file; results need a folder")
+    for pattern in _OWN_NAMES:
+        for taken in folder.glob(pattern):
+            raise ModelError(f"{taken} is in the way of the results; choose another folder")
+    return Manifest()
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Writer]:
+    """Hold a folder's lock, which the system frees however the process ends."""
+    check_target(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / _LOCK).acquire(blocking=False)
+    except Timeout:
+        raise ModelError(
+            f"another process is writing to {folder}; wait for it to end, or choose another folder"
+        ) from None
+    with held:
+        manifest = read_manifest(folder)
+        for part in (folder / "runs", folder / "models"):
+            part.mkdir(exist_ok=True)
+            for draft in part.glob(".*.part"):  # Left by a writer that was killed.
+                draft.unlink()
+        writer = Writer(folder, manifest)
+        try:
+            yield writer
+        finally:
+            writer.flush()

@@ -1,0 +1,231 @@
+"""`run`: a study described by an experiment file."""
+
+import itertools
+import math
+import os
+import shlex
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from cesaro import loading
+from cesaro._util import options
+from cesaro._util.files import AnyPath, read_text
+from cesaro.errors import ModelError, unknown
+from cesaro.experiments._kinds.base import ModelAdapter, adapter_of
+from cesaro.experiments._storage.manifest import Schedule
+from cesaro.experiments.learner_specs import (
+    USERS_LEARNER,
+    Importer,
+    check_distinct,
+    extended,
+    label_of,
+)
+from cesaro.experiments.results.results import Results
+from cesaro.experiments.study import Cell, error_context, run_study, schedule_of, seeds_of
+
+MAX_CELLS = 100_000
+"""The most pairs of a model and a learner that an experiment may have."""
+
+_KEYS = ("models", "learners", "horizon", "seeds", "checkpoints", "hide_horizon", "out")
+_ITEM_KEYS = ("name", "label", "options", "grid")
+_Values = Annotated[list[Any], Field(min_length=1)]
+
+
+class _Item(NamedTuple):
+    """An item of ``models`` or ``learners``, whose `key` is such as ``models[0]``."""
+
+    key: str
+    name: Any
+    label: str | None
+    fixed: dict[str, Any]
+    grid: dict[str, list[Any]]
+    horizon: Any
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.grid.values()))
+
+    def variants(self, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The label and the options of each point of the grid."""
+        for values in itertools.product(*self.grid.values()):
+            point = dict(zip(self.grid, values, strict=True))
+            label = extended(self.label or extended(name, self.fixed), point)
+            yield label, self.fixed | point
+
+
+def run(
+    experiment: AnyPath | Mapping[str, Any],
+    *,
+    out: AnyPath | None = None,
+    workers: int | None = None,
+    scheduler: Any = None,
+    allow_code: bool = False,
+) -> Results:
+    """Run a study of many models and learners, or finish one that was stopped.
+
+    All of it is checked before any run starts.
+
+    Args:
+        experiment: A TOML file, or a dict with the same keys, in which models and learners may
+            also be objects. Paths in a file are relative to it.
+        out: The results folder, in place of the key ``out``. With neither, that of ``study.toml``
+            is ``study-results`` beside it, and the runs of a dict are not stored.
+        workers: The most processes to use, this one included. By default, one per core.
+        scheduler: The address of a Dask scheduler, a cluster or a client, to do the runs there.
+        allow_code: Let the experiment name learners in Python files, and so run those files.
+    """
+    text, default_out = None, None
+    if isinstance(experiment, Mapping):
+        table, base, source = dict(experiment), Path(), "the experiment"
+        command = f"cesaro.run({table!r}{', allow_code=True' * allow_code})"
+    else:
+        file = options.check("the experiment", experiment, Path)
+        text, base, source = read_text(file), file.parent, str(file)
+        default_out = file.with_name(f"{file.stem}-results")
+        command = shlex.join(["cesaro", "run", source, *["--allow-code"] * allow_code])
+        try:
+            table = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ModelError(f"{source} is not valid TOML: {error}") from None
+    with error_context(source):
+        _check_keys(table, _KEYS, ["models", "learners", "seeds"])
+        seeds = seeds_of(table["seeds"])
+        if "out" in table:
+            default_out = base / options.check("out", table["out"], Path).expanduser()
+        cells = _cells(table, base, allow_code)
+    return run_study(
+        cells,
+        seeds,
+        command=command,
+        experiment=text,
+        out=default_out if out is None else out,
+        workers=workers,
+        scheduler=scheduler,
+    )
+
+
+def _check_keys(table: Mapping[str, Any], known: tuple[str, ...], required: list[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise unknown("key", key, known)
+    for key in required:
+        if key not in table:
+            raise ModelError(f"the key {key!r} is missing")
+
+
+def _items(table: Mapping[str, Any], kind: str, known: tuple[str, ...]) -> Iterator[_Item]:
+    listed = table[kind] if isinstance(table[kind], list | tuple) else [table[kind]]
+    for place, given in enumerate(listed):
+        item = given if isinstance(given, Mapping) else {"name": given}
+        with error_context(key := f"{kind}[{place}]"):
+            for stray in item.keys() - known:
+                if stray in _KEYS:
+                    raise ModelError(f"the key {stray!r} belongs at the top, before any table")
+                hint = f"an option goes in options = {{ {stray} = ... }}, or in grid"
+                raise ModelError(f"{unknown('key', stray, known)} ({hint})")
+            _check_keys(item, known, ["name"])
+            fixed = options.check("options", item.get("options", {}), dict[str, Any])
+            grid = options.check("grid", item.get("grid", {}), dict[str, Any])
+            grid = {name: options.check(f"grid.{name}", it, _Values) for name, it in grid.items()}
+            for name in fixed.keys() & grid.keys():
+                raise ModelError(f"{name!r} is in both options and grid")
+            label = options.check("label", item.get("label"), str | None)
+        yield _Item(key, item["name"], label, fixed, grid, item.get("horizon"))
+
+
+def _cells(table: Mapping[str, Any], base: Path, allow_code: bool) -> list[Cell]:
+    model_items = list(_items(table, "models", (*_ITEM_KEYS, "horizon")))
+    learner_items = list(_items(table, "learners", _ITEM_KEYS))
+    size = sum(item.size for item in model_items) * sum(item.size for item in learner_items)
+    if size > MAX_CELLS:
+        raise ModelError(f"the grids give {size:,} combinations; the limit is {MAX_CELLS:,}")
+    shared = _schedules(table, table.get("horizon", []))
+    importer = Importer(base) if allow_code else None
+    learners = [(it.key, *each) for it in learner_items for each in _learners(it, importer)]
+    check_distinct("learner", [label for _, label, _, _ in learners], "give each a label")
+    models = [each for item in model_items for each in _models(item, table, shared, base)]
+    check_distinct("model", [label for label, _, _ in models], "give each a label")
+    cells = []
+    for model_label, subject, schedule in models:
+        for key, label, given, settings in learners:
+            with error_context(key):
+                learner = _configured(subject, given, settings)
+            cells.append(Cell(model_label, label, subject, learner, schedule))
+    return cells
+
+
+def _configured(subject: ModelAdapter, given: Any, settings: dict[str, Any]) -> Any:
+    """A learner with further options. They stay values, since text cannot hold every list."""
+    if not settings:
+        return subject.learner(given)
+    name, typed = options.split(given)
+    return options.call(name, type(subject.learner(name)), typed | settings)
+
+
+def _refuse_repeats(item: _Item, typed: Mapping[str, str]) -> None:
+    for key in typed.keys() & {*item.fixed, *item.grid}:
+        raise ModelError(f"the option {key!r} is given twice")
+
+
+def _schedules(table: Mapping[str, Any], horizon: Any) -> list[Schedule]:
+    return [
+        schedule_of(each, table.get("checkpoints"), table.get("hide_horizon", False))
+        for each in (horizon if isinstance(horizon, list | tuple) else [horizon])
+    ]
+
+
+def _models(
+    item: _Item, table: Mapping[str, Any], shared: list[Schedule], base: Path
+) -> list[tuple[str, ModelAdapter, Schedule]]:
+    given, typed, models = item.name, {}, []
+    with error_context(item.key):
+        name = os.fspath(given) if isinstance(given, str | os.PathLike) else adapter_of(given).name
+        if isinstance(given, str | os.PathLike):
+            source = loading.parse(given)
+            _refuse_repeats(item, source.options)
+            given, typed = base / source.name if source.kind == "file" else given, source.options
+        schedules = shared if item.horizon is None else _schedules(table, item.horizon)
+        if not schedules:
+            raise ModelError("the key 'horizon' is missing, here and at the top")
+        for label, settings in item.variants(name):
+            subject = adapter_of(given, **_as_labelled(typed | settings, base))
+            for schedule in schedules:
+                swept = {"horizon": schedule.horizon} if len(schedules) > 1 else {}
+                models.append((extended(label, swept), subject, schedule))
+    return models
+
+
+def _as_labelled(settings: dict[str, Any], base: Path) -> dict[str, Any]:
+    """A model's options, with the meaning that they have in its label.
+
+    There, ``start=2`` is the state named 2 if there is one, whatever its number.
+    """
+    meant = dict(settings)
+    if type(start := meant.get("start")) is int:
+        meant["start"] = str(start)
+    if isinstance(drawing := meant.get("map"), str) and drawing.lower().endswith(".txt"):
+        meant["map"] = base / drawing
+    return meant
+
+
+def _learners(item: _Item, importer: Importer | None) -> list[tuple[str, Any, dict[str, Any]]]:
+    """Each variant's label, its learner or that one's name, and the options still to be set."""
+    variants = list(item.variants(label_of(item.name)))
+    with error_context(item.key):
+        if not isinstance(item.name, str):
+            if item.fixed or item.grid:
+                raise ModelError("options and grid go with a learner's name, not with an object")
+            return [(label, item.name, {}) for label, _ in variants]
+        _refuse_repeats(item, options.split(label_of(item.name))[1])
+        if not (found := USERS_LEARNER.fullmatch(item.name)):
+            return [(label, item.name, settings) for label, settings in variants]
+        if importer is None:
+            raise ModelError(
+                f"this would run the code in {found['file']}; if you trust it, "
+                "pass --allow-code (in Python, allow_code=True)"
+            )
+        return [(label, importer.resolve(item.name, own), {}) for label, own in variants]

@@ -1,0 +1,1 @@
+"""The runs of a study, with their statistics, tables and figures."""

@@ -1,0 +1,274 @@
+"""`Results`: the runs of a study, with their statistics, tables and figures."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from cesaro._util.files import AnyPath
+from cesaro.errors import ModelError, unknown
+from cesaro.experiments._kinds.base import ModelAdapter, adapter_class
+from cesaro.experiments._storage.manifest import Study
+from cesaro.experiments.results import summaries, tables
+from cesaro.experiments.results.series import METRICS, Series
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+def _frame(data: Any, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(data, columns=columns)
+
+
+class Results:
+    """The runs of a study. `compare` and `run` return one, and `open` reads one from a folder.
+
+    Most methods take `metric`, which is ``"pseudo_regret"`` or ``"regret"``, and `level`, the
+    confidence of their intervals.
+
+    Attributes:
+        series: The runs of each learner on each model, also at ``results[model, learner]``.
+        studies: The calls that made them, with their commands and package versions.
+        folder: Where they are stored, or None.
+        places: Each learner's place in the palette. Change it to match another study's figures.
+        n_computed: How many runs were computed, not found in the folder, to make this.
+        n_earlier: How many curves of the folder are left out because their labels were reused.
+    """
+
+    def __init__(
+        self,
+        series: Sequence[Series],
+        studies: Sequence[Study],
+        folder: Path | None = None,
+        subjects: Mapping[str, ModelAdapter] | None = None,
+    ) -> None:
+        self.series, self.studies, self.folder = list(series), list(studies), folder
+        self.n_computed = self.n_earlier = 0
+        self._subjects = dict(subjects or {})
+        self.places = {label: place for place, label in enumerate(self.learners)}
+
+    @classmethod
+    def open(cls, folder: AnyPath, *, history: bool = False) -> Self:
+        """Read a results folder, even one that is being written to. No code is run.
+
+        Where a label has stood for different things, as when a model, a horizon or a learner's
+        code was changed, it shows the latest. With `history`, the others appear too, labelled
+        ``(earlier 1)`` and so on.
+        """
+        from cesaro.experiments._storage.history import select
+
+        path = Path(folder).expanduser()
+        selection = select(path, history)
+        results = cls(selection.series, selection.studies, path)
+        results.n_earlier = selection.n_earlier
+        return results
+
+    @property
+    def models(self) -> list[str]:
+        """The models' labels."""
+        return list(dict.fromkeys(series.model for series in self.series))
+
+    @property
+    def learners(self) -> list[str]:
+        """The learners' labels."""
+        return list(dict.fromkeys(series.learner for series in self.series))
+
+    def __getitem__(self, labels: str | tuple[str, str]) -> Series:
+        """``results[model, learner]``, or ``results[learner]`` if there is one model."""
+        model, learner = labels if isinstance(labels, tuple) else (self._only_model(), labels)
+        return self.select([model]).select(learners=[learner]).series[0]
+
+    def select(
+        self, models: str | Iterable[str] | None = None, learners: str | Iterable[str] | None = None
+    ) -> Self:
+        """Only these models and learners. Each learner keeps its colour."""
+        kept = self.series
+        for kind, given, known in (
+            ("model", models, self.models),
+            ("learner", learners, self.learners),
+        ):
+            if given is not None:
+                labels = [given] if isinstance(given, str) else list(given)
+                for label in labels:
+                    if label not in known:
+                        raise unknown(kind, label, known)
+                kept = [series for series in kept if getattr(series, kind) in labels]
+        part = type(self)(kept, self.studies, self.folder)
+        part._subjects, part.places = self._subjects, self.places
+        return part
+
+    def subject(self, model: str | None = None) -> ModelAdapter:
+        """A model with what experiments know of its kind. The model itself is its ``.model``."""
+        recipe = self.select(self._only_model() if model is None else model).series[0].recipe
+        if recipe.model_file not in self._subjects:
+            assert self.folder is not None
+            file = self.folder / "models" / recipe.model_file
+            self._subjects[recipe.model_file] = adapter_class(recipe.kind).load(file)
+        return self._subjects[recipe.model_file]
+
+    def model(self, label: str | None = None) -> Any:
+        """The model of this label, which may be left out if there is only one."""
+        return self.subject(label).model
+
+    @cached_property
+    def frame(self) -> "pd.DataFrame":
+        """One row per run and checkpoint: model, learner, seed, time, regret, pseudo_regret."""
+        import pandas as pd
+
+        sizes, columns = [series.regret.size for series in self.series], {}
+        for name in ("model", "learner"):
+            labels = pd.Series([getattr(series, name) for series in self.series], dtype=str)
+            columns[name] = labels.array.repeat(sizes)
+        parts: dict[str, list[Any]] = {
+            "seed": [it.seeds.repeat(len(it.times)) for it in self.series],
+            "time": [np.tile(it.times, len(it.seeds)) for it in self.series],
+            **{metric: [it.curves(metric).ravel() for it in self.series] for metric in METRICS},
+        }
+        columns |= {name: np.concatenate(own or [[]]) for name, own in parts.items()}
+        return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def runs(self) -> "pd.DataFrame":
+        """One row per run, failed ones too: its status, final regrets, CPU time and message."""
+        rows = [
+            (
+                *(series.model, series.learner, run.seed, run.status),
+                *(it[-1] if len(it) else np.nan for it in (run.regret, run.pseudo_regret)),
+                *(run.cpu_seconds, run.message),
+            )
+            for series in self.series
+            for run in series.outcomes
+        ]
+        names = ["model", "learner", "seed", "status", *METRICS, "cpu_seconds", "message"]
+        return _frame(rows, names)
+
+    def notes(self) -> list[str]:
+        """What a reader must know: runs that failed, diverged or are missing, and caveats."""
+        several = len(self.models) > 1
+        notes = [
+            f"{series.title if several else series.learner}: {note}"
+            for series in self.series
+            for note in [*series.mishaps(), *series.caveats]
+        ]
+        if self.n_earlier:
+            notes.append(
+                f"the folder also keeps {self.n_earlier} earlier curve(s) of another model, "
+                "horizon or learner under these labels; --history (history=True) shows them"
+            )
+        return notes
+
+    def summary(
+        self,
+        metric: str = "pseudo_regret",
+        level: float = 0.95,
+        quantiles: Sequence[float] = (0.1, 0.9),
+    ) -> "pd.DataFrame":
+        """One row per model and learner, about the regret at the horizon.
+
+        The columns are the counts of runs, the mean with Student's interval (low, high), the
+        median and `quantiles`, the `growth` exponent, the CPU seconds of a run, and notes.
+        """
+        return _frame([summaries.summary_row(it, metric, level, quantiles) for it in self.series])
+
+    def difference(
+        self, first: str, second: str, metric: str = "pseudo_regret", level: float = 0.95
+    ) -> "pd.DataFrame":
+        """On each model, the first's mean final regret less the second's, with an interval.
+
+        The interval is a bootstrap over seeds, paired if both learners ran the same ones.
+        """
+        others = {series.model: series for series in self.select(learners=second).series}
+        ones = [it for it in self.select(learners=first).series if it.model in others]
+        return _frame(
+            [summaries.difference_row(it, others[it.model], metric, level) for it in ones]
+        )
+
+    def ranking(self, metric: str = "pseudo_regret", level: float = 0.95) -> "pd.DataFrame":
+        """Each model's learners by mean final regret, with bootstrap intervals for their ranks."""
+        groups = [self.select(model).series for model in self.models]
+        return _frame([row for it in groups for row in summaries.ranking_rows(it, metric, level)])
+
+    def growth(
+        self, metric: str = "pseudo_regret", level: float = 0.95, since: float | None = None
+    ) -> "pd.DataFrame":
+        """The exponent b of a fit ``a t^b`` to each mean curve: 1 is linear, 0.5 a square root.
+
+        The fit starts at the time `since`, by default a tenth of the horizon.
+        """
+        return _frame([summaries.growth_row(it, metric, level, since) for it in self.series])
+
+    def table(
+        self, format: str = "text", metric: str = "pseudo_regret", level: float = 0.95
+    ) -> str:
+        """The summary as ``"text"``, ``"csv"``, ``"markdown"``, ``"latex"`` or ``"html"``."""
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        rows = [summaries.summary_row(series, metric, level) for series in self.series]
+        if format == "csv":
+            from cesaro.formats._tabular.writer import table_text
+
+            return table_text(rows) if rows else ""
+        if format not in tables.FORMATS:
+            raise unknown("table format", format, [*tables.FORMATS, "csv"])
+        return tables.FORMATS[format](tables.summary_printout(rows, metric, level, self.notes()))
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        metric: str = "pseudo_regret",
+        log: bool | str = False,
+        band: str = "ci",
+        level: float = 0.95,
+        bounds: Sequence[Any] = (),
+    ) -> Any:
+        """Draw regret against time. Return the axes, or an array with one for each model.
+
+        Args:
+            ax: Where to draw, if there is one model.
+            metric: What to draw.
+            log: True for logarithmic axes, or ``"x"`` or ``"y"`` for only one.
+            band: ``"ci"`` draws the mean with its confidence interval; ``"quantiles"`` the median
+                with the central `level` of the runs; ``"none"`` the mean alone.
+            level: The width of the band.
+            bounds: Regret bounds to draw too: names, or objects from `cesaro.bounds`.
+        """
+        from cesaro.experiments.results import figures
+
+        return figures.panels(self, ax, figures.curves, metric, log, band, level, bounds)
+
+    def plot_final(self, ax: "Axes | None" = None, *, metric: str = "pseudo_regret") -> Any:
+        """Draw the spread of final regrets. Return the axes, or an array with one per model."""
+        from cesaro.experiments.results import figures
+
+        return figures.panels(self, ax, figures.finals, metric)
+
+    def plot_sweep(
+        self,
+        parameter: str,
+        ax: "Axes | None" = None,
+        *,
+        metric: str = "pseudo_regret",
+        log: bool | str = False,
+        level: float = 0.95,
+    ) -> "Axes":
+        """Draw mean final regret against an option of the models or learners, or ``"horizon"``."""
+        from cesaro.experiments.results import figures
+
+        return figures.sweep(self, ax, parameter, metric, log, level)
+
+    def __repr__(self) -> str:
+        return self.table()
+
+    def _repr_html_(self) -> str:
+        return self.table("html")
+
+    def _only_model(self) -> str:
+        if len(self.models) != 1:
+            raise ModelError(f"these results have {len(self.models)} models: say which")
+        return self.models[0]

@@ -1,0 +1,108 @@
+"""The runs of one learner on one model."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cesaro._util.arrays import Floats, Ints, frozen
+from cesaro.errors import unknown
+from cesaro.experiments._execution.task import DIVERGED, DONE, FAILED, RunResult
+from cesaro.experiments._storage.manifest import Entry, RunSpec, Schedule
+
+METRICS = {"regret": "regret", "pseudo_regret": "pseudo-regret"}
+"""What is measured, and its name in tables and figures."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Series:
+    """The runs of one learner on one model.
+
+    Attributes:
+        model, learner: Their labels.
+        recipe: What the runs are runs of, with the learner's resolved options.
+        times: The checkpoints.
+        seeds: The seeds of the runs that have curves, in order.
+        regret, pseudo_regret: One row per seed, and one column per checkpoint.
+        outcomes: Every run that ended, those that failed included.
+        pending: The seeds that were asked for and have not been run yet.
+    """
+
+    model: str
+    learner: str
+    recipe: RunSpec
+    times: Ints
+    seeds: Ints
+    regret: Floats
+    pseudo_regret: Floats
+    outcomes: list[RunResult]
+    pending: list[int]
+
+    @classmethod
+    def gather(
+        cls,
+        entry: Entry,
+        recipe: RunSpec,
+        schedule: Schedule,
+        seeds: Sequence[int],
+        runs: Mapping[int, RunResult],
+    ) -> Self:
+        """Put the runs of these seeds together."""
+        outcomes = [runs[seed] for seed in seeds if seed in runs]
+        whole = [outcome for outcome in outcomes if outcome.status != FAILED]
+        shape = len(whole), len(schedule.times)
+        return cls(
+            model=entry.model,
+            learner=entry.learner,
+            recipe=recipe,
+            times=frozen(np.array(schedule.times, np.int64)),
+            seeds=frozen(np.array([run.seed for run in whole], np.int64)),
+            regret=frozen(np.array([run.regret for run in whole]).reshape(shape)),
+            pseudo_regret=frozen(np.array([run.pseudo_regret for run in whole]).reshape(shape)),
+            outcomes=outcomes,
+            pending=[seed for seed in seeds if seed not in runs],
+        )
+
+    def __repr__(self) -> str:
+        return f"<Series {self.title!r}: {len(self.seeds)} runs>"
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        return f"{self.learner} on {self.model}"
+
+    @property
+    def caveats(self) -> list[str]:
+        """Each reason why the learner's guarantee does not apply to the model."""
+        return self.recipe.caveats
+
+    def curves(self, metric: str) -> Floats:
+        """`regret` or `pseudo_regret`, by name."""
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        return self.regret if metric == "regret" else self.pseudo_regret
+
+    def counts(self) -> dict[str, int]:
+        """How many runs failed, diverged or are still to come."""
+        statuses = [outcome.status for outcome in self.outcomes]
+        counts = {status: statuses.count(status) for status in (FAILED, DIVERGED)}
+        return counts | {"pending": len(self.pending)}
+
+    def mishaps(self) -> list[str]:
+        """A sentence for each way in which runs failed, diverged or are missing."""
+        asked = len(self.outcomes) + len(self.pending)
+        troubled = defaultdict(list)
+        for outcome in self.outcomes:
+            if outcome.status != DONE:
+                troubled[outcome.status].append(outcome)
+        notes = []
+        for status, runs in troubled.items():
+            fate = " and are left out of its statistics" if status == FAILED else ""
+            seeds = ", ".join(str(run.seed) for run in runs[:10]) + ", ..." * (len(runs) > 10)
+            cause = f"; seed {runs[0].seed}: {runs[0].message}" if runs[0].message else ""
+            notes.append(f"{len(runs):,} of {asked:,} runs {status}{fate} (seeds {seeds}){cause}")
+        if self.pending:
+            notes.append(f"{len(self.pending):,} of {asked:,} runs are not done yet")
+        return notes

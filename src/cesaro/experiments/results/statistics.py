@@ -1,0 +1,88 @@
+"""Estimates from independent runs, one per row. A diverged run counts, as infinite."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from cesaro._util.arrays import Floats, Ints
+
+RESAMPLES = 4000
+_DRAWS_AT_ONCE = 2**21
+
+
+def mean_interval(values: Floats, level: float) -> tuple[Floats, Floats, Floats]:
+    """Each column's mean, and the ends of Student's interval, which are NaN for a single run."""
+    n, unknown = len(values), np.full(values.shape[1:], np.nan)
+    mean = values.mean(axis=0) if n else unknown
+    if n < 2:
+        return mean, unknown, unknown
+    with np.errstate(invalid="ignore", over="ignore"):
+        error = np.where(np.isinf(mean), 0, values.std(axis=0, ddof=1) / np.sqrt(n))
+    radius = special.stdtrit(n - 1, (1 + level) / 2) * error
+    return mean, mean - radius, mean + radius
+
+
+def quantiles(values: Floats, levels: Sequence[float]) -> Floats:
+    """NumPy's quantiles of each column, but infinite, not NaN, beside an infinite value."""
+    if not len(values):
+        return np.full((len(levels), *values.shape[1:]), np.nan)
+    finite = np.minimum(values, np.finfo(np.float64).max / 2)
+    above = np.quantile(values, levels, axis=0, method="higher")
+    return np.where(np.isposinf(above), np.inf, np.quantile(finite, levels, axis=0))
+
+
+def _resamples(n: int, rng: np.random.Generator) -> Iterator[Ints]:
+    step = max(_DRAWS_AT_ONCE // n, 1)
+    for done in range(0, RESAMPLES, step):
+        yield rng.integers(n, size=(min(step, RESAMPLES - done), n), dtype=np.int32)
+
+
+def resampled_means(samples: Sequence[Floats], seeds: Sequence[Ints]) -> Floats:
+    """Bootstrap means, one row per sample. Samples of the same seeds are resampled together.
+
+    Runs of one seed share the model's random stream, so they are paired. Resampling understates
+    the error of a mean of few runs; each mean is therefore stretched, as Student's t widens a
+    normal law, by dividing its deviation by ``sqrt(chi-squared(n - 1) / n)``.
+    """
+    rng, means = np.random.default_rng(0), np.empty((len(samples), RESAMPLES))
+    groups: dict[bytes, list[int]] = {}
+    for row, own in enumerate(seeds):
+        groups.setdefault(own.tobytes(), []).append(row)
+    for rows in groups.values():
+        n = len(seeds[rows[0]])
+        parts = [[samples[row][it].mean(axis=1) for row in rows] for it in _resamples(n, rng)]
+        stretch = np.sqrt(n / rng.chisquare(n - 1, RESAMPLES))
+        for row, drawn in zip(rows, np.concatenate(parts, axis=1), strict=True):
+            mean = samples[row].mean()
+            means[row] = mean if np.isinf(mean) else mean + (drawn - mean) * stretch
+    return means
+
+
+def central(draws: Floats, level: float) -> Floats:
+    """The ends of the central interval of each row of draws."""
+    tails = [(1 - level) / 2, (1 + level) / 2]
+    return np.asarray(np.quantile(draws, tails, axis=-1, method="inverted_cdf"))
+
+
+def growth(times: Ints, curves: Floats, since: float, level: float) -> tuple[float, float, float]:
+    """The exponent b in ``mean regret = a t^b`` from time `since` on, with its interval.
+
+    It is a least-squares line on logarithmic axes, each checkpoint weighted by the stretch of
+    log-time that it stands for. The interval is Student's, of each run's first-order influence.
+    There is no exponent (NaN) unless the mean is positive and finite throughout.
+    """
+    kept = times >= since
+    log_time, late = np.log(times[kept]), curves[:, kept]
+    if len(log_time) < 2 or not len(late):
+        return np.nan, np.nan, np.nan
+    mean = late.mean(axis=0)
+    if not (np.isfinite(mean) & (mean > 0)).all():
+        return np.nan, np.nan, np.nan
+    gaps = np.diff(log_time)
+    weight = np.append(gaps, 0) + np.append(0, gaps)
+    centred = log_time - np.average(log_time, weights=weight)
+    slope_of = weight * centred / (weight @ centred**2)
+    exponent = float(slope_of @ np.log(mean))
+    _, low, high = mean_interval(exponent + late @ (slope_of / mean), level)
+    return exponent, float(low), float(high)

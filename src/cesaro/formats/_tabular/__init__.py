@@ -1,0 +1,1 @@
+"""Reading and writing users' tables: model tables, logs and trial sheets."""

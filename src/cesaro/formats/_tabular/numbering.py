@@ -1,0 +1,44 @@
+"""Numbering the states and actions that a table names."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cesaro._util.arrays import Ints
+from cesaro.formats._tabular.reader import Table
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+class Numbered(NamedTuple):
+    """A column's distinct labels in order, and the number of each row's label."""
+
+    labels: list[str]
+    rows: Ints
+
+    @property
+    def plain(self) -> bool:
+        """Whether the labels are just their own numbers."""
+        return all(label == str(number) for number, label in enumerate(self.labels))
+
+
+def label_order(labels: Sequence[str]) -> Ints:
+    """How distinct labels are sorted: by value if all are integers, else as they came."""
+    if all(map(_INTEGER.fullmatch, labels)):
+        return np.argsort(list(map(int, labels)))
+    return np.arange(len(labels))
+
+
+def number_labels(labels: list[str], codes: Ints, order: Ints | None = None) -> Numbered:
+    """Put the result of `Table.codes` in the given order, or in `label_order`."""
+    order = label_order(labels) if order is None else order
+    return Numbered([labels[place] for place in order.tolist()], np.argsort(order)[codes])
+
+
+def look_up(table: Table, column: str, known: Sequence[str]) -> Ints:
+    """The place of each row's label among `known`, or -1."""
+    labels, codes = table.codes(column)
+    place = dict(zip(known, range(len(known)), strict=True))
+    return np.array([place.get(label, -1) for label in labels], np.int64)[codes]

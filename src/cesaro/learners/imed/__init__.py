@@ -1,0 +1,1 @@
+"""Indexed minimum empirical divergence (IMED) in MDPs."""

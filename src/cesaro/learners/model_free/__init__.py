@@ -1,0 +1,1 @@
+"""Q-learning for the average reward."""

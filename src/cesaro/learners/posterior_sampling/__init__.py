@@ -1,0 +1,1 @@
+"""Learners that plan in an MDP drawn from a posterior."""

@@ -1,0 +1,164 @@
+"""Drawing an MDP from its posterior."""
+
+from math import ceil, log, sqrt
+from typing import Any
+
+import numpy as np
+
+from cesaro._util.arrays import Ints
+from cesaro.compiling import kernel, leaf
+from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, Indices
+from cesaro.learners.statistics import Statistics
+
+BOOTSTRAP, BETA, GAUSSIAN = range(3)
+"""The posteriors of a mean reward."""
+
+_NEGLIGIBLE = 2.0**-53
+_LIGHT = 0.01
+_DENSE_ALPHA = 0.12
+"""From this prior weight on, one draw per state costs less than breaking a stick."""
+
+
+def prior_entries(alpha: float, n_states: int) -> int:
+    """The most successors that the prior adds to one pair's row.
+
+    A stick's pieces number 1 plus a Poisson variable, which exceeds this once in 1e20 draws.
+    """
+    if alpha >= _DENSE_ALPHA:
+        return n_states
+    mean = -log(_NEGLIGIBLE) * alpha * n_states
+    return ceil(mean + 10 * sqrt(mean) + 25)
+
+
+@kernel
+def draw_model(
+    rows: ConfidenceRows,
+    tail_start: Indices,
+    statistics: Statistics,
+    alpha: float,
+    pieces: int,
+    law: int,
+    deviation: float,
+    rng: np.random.Generator,
+) -> None:
+    """Fill the rows with one draw: Dirichlet(alpha + counts) transitions, and mean rewards.
+
+    From its `tail_start` on, a row's entries hold less than a hundredth of its mass.
+    """
+    entry_of = np.full(len(rows.state_ptr) - 1, -1, np.int64)
+    end = 0
+    for pair in range(len(rows.visits)):
+        rows.visits[pair] = statistics.visits[pair]
+        rows.reward_high[pair] = _draw_reward(statistics, pair, law, deviation, rng)
+        if alpha >= _DENSE_ALPHA:
+            tail = end = _draw_dense(rows, statistics, pair, end, alpha, rng)
+        else:
+            tail, end = _draw_sparse(rows, statistics, pair, end, alpha, pieces, entry_of, rng)
+        tail_start[pair], rows.indptr[pair + 1] = tail, end
+
+
+@leaf
+def _gamma(shape: float, rng: Any) -> float:
+    return float(rng.standard_gamma(shape))
+
+
+@leaf
+def _draw_dense(
+    rows: ConfidenceRows, statistics: Statistics, pair: int, start: int, alpha: float, rng: Any
+) -> int:
+    """Normalize one Gamma(alpha + count) draw per state."""
+    stop = start + len(rows.state_ptr) - 1
+    for entry in range(np.uint32(start), np.uint32(stop)):
+        rows.successors[entry] = entry - start
+        rows.probability[entry] = alpha
+    slot = statistics.first_slot[pair]
+    while slot >= 0:
+        rows.probability[start + statistics.slot_state[slot]] += statistics.slot_count[slot]
+        slot = statistics.next_slot[slot]
+    total = 0.0
+    for entry in range(np.uint32(start), np.uint32(stop)):
+        shape = rows.probability[entry]
+        draw = rng.standard_exponential() if shape == 1 else _gamma(shape, rng)
+        rows.probability[entry] = draw
+        total += draw
+    scale = 1 / total
+    for entry in range(np.uint32(start), np.uint32(stop)):
+        rows.probability[entry] *= scale
+    return stop
+
+
+@leaf
+def _draw_sparse(
+    rows: ConfidenceRows,
+    statistics: Statistics,
+    pair: int,
+    start: int,
+    alpha: float,
+    pieces: int,
+    entry_of: Ints,
+    rng: Any,
+) -> tuple[int, int]:
+    """The same law, without a draw per state. Returns where the tail starts and where it ends.
+
+    The successors seen get Gamma(count) each, and the prior gets Gamma(alpha S). Its share is a
+    Dirichlet(alpha) over all states, which is Sethuraman's stick: pieces of Beta(1, alpha S) of
+    what is left, each given to a uniform state. The last piece takes what rounding would lose.
+    """
+    n_states, probability = len(entry_of), rows.probability
+    left = total = _gamma(alpha * n_states, rng)
+    stop, slot = start, statistics.first_slot[pair]
+    while slot >= 0:
+        state = statistics.slot_state[slot]
+        rows.successors[stop], entry_of[state] = state, stop
+        probability[stop] = _gamma(statistics.slot_count[slot], rng)
+        total += probability[stop]
+        stop, slot = stop + 1, statistics.next_slot[slot]
+    for entry in range(start, stop):
+        probability[entry] = probability[entry] / total if total > 0 else 0.0
+    left = left / total if total > 0 else 1.0
+
+    power, tail = 1 / (alpha * n_states), stop
+    for piece in range(pieces):
+        state = np.uint32(rng.random() * n_states)
+        rest = left * (rng.random() if abs(power - 1) < 1e-15 else rng.random() ** power)
+        if rest < _NEGLIGIBLE or piece == pieces - 1:
+            rest = 0.0
+        if entry_of[state] < start:
+            rows.successors[stop], probability[stop], entry_of[state] = state, 0.0, stop
+            stop += 1
+        probability[np.uint32(entry_of[state])] += left - rest
+        tail, left = stop if left > _LIGHT else tail, rest
+        if left == 0:
+            break
+    return tail, stop
+
+
+@leaf
+def _draw_reward(statistics: Statistics, pair: int, law: int, deviation: float, rng: Any) -> float:
+    """Draw a pair's mean reward.
+
+    The bootstrap gives Dirichlet weights to the rewards seen and to two more, a 0 and a 1 (Riou and
+    Honda, 2020). Only two moments of those seen are kept, so their own weighted mean is drawn from
+    the Beta law with its mean and variance. That is exact if they are binary, or all equal.
+    """
+    n, total = statistics.visits[pair], statistics.reward_sum[pair]
+    if law == GAUSSIAN:
+        prior = 4 * deviation**2  # A normal prior of mean 1/2 and deviation 1/2, in visits.
+        noise = deviation * rng.standard_normal() / sqrt(n + prior)
+        return float((total + prior / 2) / (n + prior) + noise)
+    squares = statistics.reward_squares[pair]
+    if law == BETA or squares >= total:
+        return _beta(1 + total, 1 + max(n - total, 0.0), rng)
+    mean = total / n
+    variance = squares / n - mean * mean
+    if variance > 1e-12:
+        size = max(mean * (1 - mean) * (n + 1) / variance - 1, n)
+        mean = _beta(size * mean, size * (1 - mean), rng)
+    seen, one, zero = _gamma(n, rng), rng.standard_exponential(), rng.standard_exponential()
+    return float((seen * mean + one) / (seen + one + zero))
+
+
+@leaf
+def _beta(ones: float, zeros: float, rng: Any) -> float:
+    high, low = _gamma(ones, rng), _gamma(zeros, rng)
+    return high / (high + low) if high + low > 0 else ones / (ones + zeros)

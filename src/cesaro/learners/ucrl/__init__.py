@@ -1,0 +1,1 @@
+"""Optimism over confidence sets: UCRL2 and its successors."""

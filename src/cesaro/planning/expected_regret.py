@@ -1,0 +1,133 @@
+"""The lecture's expected regret of a sequence of policies, computed exactly."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cesaro._util import options
+from cesaro._util.arrays import Floats
+from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
+from cesaro.chains.finite_horizon import average_kernel, step_kernel
+from cesaro.errors import ModelError
+from cesaro.model import MDP, check_model, pair_weights
+from cesaro.planning.policy_iteration import bias_optimal
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedRegret:
+    """The regret ``V_{T, pi*} - V_{T, pi}`` and its parts: ``regret = pseudo_regret + remainder``.
+
+    Attributes:
+        horizon: T, the number of steps.
+        regret: How much less the policies earn than a bias-optimal policy does in T steps.
+        pseudo_regret: The sum of ``E[N_T(s, a)] * gap(s, a)``, plus `gain_lost`.
+        gain_lost: The sum over steps of ``g*(s_1) - E[g*(s_t)]``, which is 0 where the optimal gain
+            is the same in every state.
+        remainder: ``(p_1 ... p_T - p*^T) b*`` at the start. Its size is at most the span of b*.
+        value: What the policies earn in all.
+        optimal_value: What the bias-optimal policy earns.
+        visits: ``E[N_T(s, a)]`` as ``table[state, action]``.
+    """
+
+    horizon: int
+    regret: float
+    pseudo_regret: float
+    gain_lost: float
+    remainder: float
+    value: float
+    optimal_value: float
+    visits: Floats
+
+
+def expected_regret(
+    mdp: MDP,
+    policies: Iterable[ArrayLike],
+    lengths: int | Iterable[int] = 1,
+    *,
+    minimize: bool = False,
+    budget: float = DEFAULT_BUDGET,
+) -> ExpectedRegret:
+    """The expected regret of playing some policies in turn, from the model's start.
+
+    The sequence is fixed beforehand: it does not react to what happens.
+
+    Args:
+        mdp: The model.
+        policies: The policies, each as action numbers or as a table of probabilities.
+        lengths: How many steps each is played: one number for all, or one for each.
+        minimize: Whether the rewards are costs. The regret is then the excess cost.
+        budget: About how many seconds it may take. Past that, it raises `BudgetError`.
+    """
+    check_model(mdp)
+    limit = Budget("the expected regret", budget)
+    stretches = _stretches(policies, lengths)
+    horizon = sum(length for _, length in stretches)
+    best = bias_optimal(mdp, minimize=minimize)
+    visits, law = _follow_policy(mdp, stretches, limit)
+    optimal_visits, optimal_law = _follow_policy(mdp, [(best.policy, horizon)], limit)
+    sign = -1 if minimize else 1
+    value, optimal_value = float(visits @ mdp.reward), float(optimal_visits @ mdp.reward)
+    # Taken from the first state's gain, the terms are exactly 0 where the gain does not vary.
+    excess = best.gain - best.gain[mdp.start.argmax()]
+    gain_lost = sign * float(horizon * (mdp.start @ excess) - visits @ excess[mdp.pair_state])
+    pseudo_regret = float(visits @ best.pair_gaps) + gain_lost
+    remainder = sign * float((law - optimal_law) @ best.bias)
+    # Of the two equal differences, the one with the smaller terms loses less to rounding.
+    if horizon * np.abs(mdp.reward).max() <= np.abs(best.bias).max():
+        regret = sign * (optimal_value - value)
+    else:
+        regret = pseudo_regret + remainder
+    return ExpectedRegret(
+        horizon,
+        regret,
+        pseudo_regret,
+        gain_lost,
+        remainder,
+        value,
+        optimal_value,
+        mdp.table(visits, 0.0),
+    )
+
+
+def _stretches(policies: Iterable[Any], lengths: Any) -> list[tuple[ArrayLike, int]]:
+    played = list(policies) if np.iterable(policies) else [policies]
+    if played and np.isscalar(played[0]):
+        raise ModelError("policies should be a sequence of policies; for one, write [policy]")
+    if not np.iterable(lengths) or isinstance(lengths, str):
+        counts = [options.check("lengths", lengths, options.Whole)] * len(played)
+    else:
+        counts = [options.check("a length", length, options.Whole) for length in lengths]
+    if len(counts) != len(played):
+        raise ModelError(f"there are {len(played)} policies, but {len(counts)} lengths")
+    return list(zip(played, counts, strict=True))
+
+
+def _follow_policy(
+    mdp: MDP, stretches: list[tuple[ArrayLike, int]], budget: Budget
+) -> tuple[Floats, Floats]:
+    """The expected visits of each pair, and the law of the state after the last step."""
+    arriving, n_states = mdp.transitions.T, mdp.n_states
+    step_cost = sweep_cost(len(mdp.data) + 3 * mdp.n_pairs)
+    visits, law = np.zeros(mdp.n_pairs), mdp.start
+    for policy, length in stretches:
+        weights = pair_weights(mdp, policy)
+        doubling_cost = 1e-3 + 4 * length.bit_length() * product_cost(n_states, n_states)
+        budget.expect(min(doubling_cost, length * step_cost))
+        if doubling_cost < length * step_cost:
+            budget.hold((length.bit_length() + 3) * 8 * n_states**2)
+            budget.spend(doubling_cost)
+            shares = law @ average_kernel(mdp, policy, horizon=length, budget=math.inf)
+            visits += float(length) * shares[mdp.pair_state] * weights
+            law = law @ step_kernel(mdp, policy, steps=length, budget=math.inf)
+            continue
+        budget.spend(length * step_cost)
+        for _ in range(length):
+            flow = law[mdp.pair_state] * weights
+            visits += flow
+            law = arriving @ flow
+            law /= law.sum()
+    return visits, law

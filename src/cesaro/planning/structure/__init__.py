@@ -1,0 +1,1 @@
+"""An MDP's structure, whatever its rewards: class, end components, diameter, mixing."""

@@ -1,0 +1,238 @@
+"""Ortner's t_mix and mu_min: the worst values over all deterministic policies."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cesaro._numerics.matrix_powers import stationary_by_squaring
+from cesaro._numerics.sparse_rows import outflows
+from cesaro._util.arrays import Floats, Ints, row_indices
+from cesaro._util.budget import Budget, BudgetError, product_cost, sweep_cost
+from cesaro.chains import induced_chain
+from cesaro.chains.chain import rows_of
+from cesaro.chains.mixing import largest_mixing_time, mixing_time_within
+from cesaro.errors import ConvergenceError
+from cesaro.model import MDP, check_model
+from cesaro.planning.structure.classification import sample_policies, verdict
+from cesaro.planning.structure.coupling import coupling_time
+from cesaro.planning.structure.hitting_times import (
+    ACCURACY,
+    hitting_times_cost,
+    optimal_hitting_times,
+)
+
+_Score = Callable[[Ints], tuple[float, int]]
+"""From a stack of policies, as pairs, to the highest score and the policy that has it."""
+
+_TINY = 1e-250
+"""A mass that is no longer told from 0."""
+
+_DAY = 86400.0
+_BATCH = 2**17
+"""How many matrix entries are worked on at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bracket:
+    """Proven bounds on a quantity, and the worst policy found.
+
+    Attributes:
+        lower, upper: The bounds, which are equal when the value is known.
+        policy: A policy that attains `lower` for t_mix, or `upper` for mu_min. None if the budget
+            allowed no policy to be evaluated.
+    """
+
+    lower: float
+    upper: float
+    policy: Ints | None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the bounds meet."""
+        return self.lower == self.upper
+
+
+class _Search:
+    """Keeps the highest score met, by enumeration if the budget allows and else by climbing."""
+
+    def __init__(self, mdp: MDP, score: _Score, budget: Budget) -> None:
+        self.mdp, self.score, self.budget = mdp, score, budget
+        self.highest = -math.inf
+        self.policy: Ints | None = None
+        self.size = max(_BATCH // mdp.n_states**2, 1)
+
+    def offer(self, policies: Ints) -> tuple[float, Ints]:
+        """The highest score among these policies, and the policy."""
+        top, winner = -math.inf, policies[0]
+        for first in range(0, len(policies), self.size):
+            value, place = self.score(policies[first : first + self.size])
+            if value > top:
+                top, winner = value, policies[first + place]
+            if value > self.highest:
+                self.highest, self.policy = value, self.mdp.actions[winner].astype(np.int64)
+        return top, winner
+
+    def run(self) -> bool:
+        """Search until the budget is spent. Says whether every policy was scored."""
+        mdp = self.mdp
+        each = 20 * (product_cost(self.size * mdp.n_states, mdp.n_states) / self.size)
+        with contextlib.suppress(BudgetError):
+            digits = np.log2(mdp.n_actions).sum()
+            if digits > math.log2(8 * self.size):  # Enumeration, if it starts, may not finish.
+                starts = [self.offer(pairs[None]) for pairs in sample_policies(mdp)]
+                for value, pairs in sorted(starts, key=lambda start: -start[0]):
+                    self._climb(value, pairs)
+            if digits < math.log2(min(self.budget.left, _DAY) / each + 8):
+                for policies in self._all():
+                    self.offer(policies)
+                return True
+        return False
+
+    def _all(self) -> Iterator[Ints]:
+        sizes = self.mdp.n_actions
+        count = math.prod(sizes.tolist())
+        for first in range(0, count, self.size):
+            numbers = np.arange(first, min(first + self.size, count))
+            yield self.mdp.state_ptr[:-1] + numbers[:, None] // (sizes.cumprod() // sizes) % sizes
+
+    def _climb(self, value: float, pairs: Ints) -> None:
+        """Change one state's action at a time, for as long as that raises the score."""
+        mdp, before = self.mdp, -math.inf
+        while before < value < math.inf:
+            before = value
+            for first in range(0, mdp.n_pairs, size := min(self.size, 16)):
+                changes = np.arange(first, min(first + size, mdp.n_pairs))
+                trials = np.tile(pairs, (len(changes), 1))
+                trials[np.arange(len(changes)), mdp.pair_state[changes]] = changes
+                value, pairs = max((value, pairs), self.offer(trials), key=lambda it: it[0])
+
+
+def _kernels(mdp: MDP, policies: Ints) -> Floats:
+    kernels: Floats = mdp.transitions[policies.ravel()].toarray()
+    return kernels.reshape(len(policies), mdp.n_states, mdp.n_states)
+
+
+def t_mix(mdp: MDP, *, budget: float = 1.0) -> Bracket:
+    """The MDP's mixing time, which is the largest of its deterministic policies' (Ortner, 3.1).
+
+    It is inf unless the model is uniformly ergodic. If the policies are too many to enumerate, a
+    local search gives the lower bound, and a coupling the upper one, which may be inf.
+
+    Args:
+        mdp: The model.
+        budget: About how many seconds it may take.
+    """
+    check_model(mdp)
+    limit = Budget("t_mix", budget)
+    uniform = verdict(mdp, "uniformly ergodic")
+    if uniform.holds is False:
+        return Bracket(math.inf, math.inf, uniform.policy)
+
+    def score(policies: Ints) -> tuple[float, int]:
+        if len(policies) == 1:
+            limit.spend(2e-3 + sweep_cost(10 * len(mdp.data)))
+            return mixing_time_within(mdp, mdp.actions[policies[0]], limit), 0
+        limit.spend(3e-4 + sweep_cost(len(mdp.data)))
+        kernels = _kernels(mdp, policies)
+        laws, unsettled = stationary_by_squaring(kernels, limit)
+        if not len(unsettled):
+            with contextlib.suppress(ConvergenceError):
+                return largest_mixing_time(kernels, laws, limit)
+        return max((score(pairs[None])[0], place) for place, pairs in enumerate(policies))
+
+    search = _Search(mdp, score, limit)
+    try:
+        if search.run():
+            return Bracket(search.highest, search.highest, search.policy)
+    except ConvergenceError:
+        return Bracket(1e280, math.inf, None)
+    lower = max(search.highest, 1)
+    upper = math.inf if math.isinf(lower) else coupling_time(mdp, Budget("t_mix", budget / 2))
+    return Bracket(lower, upper, search.policy)
+
+
+def mu_min(mdp: MDP, *, budget: float = 1.0) -> Bracket:
+    """The least positive stationary mass that a deterministic policy gives a state (Ortner).
+
+    A policy with several closed classes has one law for each. In an ergodic model the value is one
+    over the longest expected return time, which needs no enumeration.
+
+    Args:
+        mdp: The model.
+        budget: About how many seconds it may take.
+    """
+    check_model(mdp)
+    limit = Budget("mu_min", budget)
+    if mdp.n_pairs > mdp.n_states > 1 and verdict(mdp, "ergodic").holds:
+        with contextlib.suppress(BudgetError, ConvergenceError):
+            return _by_return_times(mdp, limit)
+        limit = Budget("mu_min", budget / 2)
+    unichain = verdict(mdp, "unichain").holds
+
+    def score(policies: Ints) -> tuple[float, int]:
+        if unichain and len(policies) > 1:
+            limit.spend(3e-4 + sweep_cost(len(mdp.data)))
+            laws, unsettled = stationary_by_squaring(_kernels(mdp, policies), limit)
+            least = np.where(laws > 0, laws, 1).min(axis=1)
+            if not len(unsettled) and floor > _TINY:  # Then a mass of 0 marks a transient state.
+                return -float(least.min()), int(least.argmin())
+        return max((-_least_mass(mdp, it, limit), place) for place, it in enumerate(policies))
+
+    floor = _mass_floor(mdp)
+    search = _Search(mdp, score, limit)
+    complete = search.run()
+    return _mass_bracket(min(-search.highest, 1.0), complete, floor, search.policy)
+
+
+def _mass_bracket(least: float, complete: bool, floor: float, policy: Ints | None) -> Bracket:
+    if least < _TINY:
+        return Bracket(0.0, _TINY, policy)
+    return Bracket(least if complete else min(floor, least), least, policy)
+
+
+def _least_mass(mdp: MDP, pairs: Ints, budget: Budget) -> float:
+    """One policy's least positive mass, class by class."""
+    budget.spend(3e-4 + sweep_cost(20 * len(mdp.data)))
+    chain = induced_chain(mdp, mdp.actions[pairs])
+    moves, least = chain.transitions, 1.0
+    for closed in chain.closed_classes:
+        if (size := len(closed)) > 1:
+            budget.expect(6 * product_cost(size, size))
+            budget.hold(5 * 8 * size**2)
+            budget.spend(3e-4)
+            laws, unsettled = stationary_by_squaring(
+                moves[closed][:, closed].toarray()[None], budget
+            )
+            if len(unsettled):
+                raise BudgetError("a class mixes too slowly for its law to be found")
+            least = min(least, float(laws.min()))
+    return least
+
+
+def _by_return_times(mdp: MDP, budget: Budget) -> Bracket:
+    budget.expect(mdp.n_states * hitting_times_cost(mdp))
+    longest, worst = 0.0, mdp.state_ptr[:-1]
+    for state in range(mdp.n_states):
+        times, pairs = optimal_hitting_times(mdp, state, budget, longest=True)
+        if times[state] > longest:
+            longest, worst = float(times[state]), pairs
+    return _mass_bracket(1 / longest, True, 0.0, mdp.actions[worst].astype(np.int64))
+
+
+def _mass_floor(mdp: MDP) -> float:
+    """A lower bound on every positive stationary mass.
+
+    Some state holds 1/S or more, and a path that repeats no state leads from it to any other of its
+    class. Or else every pair sends each state some mass directly.
+    """
+    moving = mdp.indices != mdp.pair_state[row_indices(mdp.indptr)]
+    exits = outflows(rows_of(mdp))
+    rarest = np.minimum.reduceat(np.where(moving, mdp.data, 1), mdp.indptr[:-1])
+    exits[exits == 0] = 1
+    shares = np.minimum.reduceat(rarest / exits, mdp.state_ptr[:-1])
+    by_path = exits.min() * shares.prod() / mdp.n_states
+    directly = mdp.data.min() if len(mdp.data) == mdp.n_pairs * mdp.n_states else 0
+    return float(max(by_path, directly)) * (1 - ACCURACY)

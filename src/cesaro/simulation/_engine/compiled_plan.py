@@ -1,0 +1,154 @@
+"""A `Plan` in the form that compiled code follows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cesaro._util.arrays import Floats, Ints
+from cesaro.compiling import leaf
+from cesaro.errors import ModelError
+from cesaro.learners.base import Plan
+from cesaro.learners.problem import Problem
+from cesaro.learners.statistics import TIME, Statistics
+from cesaro.model import ROW_TOLERANCE
+from cesaro.simulation._engine.streams import Purpose, Words, draw_uniform, stream
+
+OVER = -1
+"""What `choose` returns when it is time to plan again."""
+
+START, DEADLINE = range(2)
+_RANDOMIZED = 2**32 - 1
+_NEVER = 2**62
+
+
+class CompiledPlan(NamedTuple):
+    """The current episode.
+
+    Attributes:
+        pair: The pair to play in each state, unless the policy is randomized there.
+        cumulative: For a randomized policy, the running sum of probabilities within each state.
+        limit: The number of visits that no pair may exceed.
+        clock: The times at which the episode started and must end.
+    """
+
+    pair: NDArray[np.uint32]
+    cumulative: Floats
+    limit: Floats
+    clock: Ints
+    stream: Words
+
+
+def empty_plan(problem: Problem, seed: int) -> CompiledPlan:
+    """A course that is over before its first step."""
+    return CompiledPlan(
+        pair=problem.state_ptr[:-1].astype(np.uint32),
+        cumulative=np.zeros(problem.n_pairs),
+        limit=np.zeros(problem.n_pairs),
+        clock=np.zeros(2, np.int64),
+        stream=stream(seed, Purpose.RANDOMIZED_POLICY),
+    )
+
+
+@leaf
+def choose(course: CompiledPlan, state_ptr: Ints, visits: Floats, time: int, state: int) -> int:
+    """The pair to play, or `OVER`."""
+    if time >= course.clock[DEADLINE]:
+        return OVER
+    pair = int(np.int64(course.pair[state]))
+    if pair == _RANDOMIZED:
+        draw, pair = draw_uniform(course.stream), int(np.int64(np.uint32(state_ptr[state])))
+        while draw >= course.cumulative[pair]:
+            pair += 1
+    if visits[pair] + 1 > course.limit[pair] and time > course.clock[START]:
+        return OVER
+    return pair
+
+
+def load_plan(course: CompiledPlan, plan: Plan, problem: Problem, statistics: Statistics) -> None:
+    """Check a plan, and start its episode."""
+    if not isinstance(plan, Plan):
+        raise ModelError(f"plan() should return a Plan, not {type(plan).__name__}")
+    course.clock[DEADLINE] = 0
+    policy = np.asarray(plan.policy)
+    if _is_deterministic(policy, problem):
+        state = _set_actions(course, problem.state_ptr, np.ascontiguousarray(policy, np.int64))
+        if state >= 0:
+            raise ModelError(f"the plan plays {policy[state]} in state {state}: no such action")
+    else:
+        state = _set_weights(course, problem.state_ptr, _per_pair("policy", policy, problem))
+        if state >= 0:
+            raise ModelError(f"the plan's probabilities in state {state} are not a distribution")
+    if plan.budget is None:
+        course.limit.fill(np.inf)
+    elif not _set_limits(course, statistics.visits, _per_pair("budget", plan.budget, problem)):
+        raise ModelError("the plan's budget holds a negative number or NaN")
+    length = _NEVER if plan.max_length is None else plan.max_length
+    if not length >= 0:
+        raise ModelError(f"the plan's max_length is {length}")
+    course.clock[START] = time = statistics.clock[TIME]
+    course.clock[DEADLINE] = time + max(int(min(length, _NEVER)), 1)
+
+
+def plan_weights(plan: Plan, problem: Problem) -> Floats:
+    """The probability with which a checked plan plays each pair, once in the pair's state."""
+    policy = np.asarray(plan.policy)
+    if _is_deterministic(policy, problem):
+        return np.asarray(problem.pair_action == policy[problem.pair_state], np.float64)
+    return _per_pair("policy", policy, problem)
+
+
+def _is_deterministic(policy: NDArray[Any], problem: Problem) -> bool:
+    return policy.dtype.kind in "iu" and policy.shape == (problem.n_states,)
+
+
+def _per_pair(name: str, values: ArrayLike, problem: Problem) -> Floats:
+    array: NDArray[Any] = np.ascontiguousarray(values, np.float64)
+    if array.shape == (problem.n_pairs,):
+        return array
+    table_shape = problem.n_states, int(problem.n_actions.max())
+    if array.shape == table_shape:
+        return array[problem.pair_state, problem.pair_action]
+    if name == "budget" and np.ndim(values) == 0:
+        return array.repeat(problem.n_pairs)
+    forms = f"{problem.n_pairs} numbers, one per pair, or a table of shape {table_shape}"
+    forms = f"{problem.n_states} integers, one per state, {forms}" if name == "policy" else forms
+    raise ModelError(f"the plan's {name} has shape {array.shape}; expected {forms}")
+
+
+@leaf
+def _set_actions(course: CompiledPlan, state_ptr: Ints, actions: Ints) -> int:
+    """Return the first state whose action does not exist, or -1."""
+    for state in range(len(actions)):
+        if not 0 <= actions[state] < state_ptr[state + 1] - state_ptr[state]:
+            return state
+        course.pair[state] = state_ptr[state] + actions[state]
+    return -1
+
+
+@leaf
+def _set_weights(course: CompiledPlan, state_ptr: Ints, weights: Floats) -> int:
+    """Return the first state whose weights are not a distribution, or -1."""
+    for state in range(len(state_ptr) - 1):
+        total, last, n_played = 0.0, 0, 0
+        for pair in range(state_ptr[state], state_ptr[state + 1]):
+            if not weights[pair] >= 0:
+                return state
+            total += weights[pair]
+            course.cumulative[pair] = total
+            if weights[pair] > 0:
+                last, n_played = pair, n_played + 1
+        if not abs(total - 1) <= ROW_TOLERANCE:
+            return state
+        course.cumulative[last] = np.inf
+        course.pair[state] = last if n_played == 1 else _RANDOMIZED
+    return -1
+
+
+@leaf
+def _set_limits(course: CompiledPlan, visits: Floats, budget: Floats) -> bool:
+    for pair in range(len(budget)):
+        if not budget[pair] >= 0:
+            return False
+        course.limit[pair] = visits[pair] + budget[pair]
+    return True

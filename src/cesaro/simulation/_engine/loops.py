@@ -1,0 +1,172 @@
+"""The two inner loops, the step that they share, and single steps for an `Agent`."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cesaro._util.arrays import Floats, Ints
+from cesaro.compiling import leaf, specialize
+from cesaro.errors import ModelError
+from cesaro.learners.base import ASSIST
+from cesaro.learners.statistics import STATE, TIME, Statistics, count, is_full, slot_for
+from cesaro.simulation._engine.compiled_plan import OVER, CompiledPlan, choose
+from cesaro.simulation._engine.generator_handle import GeneratorPointers, as_generator
+from cesaro.simulation._engine.sampler import AliasTables, draw_step
+
+CHECKPOINT, TRACED = range(2)
+"""The entries of `Ledger.cursor`."""
+
+
+class RegretAccumulator(NamedTuple):
+    """One run's accounts, which the learner never sees.
+
+    Both regrets are summed step by step, so they do not depend on where the loop pauses.
+
+    Attributes:
+        gain: The optimal gain from the run's first state.
+        loss: What playing each pair adds to the pseudo-regret.
+        totals: The regret and the pseudo-regret so far.
+        times: The checkpoints, at which `regret` and `pseudo_regret` take the totals.
+        cursor: The next checkpoint, and the number of steps in the trace.
+        slot: The slot of each outcome in the `Statistics`, or -1 before it is seen.
+        pairs, rewards, next_states: The trace of the latest steps. Empty if none is wanted.
+    """
+
+    gain: float
+    loss: Floats
+    totals: Floats
+    times: Ints
+    regret: Floats
+    pseudo_regret: Floats
+    cursor: Ints
+    slot: Ints
+    pairs: Ints
+    rewards: Floats
+    next_states: Ints
+
+
+@leaf
+def play_pair(
+    world: AliasTables,
+    noise: GeneratorPointers | None,
+    ledger: RegretAccumulator,
+    statistics: Statistics,
+    pair: int,
+) -> tuple[int, float, float]:
+    """Play one pair, and return the successor, the reward and the scaled reward."""
+    outcome, next_state, reward, scaled = draw_step(world, noise, pair)
+    slot = ledger.slot[outcome]
+    if slot < 0:
+        ledger.slot[outcome] = slot_for(statistics, pair, next_state)
+        slot = ledger.slot[outcome]
+    count(statistics, pair, int(np.int64(np.uint32(slot))), scaled)
+    statistics.clock[STATE] = next_state
+    statistics.clock[TIME] += 1
+
+    ledger.totals[0] += ledger.gain - reward
+    ledger.totals[1] += ledger.loss[pair]
+    checkpoint = np.uint32(ledger.cursor[CHECKPOINT])
+    if statistics.clock[TIME] == ledger.times[checkpoint]:
+        ledger.regret[checkpoint] = ledger.totals[0]
+        ledger.pseudo_regret[checkpoint] = ledger.totals[1]
+        ledger.cursor[CHECKPOINT] += 1
+    if len(ledger.pairs):
+        at = ledger.cursor[TRACED]
+        ledger.pairs[at], ledger.rewards[at], ledger.next_states[at] = pair, reward, next_state
+        ledger.cursor[TRACED] += 1
+    return next_state, reward, scaled
+
+
+@leaf
+def follow_plan(
+    world: AliasTables,
+    noise: GeneratorPointers | None,
+    ledger: RegretAccumulator,
+    statistics: Statistics,
+    course: CompiledPlan,
+    stop: int,
+) -> bool:
+    """Play until time `stop` or until the statistics are full. Return whether the plan is over."""
+    state = int(np.int64(np.uint32(statistics.clock[STATE])))
+    for time in range(statistics.clock[TIME], stop):
+        if is_full(statistics):
+            break
+        pair = choose(course, statistics.state_ptr, statistics.visits, time, state)
+        if pair == OVER:
+            return True
+        state, _, _ = play_pair(world, noise, ledger, statistics, pair)
+    return False
+
+
+@leaf
+def observe(statistics: Statistics, pair: int, reward: float, next_state: int) -> None:
+    """Count a step that was played outside a simulation."""
+    count(statistics, pair, slot_for(statistics, pair, next_state), reward)
+    statistics.clock[STATE] = next_state
+    statistics.clock[TIME] += 1
+
+
+class Stepwise(NamedTuple):
+    """The functions below, compiled around one learner's kernels when they are first called."""
+
+    decide_each_step: Callable[..., bool]
+    decide: Callable[..., int]
+    learn: Callable[..., bool]
+
+
+@cache
+def stepwise(act: Callable[..., int], update: Callable[..., None]) -> Stepwise:
+    """What plays the stepwise learner that has these kernels."""
+    templates: Any = _decide_each_step, _decide, _learn
+    return Stepwise(*(specialize(it, act=act, update=update) for it in templates))
+
+
+act: Callable[..., int]
+update: Callable[..., None]
+
+
+def _decide_each_step(
+    world: AliasTables,
+    noise: GeneratorPointers | None,
+    ledger: RegretAccumulator,
+    statistics: Statistics,
+    memory: Any,
+    ticket: GeneratorPointers,
+    stop: int,
+) -> bool:
+    """Play as long as `follow_plan` would. Return whether the learner asks for assistance."""
+    while statistics.clock[TIME] < stop and not is_full(statistics):
+        state = statistics.clock[STATE]
+        pair = act(memory, statistics, as_generator(ticket))  # noqa: F821
+        if pair == ASSIST:
+            return True
+        _check_pair(statistics, state, pair)
+        next_state, _, scaled = play_pair(world, noise, ledger, statistics, pair)
+        update(memory, statistics, state, pair, scaled, next_state)  # noqa: F821
+    return False
+
+
+def _decide(statistics: Statistics, memory: Any, ticket: GeneratorPointers, state: int) -> int:
+    """The pair to play in `state`, or `ASSIST`."""
+    statistics.clock[STATE] = state
+    pair = act(memory, statistics, as_generator(ticket))  # noqa: F821
+    if pair != ASSIST:
+        _check_pair(statistics, state, pair)
+    return pair
+
+
+def _learn(
+    statistics: Statistics, memory: Any, state: int, pair: int, reward: float, next_state: int
+) -> bool:
+    """Observe and update, and return whether the statistics are full."""
+    observe(statistics, pair, reward, next_state)
+    update(memory, statistics, state, pair, reward, next_state)  # noqa: F821
+    return is_full(statistics)
+
+
+@leaf
+def _check_pair(statistics: Statistics, state: int, pair: int) -> None:
+    if not statistics.state_ptr[state] <= pair < statistics.state_ptr[state + 1]:
+        raise ModelError("act() returned a pair that is not the current state's")

@@ -1,0 +1,193 @@
+"""Running a learner on a model."""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from cesaro import planning
+from cesaro._util import options
+from cesaro._util.arrays import Floats, Ints
+from cesaro._util.progress import progress_bar
+from cesaro.errors import GuaranteeWarning, ModelError
+from cesaro.learners import Learner, Plan
+from cesaro.learners.statistics import STATE, TIME
+from cesaro.model import MDP, check_model
+from cesaro.simulation._engine.compiled_plan import plan_weights
+from cesaro.simulation._engine.drivers import AnyLearner, name_of, start_driver
+from cesaro.simulation._engine.loops import TRACED, RegretAccumulator
+from cesaro.simulation._engine.sampler import Sampler, problem_of
+from cesaro.simulation.run import Episode, Run, checkpoint_times
+
+Horizon = Annotated[options.Count, Field(le=10**15)]
+"""Counts are floats, which are exact a little past this."""
+
+MAX_RECORDED_STEPS = 250_000_000
+"""The longest run that can be recorded, at 16 bytes a step."""
+
+_TRACE_LENGTH = 2**16
+_PAUSE_SECONDS = 0.05
+
+
+def simulate(
+    mdp: MDP,
+    learner: AnyLearner,
+    horizon: int,
+    seed: int = 0,
+    *,
+    checkpoints: int | Sequence[int] | None = None,
+    record: bool = False,
+    diagnose: bool = False,
+    hide_horizon: bool = False,
+) -> Run:
+    """Run a learner on a model, and measure its regret against the exact optimal gain.
+
+    If the model breaks an assumption of the learner, a `GuaranteeWarning` says so.
+
+    Args:
+        mdp: The model.
+        learner: A name with options (``"psrl:alpha=1"``), a learner, or any object with `act` and
+            `observe`. The run works on a copy, which is `Run.learner`.
+        horizon: The number of steps.
+        seed: The same seed gives the same numbers.
+        checkpoints: The times at which to note the regret, or how many evenly spaced ones.
+        record: Keep every step and every episode. Otherwise memory does not grow with the horizon.
+        diagnose: Keep every episode, for `Run.diagnostics`.
+        hide_horizon: Do not tell the learner the horizon.
+    """
+    simulation = Simulation(
+        mdp, learner, horizon, seed, checkpoints, record, diagnose, hide_horizon
+    )
+    caveats = simulation.caveats()
+    for caveat in caveats:
+        warnings.warn(caveat, GuaranteeWarning, stacklevel=2)
+    with progress_bar(name_of(simulation.learner), simulation.horizon) as report:
+        run = simulation.run(report)
+    run.caveats.extend(caveats)
+    return run
+
+
+class Simulation:
+    """`simulate` in two silent stages: building checks the input, and `run` does the work."""
+
+    def __init__(
+        self,
+        mdp: MDP,
+        learner: AnyLearner,
+        horizon: int,
+        seed: int = 0,
+        checkpoints: int | Sequence[int] | None = None,
+        record: bool = False,
+        diagnose: bool = False,
+        hide_horizon: bool = False,
+    ) -> None:
+        self.mdp = check_model(mdp)
+        self.horizon: int = options.check("horizon", horizon, Horizon)
+        self.seed: int = options.check("seed", seed, options.Whole)
+        self.times = checkpoint_times(self.horizon, checkpoints)
+        if record and self.horizon > MAX_RECORDED_STEPS:
+            raise ModelError(f"record=True keeps {MAX_RECORDED_STEPS:,} steps at most")
+        self._record, self._diagnose = record, record or diagnose
+        self._problem = problem_of(mdp, None if hide_horizon else self.horizon)
+        self._player = start_driver(learner, self._problem, self.seed, mdp)
+        self.learner: Any = self._player.learner
+
+    def caveats(self) -> list[str]:
+        """Each reason why the learner's guarantee does not apply to the model."""
+        if not isinstance(self.learner, Learner):
+            return []
+        broken = self.learner.assumes and planning.violation(self.mdp, self.learner.assumes)
+        reasons = [broken] if broken else self.learner.caveats(self.mdp)
+        return [f"the guarantee of {self.learner.name} does not apply: {it}" for it in reasons]
+
+    def run(self, report: Callable[[float], None] = lambda steps: None) -> Run:
+        """Play to the horizon, once. `report` is told the steps played, many times a second."""
+        player, sampler = self._player, Sampler(self.mdp, self.seed)
+        clock = player.statistics.clock
+        clock[STATE] = first_state = sampler.first_state()
+        ledger = self._ledger(first_state, len(sampler.world.reward))
+        episodes: list[Episode] = []
+        if self._diagnose:
+            player.on_plan = lambda start, plan: episodes.append(self._episode(start, plan))
+        if self._record:
+            self._states = np.full(self.horizon + 1, first_state, np.int32)
+            self._actions, self._rewards = np.empty(self.horizon, np.int32), np.empty(self.horizon)
+
+        # Signals wait for compiled code to return, so it runs in stretches of bounded duration.
+        stretch, longest = 16, len(ledger.pairs) or 2**20
+        while clock[TIME] < self.horizon:
+            began, stop = time.perf_counter(), min(int(clock[TIME]) + stretch, self.horizon)
+            while clock[TIME] < stop:
+                player.advance(sampler, ledger, stop)
+                player.make_room()
+                if len(ledger.pairs):
+                    self._drain(ledger)
+            quick = time.perf_counter() - began < _PAUSE_SECONDS
+            stretch = min(2 * stretch, longest) if quick else max(stretch // 2, 1)
+            report(stop)
+
+        player.on_plan = None
+        return Run(
+            learner=self.learner,
+            seed=self.seed,
+            gain=ledger.gain,
+            times=self.times,
+            regret=ledger.regret,
+            pseudo_regret=ledger.pseudo_regret,
+            visits=self.mdp.table(player.statistics.visits, 0).astype(np.int64),
+            n_episodes=player.n_plans,
+            episodes=episodes if self._diagnose else None,
+            states=self._states if self._record else None,
+            actions=self._actions if self._record else None,
+            rewards=self._rewards if self._record else None,
+        )
+
+    def _ledger(self, first_state: int, n_outcomes: int) -> RegretAccumulator:
+        best = self.mdp.derived(planning.bias_optimal)
+        gain = float(best.gain[first_state])
+        traced = _TRACE_LENGTH if self._record or self._player.remembers else 0
+        return RegretAccumulator(
+            gain=gain,
+            loss=best.pair_gaps + (gain - best.gain)[self.mdp.pair_state],
+            totals=np.zeros(2),
+            times=self.times,
+            regret=np.empty(len(self.times)),
+            pseudo_regret=np.empty(len(self.times)),
+            cursor=np.zeros(2, np.int64),
+            slot=np.full(n_outcomes, -1, np.int32),
+            pairs=np.empty(traced, np.int32),
+            rewards=np.empty(traced),
+            next_states=np.empty(traced, np.int32),
+        )
+
+    def _drain(self, ledger: RegretAccumulator) -> None:
+        """Empty the trace into the record, and into a learner that keeps observations."""
+        length, end = int(ledger.cursor[TRACED]), self._player.statistics.time
+        ledger.cursor[TRACED] = 0
+        pairs, rewards = ledger.pairs[:length], ledger.rewards[:length]
+        if self._record:
+            self._actions[end - length : end] = self.mdp.actions[pairs]
+            self._rewards[end - length : end] = rewards
+            self._states[end - length + 1 : end + 1] = ledger.next_states[:length]
+        if self._player.remembers and length:
+            self.learner.remember(pairs, self._problem.scaled(rewards), ledger.next_states[:length])
+
+    def _episode(self, start: int, plan: Plan) -> Episode:
+        reward = self._problem.scaled(self.mdp.reward)
+        return Episode(
+            start=start,
+            policy=self._in_callers_numbers(plan),
+            gain=None if plan.gain is None else float(self._problem.unscaled(plan.gain)),
+            covered=None if plan.region is None else plan.region.contains(self.mdp, reward),
+            details=dict(plan.details or {}),
+        )
+
+    def _in_callers_numbers(self, plan: Plan) -> Ints | Floats:
+        weights = plan_weights(plan, self._problem)
+        played = np.flatnonzero(weights)
+        if len(played) == self.mdp.n_states:
+            return self.mdp.actions[played].astype(np.int64)
+        return self.mdp.table(weights, 0)

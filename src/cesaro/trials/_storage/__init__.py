@@ -1,0 +1,1 @@
+"""A trial's file, and the trial as replayed from it."""
