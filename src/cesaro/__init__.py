@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "errors": ["ConvergenceError", "GuaranteeWarning", "ModelError"],
+    "errors": ["CesaroError", "ConvergenceError", "GuaranteeWarning", "ModelError"],
     "model": ["MDP"],
     "formats": ["save"],
     "chains": ["evaluate", "mixing_time", "stationary"],
@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from cesaro.chains import evaluate as evaluate
     from cesaro.chains import mixing_time as mixing_time
     from cesaro.chains import stationary as stationary
+    from cesaro.errors import CesaroError as CesaroError
     from cesaro.errors import ConvergenceError as ConvergenceError
     from cesaro.errors import GuaranteeWarning as GuaranteeWarning
     from cesaro.errors import ModelError as ModelError

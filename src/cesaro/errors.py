@@ -1,4 +1,4 @@
-"""What Cesaro raises, and the wording that its messages share."""
+"""Cesaro's errors and warnings, and the wording that their messages share."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,8 +6,12 @@ from importlib import import_module
 from types import ModuleType
 
 
-class ModelError(ValueError):
-    """Bad input. The message names the cause."""
+class CesaroError(Exception):
+    """The base of every error that Cesaro raises."""
+
+
+class ModelError(CesaroError, ValueError):
+    """Bad input, or a question that cannot be answered for it. The message names the cause."""
 
 
 class ConvergenceError(ModelError):
@@ -29,7 +33,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ModelError:
 
 
 def refuse_newer(what: object, version: int, newest: int) -> None:
-    """Refuse what a later release stored."""
+    """Refuse a file whose format `version` is past the `newest` that this release reads."""
     if version > newest:
         raise ModelError(
             f"{what} has format version {version} and this release reads up to {newest}; "

@@ -11,7 +11,7 @@ import typer
 import cesaro
 from cesaro._util import text
 from cesaro.cli import analyze, convert, experiments, listing, trial
-from cesaro.errors import ModelError
+from cesaro.errors import CesaroError
 
 _MISTAKE, _INTERRUPTED = 2, 130
 
@@ -52,7 +52,7 @@ def main() -> None:
             status = app(prog_name="cesaro", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):
         status = _INTERRUPTED
-    except ModelError as error:
+    except CesaroError as error:
         _fail(error)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
