@@ -48,6 +48,15 @@ def test_a_trap_costs_regret_at_every_later_step():
     assert (found.regret, found.gain_lost) == pytest.approx((1000, 999))
 
 
+def test_the_losses_of_pairs_count_the_gain_that_was_given_up():
+    P = np.zeros((2, 2, 2))
+    P[0, 0, 0] = P[0, 1, 1] = P[1, :, 1] = 1
+    best = bias_optimal(MDP(P, [[1, 0], [0.25, 0]]))
+    assert best.pair_losses(0).tolist() == [0, 1, 0.75, 1]
+    assert best.pair_losses(1).tolist() == [-0.75, 0.25, 0, 0.25]
+    assert best.pair_losses(np.array([0.5, 0.5])).tolist() == [-0.375, 0.625, 0.375, 0.625]
+
+
 def test_a_short_mistake_keeps_its_cost_over_a_trillion_steps():
     river, left, right = envs.riverswim(6), [0] * 6, [1] * 6
     found = expected_regret(river, [left, right], [10, "1e12"])

@@ -71,10 +71,8 @@ def expected_regret(
     optimal_visits, optimal_law = _follow_policy(mdp, [(best.policy, horizon)], limit)
     sign = -1 if minimize else 1
     value, optimal_value = float(visits @ mdp.reward), float(optimal_visits @ mdp.reward)
-    # Taken from the first state's gain, the terms are exactly 0 where the gain does not vary.
-    excess = best.gain - best.gain[mdp.start.argmax()]
-    gain_lost = sign * float(horizon * (mdp.start @ excess) - visits @ excess[mdp.pair_state])
-    pseudo_regret = float(visits @ best.pair_gaps) + gain_lost
+    gain_lost = float(visits @ best.gain_losses(mdp.start)[mdp.pair_state])
+    pseudo_regret = float(visits @ best.pair_losses(mdp.start))
     remainder = sign * float((law - optimal_law) @ best.bias)
     # Of the two equal differences, the one with the smaller terms loses less to rounding.
     if horizon * np.abs(mdp.reward).max() <= np.abs(best.bias).max():

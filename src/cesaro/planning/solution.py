@@ -98,6 +98,24 @@ class Solution:
         """The gaps as ``table[state, action]``, with inf where the state has no such action."""
         return self.mdp.table(self.pair_gaps, np.inf)
 
+    def gain_losses(self, start: int | Floats) -> Floats:
+        """``g(start) - g(s)`` for each state s: the gain that is lost by having moved to s.
+
+        `start` is the first state's number, or a probability distribution over the states. The
+        result is exactly 0 where the gain does not vary. With ``minimize``, it is the extra cost.
+        """
+        law = np.asarray(start)
+        excess = self.gain - self.gain[law.argmax() if law.ndim else law]
+        losses: Floats = np.sign(self._unit) * ((law @ excess if law.ndim else 0) - excess) + 0.0
+        return losses
+
+    def pair_losses(self, start: int | Floats) -> Floats:
+        """What each visit to a pair adds to the pseudo-regret: ``gap(s, a) + g(start) - g(s)``.
+
+        `start` is the first state's number, or a probability distribution over the states.
+        """
+        return self.pair_gaps + self.gain_losses(start)[self.mdp.pair_state]
+
 
 def in_reward_units(answer: ScaledSolution, scale: Scale) -> tuple[Floats, float]:
     """The gain and its error bound, which now includes the rounding of the gain itself."""
