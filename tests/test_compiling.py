@@ -3,14 +3,19 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import numba
+import numpy as np
 import pytest
 
 import cesaro
+from cesaro.compiling import leaf
 
 KERNEL = (
     "from cesaro.compiling import kernel\n{imports}\n@kernel\ndef {name}():\n    return {value}\n"
 )
+SIZE = "from cesaro.compiling import kernel\n@kernel\ndef size(x):\n    return x.itemsize\n"
 
 
 @pytest.fixture
@@ -18,8 +23,9 @@ def package(tmp_path):
     """A copy of the package in which one kernel calls another through a re-export."""
     root = tmp_path / "cesaro"
     (root / "parts").mkdir(parents=True)
-    for name in ("__init__.py", "compiling.py"):
-        shutil.copy(Path(cesaro.__file__).with_name(name), root)
+    (root / "_util").mkdir()
+    for name in ("__init__.py", "errors.py", "compiling.py", "_util/kernel_cache.py"):
+        shutil.copy(Path(cesaro.__file__).parent / name, root / name)
     (root / "parts/__init__.py").write_text("from cesaro.parts.callee import inner\n")
     (root / "parts/callee.py").write_text(KERNEL.format(imports="", name="inner", value=1))
     caller = KERNEL.format(imports="from cesaro.parts import inner", name="outer", value="inner()")
@@ -27,9 +33,9 @@ def package(tmp_path):
     return root
 
 
-def call(package, cache):
+def call(package, cache, code="from cesaro.caller import outer; print(outer())"):
     done = subprocess.run(
-        [sys.executable, "-B", "-c", "from cesaro.caller import outer; print(outer())"],
+        [sys.executable, "-B", "-c", code],
         cwd=package.parent,
         env=os.environ | {"NUMBA_CACHE_DIR": str(cache)},
         capture_output=True,
@@ -48,6 +54,81 @@ def test_the_cache_is_reused_until_a_callee_changes(package, tmp_path):
 
 def test_kernels_run_where_no_cache_can_be_written(package):
     assert call(package, package / "caller.py" / "under a file") == (1, True)
+
+
+def test_damaged_or_swapped_files_are_compiled_again(package, tmp_path):
+    (package / "size.py").write_text(SIZE)
+    code = (
+        "import numpy as np; from cesaro.size import size\n"
+        "print(*(size(np.zeros(1, it)) for it in 'i1 i2 i4 i8 f4 f8'.split()), sep='')"
+    )
+    assert call(package, tmp_path / "cache", code) == (124848, True)
+    files = sorted((tmp_path / "cache").glob("*/size-*"))
+    a, b, _, d, e, f = (file.read_bytes() for file in files)
+    flipped = e[:5000] + bytes(255 - it for it in e[5000:5100]) + e[5100:]
+    for file, content in zip(files, [b, a, b"", d[:-100], flipped, f + a], strict=True):
+        file.write_bytes(content)
+    assert call(package, tmp_path / "cache", code) == (124848, True)
+    assert call(package, tmp_path / "cache", code) == (124848, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_a_full_disk_costs_only_the_cache(package, tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))\n"
+    code = limit + "from cesaro.caller import outer; print(outer())"
+    assert call(package, tmp_path / "cache", code) == (1, True)
+    assert {file.stat().st_size for file in (tmp_path / "cache").glob("*/*")} == {500}
+    assert call(package, tmp_path / "cache") == (1, True)
+
+
+def test_tuples_that_differ_only_in_their_fields_are_cached_apart(package, tmp_path):
+    (package / "field.py").write_text(
+        "from cesaro.compiling import kernel\n@kernel\ndef low(pair):\n    return pair.low\n"
+    )
+    code = (
+        "from collections import namedtuple; from cesaro.field import low\n"
+        "print(low(namedtuple('Ends', '{}')(1, 2)))"
+    )
+    assert call(package, tmp_path / "cache", code.format("low high")) == (1, True)
+    assert call(package, tmp_path / "cache", code.format("high low")) == (2, True)
+
+
+class Scores(NamedTuple):
+    q: np.ndarray
+
+
+def among_the_best(memory, statistics, rng):
+    best = np.flatnonzero(memory.q == memory.q.max())
+    return best[rng.integers(0, len(best))]
+
+
+def stepwise(act):
+    class Mine(cesaro.StepwiseLearner):
+        def memory(self, rng):
+            return Scores(np.array([1.0, 0.0, 1.0]))
+
+    Mine.act = staticmethod(act)
+    return Mine()
+
+
+@pytest.mark.parametrize("decorator", [leaf, numba.njit, lambda function: function])
+def test_a_users_kernel_may_allocate_and_draw_integers(decorator):
+    bandit = cesaro.envs.bandit([0.1, 0.2, 0.3])
+    first, second, third = cesaro.simulate(bandit, stepwise(decorator(among_the_best)), 400).visits[
+        0
+    ]
+    assert second == 0
+    assert min(first, third) > 150
+
+
+def test_a_users_kernel_that_does_not_compile_gets_one_line():
+    @leaf
+    def act(memory, statistics, rng):
+        return rng.choice(memory.q)
+
+    with pytest.raises(cesaro.ModelError, match=r"test_compiling.py:\d+: .*'choice'") as caught:
+        cesaro.simulate(cesaro.envs.bandit([0.1, 0.2, 0.3]), stepwise(act), 10)
+    assert "\n" not in str(caught.value)
 
 
 def test_importing_the_package_and_its_command_loads_nothing_heavy():

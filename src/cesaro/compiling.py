@@ -1,42 +1,43 @@
-"""Numba decorators whose disk cache never goes stale.
+"""The decorators that compile a *kernel*, a function that Numba turns into machine code.
 
-Numba watches only a function's own file, so a cached caller would keep an edited callee's old
-code. Here each module's cache folder is named by a digest of its source and of every Cesaro
-module that it imports at top level, directly or not.
+Cesaro's own kernels are cached on disk. Users' kernels are compiled once in each process. With
+``NUMBA_DISABLE_JIT=1`` every kernel runs as Python, where a debugger can follow it.
 """
 
-import hashlib
-import os
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
-from platformdirs import user_cache_dir
+import numpy as np
+from numba.core import errors, event
+
+from cesaro._util.kernel_cache import KernelCache, source_file
+from cesaro.errors import ModelError
+
+__all__ = ["kernel", "leaf"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_SOURCE = Path(__file__).parent
-_IMPORT = re.compile(r"^(?:from|import) (cesaro[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+INTERPRETED = bool(numba.config.DISABLE_JIT)
+"""Whether kernels run as Python. An intrinsic then needs a Python form."""
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first call, and cache. Division by zero gives inf or NaN, as in NumPy."""
+    """Compile a function at its first call. Division by zero gives inf or NaN, as in NumPy."""
     return _compile(function, [function.__module__], _nrt=True)
 
 
 def leaf(function: _Function) -> _Function:
-    """A `kernel` for inner loops: it counts no references, and is inlined in its callers.
+    """Compile a function that runs at every step, so that it is inlined in its callers.
 
-    It can neither allocate nor return an array. Counting references to a tuple of arrays costs
-    about 100 ns a call.
+    A user's `leaf` may do whatever Numba supports. Cesaro's own count no references, which would
+    cost about 100 ns a call, and so can neither allocate nor return an array.
     """
-    return _compile(function, [function.__module__], _nrt=False, forceinline=True)
+    module = function.__module__
+    return _compile(function, [module], _nrt=not _is_ours(module), forceinline=True)
 
 
 def specialize(template: _Function, **callees: Callable[..., Any]) -> _Function:
@@ -44,61 +45,61 @@ def specialize(template: _Function, **callees: Callable[..., Any]) -> _Function:
 
     Passing the kernels as arguments, or in a closure, would miss the cache in every process.
     """
-    bound = FunctionType(template.__code__, {**template.__globals__, **callees})
-    bound.__qualname__ = "_".join([template.__name__, *(f.__name__ for f in callees.values())])
     modules = [template.__module__, *(callee.__module__ for callee in callees.values())]
-    # Compiled symbols are named after the module, and must differ between specializations.
-    bound.__qualname__ += "_" + "_".join(modules[1:]).replace(".", "_")
-    return cast(_Function, _compile(bound, modules, _nrt=False))
-
-
-def _compile(function: _Function, modules: list[str], **options: bool) -> _Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
-    if all(_file_of(module) for module in modules):  # A user's kernels are not watched.
-        root = numba.config.CACHE_DIR
-        folder = Path(root or user_cache_dir("cesaro")) / _digest(*modules)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError:
-            return cast(_Function, compiled)
-        if os.access(folder, os.W_OK):  # Numba would fall back on a folder with no digest.
-            numba.config.CACHE_DIR = str(folder)
-            try:
-                compiled.enable_caching()
-            finally:
-                numba.config.CACHE_DIR = root
+    callees = {name: _callable_from_leaf(callee) for name, callee in callees.items()}
+    bound = FunctionType(template.__code__, {**template.__globals__, **callees})
+    # Compiled symbols are named after the function, and must differ between specializations.
+    names = [template.__name__, *(callee.__name__ for callee in callees.values()), *modules[1:]]
+    bound.__qualname__ = "_".join(map(str, names)).replace(".", "_")
+    compiled: Any = _compile(bound, modules, _nrt=False)
+    if not INTERPRETED and not all(map(_is_ours, modules)):
+        compiled._compile_for_args = _with_short_errors(compiled._compile_for_args)
     return cast(_Function, compiled)
 
 
-@cache
-def _file_of(module: str) -> Path | None:
-    package, *parts = module.split(".")
-    stem = _SOURCE.joinpath(*parts)
-    files = [stem.with_suffix(".py"), stem / "__init__.py"] if package == "cesaro" else []
-    return next((file for file in files if file.is_file()), None)
+def _is_ours(module: str | None) -> bool:
+    return bool(module and source_file(module))
 
 
-@cache
-def _read(file: Path) -> tuple[bytes, list[str]]:
-    """A file's digest, and the names that it imports, some of which are modules."""
-    source = file.read_text(encoding="utf-8")
-    imported = []
-    for module, names in _IMPORT.findall(source):
-        imported += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))]
-    return hashlib.sha256(source.encode()).digest(), imported
+def _compile(function: _Function, modules: list[str], **options: bool) -> _Function:
+    if INTERPRETED:
+        compiled: Any = np.errstate(all="ignore")(function)
+        compiled.py_func = function
+    else:
+        compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+        if all(map(_is_ours, modules)):
+            compiled._cache = KernelCache(function, modules)
+    return cast(_Function, compiled)
 
 
-@cache
-def _digest(*modules: str) -> str:
-    found: dict[Path, bytes] = {}
-    waiting = list(modules)
-    while waiting:
-        file = _file_of(waiting.pop())
-        if file and file not in found:
-            found[file], imported = _read(file)
-            waiting += imported
-    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
-    return hashlib.sha256(settings + b"".join(sorted(found.values()))).hexdigest()[:16]
+def _callable_from_leaf(callee: Any) -> Any:
+    """A user's function as a kernel that may allocate. Numba would hand the caller's limit down."""
+    options = getattr(callee, "targetoptions", None)
+    if _is_ours(callee.__module__) or "_nrt" in (options or ()):
+        return callee
+    if options is None:
+        return leaf(callee)
+    return numba.jit(callee.py_func, locals=callee.locals, **options, _nrt=True)
+
+
+def _with_short_errors(compile_for: Callable[..., Any]) -> Callable[..., Any]:
+    """Report a user's kernel that does not compile in one line, with its innermost cause."""
+
+    def compile_or_explain(*arguments: Any) -> Any:
+        try:
+            return compile_for(*arguments)
+        except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+            report = re.sub(r"\x1b\[\d*m", "", str(error))
+            lines = (it for it in report.splitlines() if it.strip() and "Failed in " not in it)
+            cause = re.sub(r"Function\(<.*?function ([\w.]+).*?>\)", r"\1", next(lines, "")).strip()
+            place = re.search(r'File "([^"]+)", line (\d+)', report)
+            raise ModelError(
+                f"a kernel does not compile{f' at {place[1]}:{place[2]}' if place else ''}: "
+                f"{cause.rstrip(':.'):.200}. Write it with loops over numbers and NumPy arrays, "
+                "and decorate the functions that it calls with cesaro.compiling.leaf"
+            ) from None
+
+    return compile_or_explain
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -108,8 +109,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compilation: Any) -> None:
         dispatcher = compilation.data["dispatcher"]
-        ours = (dispatcher.py_func.__module__ or "").startswith("cesaro.")
-        if ours and not self.announced:
+        if _is_ours(dispatcher.py_func.__module__) and not self.announced:
             self.announced = True
             kept = dispatcher.stats.cache_path
             fate = "later runs will reuse them" if kept else "some cannot be cached"

@@ -1,4 +1,4 @@
-"""Array types, and the few operations on ragged rows that every layer needs."""
+"""Array types, and operations on rows of unequal length, kept as in a CSR matrix."""
 
 from typing import Any, TypeVar
 
@@ -19,20 +19,20 @@ def frozen(array: _Array) -> _Array:
 
 
 def sizes_to_indptr(sizes: Ints | Bools) -> Ints:
-    """Where each of consecutive rows of these sizes starts, and where the last one ends."""
-    pointer = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=pointer[1:])
-    return pointer
+    """The CSR index pointer of rows of these sizes: where each starts, and where the last ends."""
+    indptr = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=indptr[1:])
+    return indptr
 
 
-def row_indices(pointer: Ints) -> Ints:
-    """The row of each entry, when row i owns the entries ``pointer[i]:pointer[i + 1]``."""
-    return np.repeat(np.arange(len(pointer) - 1), np.diff(pointer))
+def row_indices(indptr: Ints) -> Ints:
+    """The row of each entry, when row i owns the entries ``indptr[i]:indptr[i + 1]``."""
+    return np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
 
 
-def index_in_row(pointer: Ints) -> Ints:
-    """The place of each entry within its row."""
-    return np.arange(pointer[-1]) - np.repeat(pointer[:-1], np.diff(pointer))
+def index_in_row(indptr: Ints) -> Ints:
+    """The index of each entry within its row."""
+    return np.arange(indptr[-1]) - np.repeat(indptr[:-1], np.diff(indptr))
 
 
 def tabulate(values: NDArray[Any], state_ptr: Ints, actions: Ints, fill: float) -> Floats:
