@@ -9,13 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
-from cesaro.errors import unknown
+from cesaro.errors import ModelError, unknown
 
 _Catalogue = Mapping[str, Callable[..., Any]]
 _FOOTER = """\
 Options follow a colon: riverswim:n=25,noise=bernoulli or psrl:alpha=1.
 Every MDP takes start, noise, deviation, concentration, reward_range (as in -1/1) and name.
 A model may also be a file (.csv, .json, .npz, .drn) or gym:NAME, as in gym:Taxi-v4.
+A learner may also be a class of your own: file.py:Class or module:Class.
 For what the options mean, run: cesaro list NAME"""
 
 
@@ -26,9 +27,15 @@ def _models() -> _Catalogue:
 
 
 def _learners() -> _Catalogue:
-    from cesaro.learners.registry import LEARNERS, learner_class
+    from cesaro.learners import LEARNERS
 
-    return {name: learner_class(name) for name in LEARNERS}
+    classes = {}
+    for name in LEARNERS.all_names():
+        try:
+            classes[name] = LEARNERS.look_up(name)
+        except ModelError as error:  # One broken package must not hide the other learners.
+            typer.echo(f"cesaro: {error}", err=True)
+    return classes
 
 
 def _systems() -> _Catalogue:
@@ -53,11 +60,15 @@ _SECTIONS: dict[str, Callable[[], _Catalogue]] = {
 
 def listing(
     name: Annotated[
-        str | None, typer.Argument(help='"models", "learners", or one of them to explain.')
+        str | None,
+        typer.Argument(
+            help="A model or learner to explain, or a section to list: "
+            "models, learners, systems or controllers."
+        ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """List the built-in models and learners, with their options."""
+    """List the built-in models and the built-in or installed learners, with their options."""
     whole = name is None or name in _SECTIONS
     sections = (
         {title: build() for title, build in _SECTIONS.items() if name in (None, title)}
@@ -100,7 +111,7 @@ def _describe(target: Callable[..., Any], brief: bool) -> dict[str, Any]:
 
 
 def _options(entry: dict[str, Any]) -> str:
-    """Each option with its default. One that is worked out when left unset stands alone."""
+    """Each option as ``key=default``, or as ``key`` alone if its default is None."""
     return ", ".join(
         key
         if value is None

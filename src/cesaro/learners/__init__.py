@@ -1,31 +1,40 @@
 """The learners, and what is needed to write another."""
 
+from pkgutil import resolve_name
+from typing import Any
+
 from cesaro.learners.base import ASSIST, EpisodicLearner, Learner, Plan, StepwiseLearner
+from cesaro.learners.choosing import highest
 from cesaro.learners.problem import Problem
-from cesaro.learners.registry import LEARNERS, learner_class, make
-from cesaro.learners.statistics import Statistics
+from cesaro.learners.registry import BUILT_IN, LEARNERS, learner_class
+from cesaro.learners.specs import make
+from cesaro.learners.statistics import STATE, TIME, Statistics
 
 __all__ = [
     "ASSIST",
     "LEARNERS",
+    "STATE",
+    "TIME",
     "EpisodicLearner",
     "Learner",
     "Plan",
     "Problem",
     "Statistics",
     "StepwiseLearner",
+    "highest",
     "learner_class",
     "make",
 ]
 
-_NAME_OF_CLASS = {path.rpartition(".")[2]: name for name, path in LEARNERS.items()}
+_LAZY = {path.partition(":")[2]: path for path in BUILT_IN.values()}
+"""The classes whose modules are imported on first use."""
 
 
-def __getattr__(attribute: str) -> type[Learner]:
-    if attribute not in _NAME_OF_CLASS:
+def __getattr__(attribute: str) -> Any:
+    if attribute not in _LAZY:
         raise AttributeError(f"module 'cesaro.learners' has no attribute {attribute!r}")
-    return learner_class(_NAME_OF_CLASS[attribute])
+    return resolve_name(f"{__name__}.{_LAZY[attribute]}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_NAME_OF_CLASS])
+    return sorted([*__all__, *_LAZY])
