@@ -68,7 +68,7 @@ class Agent:
     @property
     def statistics(self) -> Statistics:
         """What it has observed. Read, but do not change."""
-        return self._player.statistics
+        return self._player.observed
 
     def act(self, state: int) -> int:
         """The action to take in `state`."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from cesaro._util.arrays import Floats
 from cesaro.errors import ModelError
-from cesaro.learners import Learner
+from cesaro.learners import Learner, Statistics
 from cesaro.model import MDP
 from cesaro.simulation._engine.drivers import AnyLearner, LiveDriver, clone, name_of, start_driver
 from cesaro.simulation._engine.sampler import problem_of
@@ -220,22 +220,15 @@ def _statistics_only(learner: AnyLearner, n_states: int) -> None:
     if not isinstance(own, Learner) or not own.statistics_only:
         raise _Inapplicable("it does not claim statistics_only")
     mdp = _model(n_states)
-    player = start_driver(learner, problem_of(mdp), 0)
-    assert isinstance(player, LiveDriver)
-    donor = start_driver("uniform", player.problem, 0)
-    assert isinstance(donor, LiveDriver)
+    driver = start_driver(learner, problem_of(mdp), 0)
+    assert isinstance(driver, LiveDriver)
+    counts, rewards = np.zeros((mdp.n_pairs, n_states)), np.zeros(mdp.n_pairs)
     for step, pair in enumerate([*range(mdp.n_pairs - 1), 0, 0, 0]):
-        donor.observe(int(mdp.pair_state[pair]), pair, step % 2, step % n_states)
-    player.statistics = weighted = donor.statistics
-    for sums in (
-        weighted.visits,
-        weighted.reward_sum,
-        weighted.reward_squares,
-        weighted.slot_count,
-    ):
-        sums *= 0.3
+        counts[pair, step % n_states] += 0.3
+        rewards[pair] += 0.3 * (step % 2)
+    driver.load_statistics(Statistics.from_counts(mdp.state_ptr, counts, rewards, rewards))
     for state in range(n_states):
-        if not mdp.state_ptr[state] <= player.act(state) < mdp.state_ptr[state + 1]:
+        if not mdp.state_ptr[state] <= driver.act(state) < mdp.state_ptr[state + 1]:
             raise _Violation(f"a fresh copy, given statistics, plays no action of state {state}")
 
 

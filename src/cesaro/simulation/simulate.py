@@ -92,8 +92,8 @@ class Simulation:
             raise ModelError(f"record=True keeps {MAX_RECORDED_STEPS:,} steps at most")
         self._record, self._diagnose = record, record or diagnose
         self._problem = problem_of(mdp, None if hide_horizon else self.horizon)
-        self._player = start_driver(learner, self._problem, self.seed, mdp)
-        self.learner: Any = self._player.learner
+        self._driver = start_driver(learner, self._problem, self.seed, mdp)
+        self.learner: Any = self._driver.learner
 
     def caveats(self) -> list[str]:
         """Each reason why the learner's guarantee does not apply to the model."""
@@ -105,53 +105,53 @@ class Simulation:
 
     def run(self, report: Callable[[float], None] = lambda steps: None) -> Run:
         """Play to the horizon, once. `report` is told the steps played, many times a second."""
-        player, sampler = self._player, Sampler(self.mdp, self.seed)
-        clock = player.statistics.clock
+        driver, sampler = self._driver, Sampler(self.mdp, self.seed)
+        clock = driver.statistics.clock
         clock[STATE] = first_state = sampler.first_state()
-        ledger = self._ledger(first_state, len(sampler.world.reward))
+        accumulator = self._accumulator(first_state, len(sampler.tables.reward))
         episodes: list[Episode] = []
         if self._diagnose:
-            player.on_plan = lambda start, plan: episodes.append(self._episode(start, plan))
+            driver.on_plan = lambda start, plan: episodes.append(self._episode(start, plan))
         if self._record:
             self._states = np.full(self.horizon + 1, first_state, np.int32)
             self._actions, self._rewards = np.empty(self.horizon, np.int32), np.empty(self.horizon)
 
         # Signals wait for compiled code to return, so it runs in stretches of bounded duration.
-        stretch, longest = 16, len(ledger.pairs) or 2**20
+        stretch, longest = 16, len(accumulator.pairs) or 2**20
         while clock[TIME] < self.horizon:
             began, stop = time.perf_counter(), min(int(clock[TIME]) + stretch, self.horizon)
             while clock[TIME] < stop:
-                player.advance(sampler, ledger, stop)
-                player.make_room()
-                if len(ledger.pairs):
-                    self._drain(ledger)
+                driver.advance(sampler, accumulator, stop)
+                driver.make_room()
+                if len(accumulator.pairs):
+                    self._drain(accumulator)
             quick = time.perf_counter() - began < _PAUSE_SECONDS
             stretch = min(2 * stretch, longest) if quick else max(stretch // 2, 1)
             report(stop)
 
-        player.on_plan = None
+        driver.on_plan = None
         return Run(
             learner=self.learner,
             seed=self.seed,
-            gain=ledger.gain,
+            gain=accumulator.gain,
             times=self.times,
-            regret=ledger.regret,
-            pseudo_regret=ledger.pseudo_regret,
-            visits=self.mdp.table(player.statistics.visits, 0).astype(np.int64),
-            n_episodes=player.n_plans,
+            regret=accumulator.regret,
+            pseudo_regret=accumulator.pseudo_regret,
+            visits=self.mdp.table(driver.statistics.visits, 0).astype(np.int64),
+            n_episodes=driver.n_plans,
             episodes=episodes if self._diagnose else None,
             states=self._states if self._record else None,
             actions=self._actions if self._record else None,
             rewards=self._rewards if self._record else None,
         )
 
-    def _ledger(self, first_state: int, n_outcomes: int) -> RegretAccumulator:
+    def _accumulator(self, first_state: int, n_outcomes: int) -> RegretAccumulator:
         best = self.mdp.derived(planning.bias_optimal)
         gain = float(best.gain[first_state])
-        traced = _TRACE_LENGTH if self._record or self._player.remembers else 0
+        traced = _TRACE_LENGTH if self._record or self._driver.keeps_observations else 0
         return RegretAccumulator(
             gain=gain,
-            loss=best.pair_gaps + (gain - best.gain)[self.mdp.pair_state],
+            loss=best.pair_losses(first_state),
             totals=np.zeros(2),
             times=self.times,
             regret=np.empty(len(self.times)),
@@ -163,17 +163,19 @@ class Simulation:
             next_states=np.empty(traced, np.int32),
         )
 
-    def _drain(self, ledger: RegretAccumulator) -> None:
+    def _drain(self, accumulator: RegretAccumulator) -> None:
         """Empty the trace into the record, and into a learner that keeps observations."""
-        length, end = int(ledger.cursor[TRACED]), self._player.statistics.time
-        ledger.cursor[TRACED] = 0
-        pairs, rewards = ledger.pairs[:length], ledger.rewards[:length]
+        length, end = int(accumulator.cursor[TRACED]), self._driver.statistics.time
+        accumulator.cursor[TRACED] = 0
+        pairs, rewards = accumulator.pairs[:length], accumulator.rewards[:length]
         if self._record:
             self._actions[end - length : end] = self.mdp.actions[pairs]
             self._rewards[end - length : end] = rewards
-            self._states[end - length + 1 : end + 1] = ledger.next_states[:length]
-        if self._player.remembers and length:
-            self.learner.remember(pairs, self._problem.scaled(rewards), ledger.next_states[:length])
+            self._states[end - length + 1 : end + 1] = accumulator.next_states[:length]
+        if self._driver.keeps_observations and length:
+            self.learner.remember(
+                pairs, self._problem.scaled(rewards), accumulator.next_states[:length]
+            )
 
     def _episode(self, start: int, plan: Plan) -> Episode:
         reward = self._problem.scaled(self.mdp.reward)

@@ -87,7 +87,7 @@ class _Season:
         self.evidence, self.problem = evidence, evidence.problem
         player = start_driver(learner, self.problem, seed)
         assert isinstance(player, LiveDriver)
-        player.statistics = evidence.statistics()
+        player.load_statistics(evidence.statistics())
         self.player, self.stale, self.planned_at = player, True, evidence.visits
         self.slots: dict[int, slice] = {}
         self.best: Ints | None = None

@@ -14,7 +14,7 @@ from cesaro.learners.statistics import TIME, Statistics
 from cesaro.model import ROW_TOLERANCE
 from cesaro.simulation._engine.streams import Purpose, Words, draw_uniform, stream
 
-OVER = -1
+EPISODE_OVER = -1
 """What `choose` returns when it is time to plan again."""
 
 START, DEADLINE = range(2)
@@ -40,7 +40,7 @@ class CompiledPlan(NamedTuple):
 
 
 def empty_plan(problem: Problem, seed: int) -> CompiledPlan:
-    """A course that is over before its first step."""
+    """A compiled that is over before its first step."""
     return CompiledPlan(
         pair=problem.state_ptr[:-1].astype(np.uint32),
         cumulative=np.zeros(problem.n_pairs),
@@ -51,43 +51,43 @@ def empty_plan(problem: Problem, seed: int) -> CompiledPlan:
 
 
 @leaf
-def choose(course: CompiledPlan, state_ptr: Ints, visits: Floats, time: int, state: int) -> int:
-    """The pair to play, or `OVER`."""
-    if time >= course.clock[DEADLINE]:
-        return OVER
-    pair = int(np.int64(course.pair[state]))
+def choose(compiled: CompiledPlan, state_ptr: Ints, visits: Floats, time: int, state: int) -> int:
+    """The pair to play, or `EPISODE_OVER`."""
+    if time >= compiled.clock[DEADLINE]:
+        return EPISODE_OVER
+    pair = int(np.int64(compiled.pair[state]))
     if pair == _RANDOMIZED:
-        draw, pair = draw_uniform(course.stream), int(np.int64(np.uint32(state_ptr[state])))
-        while draw >= course.cumulative[pair]:
+        draw, pair = draw_uniform(compiled.stream), int(np.int64(np.uint32(state_ptr[state])))
+        while draw >= compiled.cumulative[pair]:
             pair += 1
-    if visits[pair] + 1 > course.limit[pair] and time > course.clock[START]:
-        return OVER
+    if visits[pair] + 1 > compiled.limit[pair] and time > compiled.clock[START]:
+        return EPISODE_OVER
     return pair
 
 
-def load_plan(course: CompiledPlan, plan: Plan, problem: Problem, statistics: Statistics) -> None:
+def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: Statistics) -> None:
     """Check a plan, and start its episode."""
     if not isinstance(plan, Plan):
         raise ModelError(f"plan() should return a Plan, not {type(plan).__name__}")
-    course.clock[DEADLINE] = 0
+    compiled.clock[DEADLINE] = 0
     policy = np.asarray(plan.policy)
     if _is_deterministic(policy, problem):
-        state = _set_actions(course, problem.state_ptr, np.ascontiguousarray(policy, np.int64))
+        state = _set_actions(compiled, problem.state_ptr, np.ascontiguousarray(policy, np.int64))
         if state >= 0:
             raise ModelError(f"the plan plays {policy[state]} in state {state}: no such action")
     else:
-        state = _set_weights(course, problem.state_ptr, _per_pair("policy", policy, problem))
+        state = _set_weights(compiled, problem.state_ptr, _per_pair("policy", policy, problem))
         if state >= 0:
             raise ModelError(f"the plan's probabilities in state {state} are not a distribution")
     if plan.budget is None:
-        course.limit.fill(np.inf)
-    elif not _set_limits(course, statistics.visits, _per_pair("budget", plan.budget, problem)):
+        compiled.limit.fill(np.inf)
+    elif not _set_limits(compiled, statistics.visits, _per_pair("budget", plan.budget, problem)):
         raise ModelError("the plan's budget holds a negative number or NaN")
     length = _NEVER if plan.max_length is None else plan.max_length
     if not length >= 0:
         raise ModelError(f"the plan's max_length is {length}")
-    course.clock[START] = time = statistics.clock[TIME]
-    course.clock[DEADLINE] = time + max(int(min(length, _NEVER)), 1)
+    compiled.clock[START] = time = statistics.clock[TIME]
+    compiled.clock[DEADLINE] = time + max(int(min(length, _NEVER)), 1)
 
 
 def plan_weights(plan: Plan, problem: Problem) -> Floats:
@@ -117,17 +117,17 @@ def _per_pair(name: str, values: ArrayLike, problem: Problem) -> Floats:
 
 
 @leaf
-def _set_actions(course: CompiledPlan, state_ptr: Ints, actions: Ints) -> int:
+def _set_actions(compiled: CompiledPlan, state_ptr: Ints, actions: Ints) -> int:
     """Return the first state whose action does not exist, or -1."""
     for state in range(len(actions)):
         if not 0 <= actions[state] < state_ptr[state + 1] - state_ptr[state]:
             return state
-        course.pair[state] = state_ptr[state] + actions[state]
+        compiled.pair[state] = state_ptr[state] + actions[state]
     return -1
 
 
 @leaf
-def _set_weights(course: CompiledPlan, state_ptr: Ints, weights: Floats) -> int:
+def _set_weights(compiled: CompiledPlan, state_ptr: Ints, weights: Floats) -> int:
     """Return the first state whose weights are not a distribution, or -1."""
     for state in range(len(state_ptr) - 1):
         total, last, n_played = 0.0, 0, 0
@@ -135,20 +135,20 @@ def _set_weights(course: CompiledPlan, state_ptr: Ints, weights: Floats) -> int:
             if not weights[pair] >= 0:
                 return state
             total += weights[pair]
-            course.cumulative[pair] = total
+            compiled.cumulative[pair] = total
             if weights[pair] > 0:
                 last, n_played = pair, n_played + 1
         if not abs(total - 1) <= ROW_TOLERANCE:
             return state
-        course.cumulative[last] = np.inf
-        course.pair[state] = last if n_played == 1 else _RANDOMIZED
+        compiled.cumulative[last] = np.inf
+        compiled.pair[state] = last if n_played == 1 else _RANDOMIZED
     return -1
 
 
 @leaf
-def _set_limits(course: CompiledPlan, visits: Floats, budget: Floats) -> bool:
+def _set_limits(compiled: CompiledPlan, visits: Floats, budget: Floats) -> bool:
     for pair in range(len(budget)):
         if not budget[pair] >= 0:
             return False
-        course.limit[pair] = visits[pair] + budget[pair]
+        compiled.limit[pair] = visits[pair] + budget[pair]
     return True

@@ -1,9 +1,14 @@
-"""A learner at work. `simulate` and `Agent` both drive one of these."""
+"""Drivers: each holds one learner with its statistics, and calls the learner as its kind requires.
+
+`simulate`, `Agent` and trials all run a learner through a driver. Only the driver writes to the
+statistics; the learner receives read-only views of them.
+"""
 
 import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NoReturn, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,15 +22,18 @@ from cesaro.learners.statistics import (
     STATE,
     TIME,
     Statistics,
+    add_sums,
     empty_statistics,
     grown,
     is_full,
+    read_only,
+    slot_for,
 )
 from cesaro.model import MDP
 from cesaro.simulation._engine import loops
 from cesaro.simulation._engine.compiled_plan import (
     DEADLINE,
-    OVER,
+    EPISODE_OVER,
     START,
     choose,
     empty_plan,
@@ -53,11 +61,13 @@ class PlainLearner(Protocol):
 
 AnyLearner = str | Learner | PlainLearner
 
-_MOST_HELD = 3 * 1024
+_BUFFER_SIZE = 3 * 1024
+_WRITE_ERROR = re.compile(r"is read-only|setitem\(readonly |Cannot modify readonly")
+"""How NumPy and Numba report a write to a read-only array."""
 
 
 def clone(learner: AnyLearner) -> Learner | PlainLearner:
-    """The learner of this name, or a copy of this one, so that no run learns from another."""
+    """A new learner from a name, or a deep copy of an instance, so that runs share no state."""
     if isinstance(learner, str):
         return make(learner)
     if isinstance(learner, type):
@@ -71,7 +81,7 @@ def clone(learner: AnyLearner) -> Learner | PlainLearner:
 
 
 def name_of(learner: Learner | PlainLearner) -> str:
-    """What tables and messages call a learner."""
+    """The learner's name in tables and messages."""
     return str(getattr(learner, "name", type(learner).__name__))
 
 
@@ -101,7 +111,13 @@ def start_driver(
 
 
 class Driver(ABC):
-    """A learner with its statistics."""
+    """A learner with its statistics.
+
+    Attributes:
+        statistics: The writable statistics, for the engine alone.
+        observed: The read-only view of `statistics`, for the learner and for everyone else.
+        n_plans: The number of calls so far to the learner's `plan` or `assist`.
+    """
 
     n_plans = 0
     on_plan: Callable[[int, Plan], None] | None = None
@@ -109,21 +125,67 @@ class Driver(ABC):
 
     def __init__(self, learner: Any, problem: Problem) -> None:
         self.learner, self.problem = learner, problem
-        self.statistics = empty_statistics(problem.state_ptr)
-        self.remembers = bool(getattr(learner, "keeps_observations", False))
+        self._set_statistics(empty_statistics(problem.state_ptr))
+        self.keeps_observations = bool(getattr(learner, "keeps_observations", False))
 
     @abstractmethod
-    def advance(self, sampler: Sampler, ledger: RegretAccumulator, stop: int) -> None:
+    def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
         """Play in a simulation, until time `stop` at most, while the statistics have room."""
 
     def make_room(self) -> None:
         """Grow the statistics if they are full."""
         if self.statistics.clock[SLOTS] == len(self.statistics.slot_count):
-            self.statistics = grown(self.statistics)
+            self._set_statistics(grown(self.statistics))
+
+    def _set_statistics(self, statistics: Statistics) -> None:
+        self.statistics, self.observed = statistics, read_only(statistics)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copied or unpickled view no longer shares memory with its array, so make it anew."""
+        vars(self).update(state)
+        self._set_statistics(Statistics(*(np.array(it, it.dtype.type) for it in self.statistics)))
+
+    def _reraise(self, error: Exception) -> NoReturn:
+        """Raise a learner's error again, in plain words if it wrote to a read-only array."""
+        if not _WRITE_ERROR.search(f"{error} {error.__context__}"):
+            raise error
+        raise ModelError(
+            f"{name_of(self.learner)} writes to a read-only array. A learner may not change its "
+            "statistics: work on a copy, such as statistics.visits.copy()"
+        ) from error
 
 
 class LiveDriver(Driver):
-    """A player that can also be stepped from outside."""
+    """A driver whose steps can also come from outside a simulation, as an `Agent`'s do."""
+
+    def load_statistics(self, statistics: Statistics) -> None:
+        """Replace the statistics by a copy of these, before the learner's first decision."""
+        self._set_statistics(Statistics(*map(np.array, statistics)))
+        self.make_room()
+
+    def add_counts(
+        self,
+        pair: int,
+        visits: int,
+        successors: Ints,
+        weights: Floats,
+        reward_sum: float,
+        reward_squares: float,
+    ) -> None:
+        """Add many visits of one pair to the statistics, without calling the learner.
+
+        The visits are shared among `successors` in proportion to `weights`. `reward_sum` and
+        `reward_squares` are the sums, over those visits, of the scaled rewards and their squares.
+        """
+        while self.statistics.clock[SLOTS] + len(successors) >= len(self.statistics.slot_count):
+            self._set_statistics(grown(self.statistics))
+        row = np.array(successors, np.int64), np.array(weights, np.float64)
+        sums = float(reward_sum), float(reward_squares)
+        _add_counts(self.statistics, int(pair), int(visits), *row, *sums)
+
+    @abstractmethod
+    def replan(self, state: int) -> None:
+        """Drop the current plan or memory, and make a new one from the statistics, in `state`."""
 
     @abstractmethod
     def act(self, state: int) -> int:
@@ -141,46 +203,50 @@ class EpisodicDriver(LiveDriver):
         self, learner: EpisodicLearner, problem: Problem, rng: np.random.Generator, seed: int
     ) -> None:
         super().__init__(learner, problem)
-        self.rng, self.course, self.over = rng, empty_plan(problem, seed), True
-        self.held: list[float] = []
-        """Observations that wait to be remembered, three numbers each."""
+        self.rng, self.compiled, self.over = rng, empty_plan(problem, seed), True
+        self.buffered: list[float] = []
+        """The pair, reward and next state of each step not yet passed to `remember`."""
 
-    def replan(self) -> None:
-        """Start an episode."""
-        if self.held:
-            self.hand_over()
-        plan = self.learner.plan(self.statistics, self.rng)
-        load_plan(self.course, plan, self.problem, self.statistics)
+    def replan(self, state: int | None = None) -> None:
+        if state is not None:
+            self.statistics.clock[STATE] = state
+        if self.buffered:
+            self.flush_observations()
+        try:
+            plan = self.learner.plan(self.observed, self.rng)
+        except Exception as error:
+            self._reraise(error)
+        load_plan(self.compiled, plan, self.problem, self.statistics)
         self.n_plans += 1
         if self.on_plan:
             self.on_plan(self.statistics.time, plan)
 
-    def advance(self, sampler: Sampler, ledger: RegretAccumulator, stop: int) -> None:
+    def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
         if self.over:
             self.replan()
         self.over = loops.follow_plan(
-            sampler.world, sampler.noise, ledger, self.statistics, self.course, stop
+            sampler.tables, sampler.noise, accumulator, self.statistics, self.compiled, stop
         )
 
     def act(self, state: int) -> int:
-        while (pair := _choose_in(self.course, *self.statistics[:3], state)) == OVER:
+        while (pair := _choose_in(self.compiled, *self.statistics[:3], state)) == EPISODE_OVER:
             self.replan()
         return pair
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
-        limit, clock = self.course.limit, self.course.clock
+        limit, clock = self.compiled.limit, self.compiled.clock
         if _observe_in_plan(limit, clock, self.statistics, pair, reward, next_state):
             self.make_room()
-        if self.remembers:
-            self.held += pair, reward, next_state
-            if len(self.held) >= _MOST_HELD:
-                self.hand_over()
+        if self.keeps_observations:
+            self.buffered += pair, reward, next_state
+            if len(self.buffered) >= _BUFFER_SIZE:
+                self.flush_observations()
 
-    def hand_over(self) -> None:
-        """Pass the held observations to the learner."""
-        pairs, rewards, next_states = np.array(self.held, np.float64).reshape(-1, 3).T
+    def flush_observations(self) -> None:
+        """Pass the buffered observations to the learner."""
+        pairs, rewards, next_states = np.array(self.buffered, np.float64).reshape(-1, 3).T
         self.learner.remember(pairs.astype(np.int32), rewards.copy(), next_states.astype(np.int32))
-        self.held.clear()
+        self.buffered.clear()
 
 
 class StepwiseDriver(LiveDriver):
@@ -189,27 +255,42 @@ class StepwiseDriver(LiveDriver):
     def __init__(self, learner: StepwiseLearner, problem: Problem, rng: np.random.Generator):
         super().__init__(learner, problem)
         self.rng, self.memory = rng, learner.memory(rng)
-        self._loan = GeneratorHandle(rng)
+        self._handle = GeneratorHandle(rng)
 
-    def advance(self, sampler: Sampler, ledger: RegretAccumulator, stop: int) -> None:
-        loop, ticket = self._compiled().decide_each_step, self._loan.ticket
-        if loop(sampler.world, sampler.noise, ledger, self.statistics, self.memory, ticket, stop):
-            self.assist()
+    def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
+        loop, pointers = self._compiled().decide_each_step, self._handle.pointers
+        model = sampler.tables, sampler.noise
+        try:
+            if loop(*model, accumulator, self.statistics, self.memory, pointers, stop):
+                self.assist()
+        except Exception as error:
+            self._reraise(error)
+
+    def replan(self, state: int) -> None:
+        self.statistics.clock[STATE] = state
+        self.memory = self.learner.memory(self.rng)
 
     def assist(self) -> None:
-        """Let the learner work in Python."""
-        self.memory = self.learner.assist(self.memory, self.statistics, self.rng)
+        """Call the learner's `assist`, which its `act` has asked for."""
+        self.memory = self.learner.assist(self.memory, self.observed, self.rng)
         self.n_plans += 1
 
     def act(self, state: int) -> int:
-        decide, ticket = self._compiled().decide, self._loan.ticket
-        while (pair := decide(self.statistics, self.memory, ticket, state)) == ASSIST:
-            self.assist()
+        decide, pointers = self._compiled().decide, self._handle.pointers
+        try:
+            while (pair := decide(self.statistics, self.memory, pointers, state)) == ASSIST:
+                self.assist()
+        except Exception as error:
+            self._reraise(error)
         return int(pair)
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
-        if self._compiled().learn(self.statistics, self.memory, state, pair, reward, next_state):
-            self.make_room()
+        learn = self._compiled().learn
+        try:
+            if learn(self.statistics, self.memory, state, pair, reward, next_state):
+                self.make_room()
+        except Exception as error:
+            self._reraise(error)
 
     def _compiled(self) -> loops.Stepwise:
         return loops.stepwise(type(self.learner).act, type(self.learner).update)
@@ -218,7 +299,7 @@ class StepwiseDriver(LiveDriver):
 class PlainDriver(Driver):
     """Calls a Python object at every step."""
 
-    def advance(self, sampler: Sampler, ledger: RegretAccumulator, stop: int) -> None:
+    def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
         state = self.statistics.state
         action = self.learner.act(state)
         key: Any = state, action
@@ -228,22 +309,44 @@ class PlainDriver(Driver):
                 f"{name_of(self.learner)} played {action!r} in state {state}: no such action"
             )
         next_state, reward, _ = loops.play_pair(
-            sampler.world, sampler.noise, ledger, self.statistics, pair
+            sampler.tables, sampler.noise, accumulator, self.statistics, pair
         )
         self.learner.observe(state, action, reward, next_state)
 
 
 @leaf
-def _choose_in(course: Any, state_ptr: Ints, clock: Ints, visits: Floats, state: int) -> int:
+def _add_counts(
+    statistics: Statistics,
+    pair: int,
+    visits: int,
+    successors: Ints,
+    weights: Floats,
+    reward_sum: float,
+    reward_squares: float,
+) -> None:
+    total = 0.0
+    for weight in weights:
+        total += weight
+    for entry in range(len(successors)):
+        if weights[entry] > 0:
+            slot = slot_for(statistics, pair, successors[entry])
+            statistics.slot_count[slot] += visits * weights[entry] / total
+    add_sums(statistics, pair, float(visits), reward_sum, reward_squares)
+    statistics.clock[TIME] += visits
+
+
+@leaf
+def _choose_in(compiled: Any, state_ptr: Ints, clock: Ints, visits: Floats, state: int) -> int:
+    """Set the current state, and return the plan's pair there, or `EPISODE_OVER`."""
     clock[STATE] = state
-    return choose(course, state_ptr, visits, clock[TIME], state)
+    return choose(compiled, state_ptr, visits, clock[TIME], state)
 
 
 @leaf
 def _observe_in_plan(
     limit: Floats, clock: Ints, statistics: Statistics, pair: int, reward: float, next_state: int
 ) -> bool:
-    """Observe, and return whether the statistics are full."""
+    """Count one step of an episode, and return whether the statistics are full."""
     # Only a user who overrules the plan can exceed a budget after the first step.
     if statistics.visits[pair] + 1 > limit[pair] and statistics.clock[TIME] > clock[START]:
         clock[DEADLINE] = 0

@@ -21,12 +21,12 @@ _BITS = types.NumPyRandomBitGeneratorType("bit_generator")
 
 
 class GeneratorHandle:
-    """Keeps a generator alive, with its ticket. A copy gets the ticket of its own generator."""
+    """Keeps a generator alive, with its pointers. A copy gets the pointers of its own generator."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         parts = (getattr(rng.bit_generator.ctypes, name) for name in _PARTS)
-        self.ticket: GeneratorPointers = tuple(
+        self.pointers: GeneratorPointers = tuple(
             ctypes.cast(it, ctypes.c_void_p).value or 0 for it in parts
         )
 
@@ -35,8 +35,8 @@ class GeneratorHandle:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def as_generator(typing_context: Any, ticket: Any) -> Any:
-    """In compiled code, the generator that a ticket stands for."""
+def as_generator(typing_context: Any, pointers: Any) -> Any:
+    """In compiled code, the generator that a pointers stands for."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = cgutils.create_struct_proxy(_BITS)(context, builder)
@@ -48,4 +48,4 @@ def as_generator(typing_context: Any, ticket: Any) -> Any:
         rng.bit_generator = bits._getvalue()
         return rng._getvalue()
 
-    return _GENERATOR(ticket), build
+    return _GENERATOR(pointers), build

@@ -10,8 +10,8 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf, specialize
 from cesaro.errors import ModelError
 from cesaro.learners.base import ASSIST
-from cesaro.learners.statistics import STATE, TIME, Statistics, count, is_full, slot_for
-from cesaro.simulation._engine.compiled_plan import OVER, CompiledPlan, choose
+from cesaro.learners.statistics import STATE, TIME, Statistics, count, is_full, read_only, slot_for
+from cesaro.simulation._engine.compiled_plan import EPISODE_OVER, CompiledPlan, choose
 from cesaro.simulation._engine.generator_handle import GeneratorPointers, as_generator
 from cesaro.simulation._engine.sampler import AliasTables, draw_step
 
@@ -49,43 +49,47 @@ class RegretAccumulator(NamedTuple):
 
 @leaf
 def play_pair(
-    world: AliasTables,
+    tables: AliasTables,
     noise: GeneratorPointers | None,
-    ledger: RegretAccumulator,
+    accumulator: RegretAccumulator,
     statistics: Statistics,
     pair: int,
 ) -> tuple[int, float, float]:
     """Play one pair, and return the successor, the reward and the scaled reward."""
-    outcome, next_state, reward, scaled = draw_step(world, noise, pair)
-    slot = ledger.slot[outcome]
+    outcome, next_state, reward, scaled = draw_step(tables, noise, pair)
+    slot = accumulator.slot[outcome]
     if slot < 0:
-        ledger.slot[outcome] = slot_for(statistics, pair, next_state)
-        slot = ledger.slot[outcome]
+        accumulator.slot[outcome] = slot_for(statistics, pair, next_state)
+        slot = accumulator.slot[outcome]
     count(statistics, pair, int(np.int64(np.uint32(slot))), scaled)
     statistics.clock[STATE] = next_state
     statistics.clock[TIME] += 1
 
-    ledger.totals[0] += ledger.gain - reward
-    ledger.totals[1] += ledger.loss[pair]
-    checkpoint = np.uint32(ledger.cursor[CHECKPOINT])
-    if statistics.clock[TIME] == ledger.times[checkpoint]:
-        ledger.regret[checkpoint] = ledger.totals[0]
-        ledger.pseudo_regret[checkpoint] = ledger.totals[1]
-        ledger.cursor[CHECKPOINT] += 1
-    if len(ledger.pairs):
-        at = ledger.cursor[TRACED]
-        ledger.pairs[at], ledger.rewards[at], ledger.next_states[at] = pair, reward, next_state
-        ledger.cursor[TRACED] += 1
+    accumulator.totals[0] += accumulator.gain - reward
+    accumulator.totals[1] += accumulator.loss[pair]
+    checkpoint = np.uint32(accumulator.cursor[CHECKPOINT])
+    if statistics.clock[TIME] == accumulator.times[checkpoint]:
+        accumulator.regret[checkpoint] = accumulator.totals[0]
+        accumulator.pseudo_regret[checkpoint] = accumulator.totals[1]
+        accumulator.cursor[CHECKPOINT] += 1
+    if len(accumulator.pairs):
+        at = accumulator.cursor[TRACED]
+        accumulator.pairs[at], accumulator.rewards[at], accumulator.next_states[at] = (
+            pair,
+            reward,
+            next_state,
+        )
+        accumulator.cursor[TRACED] += 1
     return next_state, reward, scaled
 
 
 @leaf
 def follow_plan(
-    world: AliasTables,
+    tables: AliasTables,
     noise: GeneratorPointers | None,
-    ledger: RegretAccumulator,
+    accumulator: RegretAccumulator,
     statistics: Statistics,
-    course: CompiledPlan,
+    compiled: CompiledPlan,
     stop: int,
 ) -> bool:
     """Play until time `stop` or until the statistics are full. Return whether the plan is over."""
@@ -93,10 +97,10 @@ def follow_plan(
     for time in range(statistics.clock[TIME], stop):
         if is_full(statistics):
             break
-        pair = choose(course, statistics.state_ptr, statistics.visits, time, state)
-        if pair == OVER:
+        pair = choose(compiled, statistics.state_ptr, statistics.visits, time, state)
+        if pair == EPISODE_OVER:
             return True
-        state, _, _ = play_pair(world, noise, ledger, statistics, pair)
+        state, _, _ = play_pair(tables, noise, accumulator, statistics, pair)
     return False
 
 
@@ -128,30 +132,30 @@ update: Callable[..., None]
 
 
 def _decide_each_step(
-    world: AliasTables,
+    tables: AliasTables,
     noise: GeneratorPointers | None,
-    ledger: RegretAccumulator,
+    accumulator: RegretAccumulator,
     statistics: Statistics,
     memory: Any,
-    ticket: GeneratorPointers,
+    pointers: GeneratorPointers,
     stop: int,
 ) -> bool:
     """Play as long as `follow_plan` would. Return whether the learner asks for assistance."""
     while statistics.clock[TIME] < stop and not is_full(statistics):
         state = statistics.clock[STATE]
-        pair = act(memory, statistics, as_generator(ticket))  # noqa: F821
+        pair = act(memory, read_only(statistics), as_generator(pointers))  # noqa: F821
         if pair == ASSIST:
             return True
         _check_pair(statistics, state, pair)
-        next_state, _, scaled = play_pair(world, noise, ledger, statistics, pair)
-        update(memory, statistics, state, pair, scaled, next_state)  # noqa: F821
+        next_state, _, scaled = play_pair(tables, noise, accumulator, statistics, pair)
+        update(memory, read_only(statistics), state, pair, scaled, next_state)  # noqa: F821
     return False
 
 
-def _decide(statistics: Statistics, memory: Any, ticket: GeneratorPointers, state: int) -> int:
+def _decide(statistics: Statistics, memory: Any, pointers: GeneratorPointers, state: int) -> int:
     """The pair to play in `state`, or `ASSIST`."""
     statistics.clock[STATE] = state
-    pair = act(memory, statistics, as_generator(ticket))  # noqa: F821
+    pair = act(memory, read_only(statistics), as_generator(pointers))  # noqa: F821
     if pair != ASSIST:
         _check_pair(statistics, state, pair)
     return pair
@@ -162,7 +166,7 @@ def _learn(
 ) -> bool:
     """Observe and update, and return whether the statistics are full."""
     observe(statistics, pair, reward, next_state)
-    update(memory, statistics, state, pair, reward, next_state)  # noqa: F821
+    update(memory, read_only(statistics), state, pair, reward, next_state)  # noqa: F821
     return is_full(statistics)
 
 

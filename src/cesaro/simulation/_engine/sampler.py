@@ -65,52 +65,54 @@ class Sampler:
 
     def __init__(self, mdp: MDP, seed: int) -> None:
         self.start = mdp.start
-        self.world = mdp.derived(_tables)._replace(stream=stream(seed, Purpose.TRANSITIONS))
+        self.tables = mdp.derived(_tables)._replace(stream=stream(seed, Purpose.TRANSITIONS))
         # Without a generator, kernels compile without the continuous laws.
-        continuous = self.world.noise not in (_EXACT, _BERNOULLI)
-        self._loan = GeneratorHandle(generator(seed, Purpose.REWARD_NOISE)) if continuous else None
+        continuous = self.tables.noise not in (_EXACT, _BERNOULLI)
+        self._handle = (
+            GeneratorHandle(generator(seed, Purpose.REWARD_NOISE)) if continuous else None
+        )
 
     @property
     def noise(self) -> GeneratorPointers | None:
         """The generator of continuous rewards, if the model has those."""
-        return self._loan.ticket if self._loan else None
+        return self._handle.pointers if self._handle else None
 
     def first_state(self) -> int:
         """Draw from the start distribution."""
         cumulative = np.cumsum(self.start)
         return int(
-            cumulative.searchsorted(draw_uniform(self.world.stream) * cumulative[-1], "right")
+            cumulative.searchsorted(draw_uniform(self.tables.stream) * cumulative[-1], "right")
         )
 
     def step(self, pair: int) -> tuple[int, float]:
         """Draw the successor and the reward of a pair."""
-        _, next_state, reward, _ = draw_step(self.world, self.noise, pair)
+        _, next_state, reward, _ = draw_step(self.tables, self.noise, pair)
         return next_state, reward
 
 
 @leaf
 def draw_step(
-    world: AliasTables, noise: GeneratorPointers | None, pair: int
+    tables: AliasTables, noise: GeneratorPointers | None, pair: int
 ) -> tuple[int, int, float, float]:
     """Draw a pair's outcome, successor, reward and scaled reward."""
-    word, row = draw_word(world.stream), world.rows[pair]
+    word, row = draw_word(tables.stream), tables.rows[pair]
     cell = 3 * (np.int64(np.uint32(row)) + np.int64(word & (row >> _HALF)))
-    above = np.uint64(0) - np.uint64(word >= world.cells[cell])
-    chosen = world.cells[cell + 1] ^ (world.cells[cell + 2] & above)
+    above = np.uint64(0) - np.uint64(word >= tables.cells[cell])
+    chosen = tables.cells[cell + 1] ^ (tables.cells[cell + 2] & above)
     outcome, next_state = int(np.int64(chosen >> _HALF)), int(np.int64(np.uint32(chosen)))
 
-    reward, scaled = world.reward[outcome], world.scaled_reward[outcome]
-    if world.noise == _BERNOULLI:
-        scaled = 1.0 * (draw_uniform(world.stream) < scaled)
-        reward = scaled * world.high + (1 - scaled) * world.low
+    reward, scaled = tables.reward[outcome], tables.scaled_reward[outcome]
+    if tables.noise == _BERNOULLI:
+        scaled = 1.0 * (draw_uniform(tables.stream) < scaled)
+        reward = scaled * tables.high + (1 - scaled) * tables.low
     elif noise is not None:
         rng = as_generator(noise)
-        if world.noise == _GAUSSIAN:
-            reward += world.parameter * rng.standard_normal()
+        if tables.noise == _GAUSSIAN:
+            reward += tables.parameter * rng.standard_normal()
         elif 0 < scaled < 1:
-            share = rng.beta(world.parameter * scaled, world.parameter * (1 - scaled))
-            reward = min(world.low + share * world.width, world.high)
-        scaled = (reward - world.low) / world.width
+            share = rng.beta(tables.parameter * scaled, tables.parameter * (1 - scaled))
+            reward = min(tables.low + share * tables.width, tables.high)
+        scaled = (reward - tables.low) / tables.width
     return outcome, next_state, reward, scaled
 
 
