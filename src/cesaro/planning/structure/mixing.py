@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ from cesaro.planning.structure.hitting_times import (
     hitting_times_cost,
     optimal_hitting_times,
 )
+from cesaro.planning.structure.policies import deterministic_policies
 
 _Score = Callable[[Ints], tuple[float, int]]
 """From a stack of policies, as pairs, to the highest score and the policy that has it."""
@@ -86,17 +87,10 @@ class _Search:
                 for value, pairs in sorted(starts, key=lambda start: -start[0]):
                     self._climb(value, pairs)
             if digits < math.log2(min(self.budget.left, _DAY) / each + 8):
-                for policies in self._all():
-                    self.offer(policies)
+                for first in range(0, math.prod(mdp.n_actions.tolist()), self.size):
+                    self.offer(deterministic_policies(mdp.state_ptr, first, first + self.size))
                 return True
         return False
-
-    def _all(self) -> Iterator[Ints]:
-        sizes = self.mdp.n_actions
-        count = math.prod(sizes.tolist())
-        for first in range(0, count, self.size):
-            numbers = np.arange(first, min(first + self.size, count))
-            yield self.mdp.state_ptr[:-1] + numbers[:, None] // (sizes.cumprod() // sizes) % sizes
 
     def _climb(self, value: float, pairs: Ints) -> None:
         """Change one state's action at a time, for as long as that raises the score."""
