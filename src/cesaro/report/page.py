@@ -12,6 +12,7 @@ import cesaro
 from cesaro._util import text
 from cesaro._util.files import AnyPath, replacing
 from cesaro._util.progress import progress_bar
+from cesaro._util.tables import Table, as_html
 from cesaro.errors import ModelError
 from cesaro.experiments import Results
 from cesaro.experiments.results import figures, summaries, tables
@@ -109,9 +110,9 @@ def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, 
             "Median regret": _image(figures.curves, results, metric, band="quantiles", level=0.8),
             "Final regrets": _image(figures.finals, results, metric),
         },
-        "ranking": ranking and tables.as_html(tables.ranking_printout(ranking, metric, _LEVEL)),
-        "learners": tables.as_html(
-            tables.Printout("Learners as they ran", ["learner", "code", "options"], learners, 3)
+        "ranking": ranking and as_html([tables.ranking_table(ranking, metric, _LEVEL)]),
+        "learners": as_html(
+            [Table("Learners as they ran", learners, ["learner", "code", "options"])]
         ),
         "analysis": analysis,
         "problem": problem,

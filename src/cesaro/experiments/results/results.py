@@ -215,7 +215,7 @@ class Results:
             return table_text(rows) if rows else ""
         if format not in tables.FORMATS:
             raise unknown("table format", format, [*tables.FORMATS, "csv"])
-        return tables.FORMATS[format](tables.summary_printout(rows, metric, level, self.notes()))
+        return tables.FORMATS[format]([tables.summary_table(rows, metric, level, self.notes())])
 
     def plot(
         self,

@@ -1,42 +1,23 @@
-"""Tables for people, as text, Markdown, LaTeX or HTML. Every label stays plain text."""
+"""The summary and the ranking of a study, as tables for people to read."""
 
-import html
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
 
-from cesaro._util import text
+from cesaro._util import tables
+from cesaro._util.tables import NO_VALUE, Table, interval, number
 from cesaro.experiments.results.series import METRICS
 from cesaro.experiments.results.summaries import Row
 
-_NO_VALUE = "n/a"
+FORMATS: dict[str, Callable[[Sequence[Table]], str]] = {
+    "text": partial(tables.as_text, indent=0),
+    "markdown": tables.as_markdown,
+    "latex": tables.as_latex,
+    "html": tables.as_html,
+}
 
 
-class Printout(NamedTuple):
-    """A table of text, whose first `n_labels` columns are aligned left and the others right."""
-
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
-    n_labels: int
-    notes: Sequence[str] = ()
-
-
-def number(value: float) -> str:
-    """Three significant digits, or all those before the point."""
-    if math.isnan(value):
-        return _NO_VALUE
-    return f"{value:,.0f}" if 99.5 <= abs(value) < 1e10 else f"{value + 0.0:.3g}"
-
-
-def interval(low: float, high: float) -> str:
-    """Two ends in words."""
-    return _NO_VALUE if math.isnan(low) else f"{number(low)} to {number(high)}"
-
-
-def summary_printout(
-    rows: Sequence[Row], metric: str, level: float, notes: Sequence[str]
-) -> Printout:
+def summary_table(rows: Sequence[Row], metric: str, level: float, notes: Sequence[str]) -> Table:
     """Summary rows. What they all share goes in the caption."""
     varying = [key for key in ("model", "horizon") if len({row[key] for row in rows}) > 1]
     caption = f"Final {METRICS[metric]}"
@@ -55,15 +36,15 @@ def summary_printout(
             interval(row["low"], row["high"]),
             number(row["median"]),
             interval(row["q10"], row["q90"]),
-            _NO_VALUE if math.isnan(row["growth"]) else f"{round(row['growth'], 2) + 0.0:.2f}",
+            NO_VALUE if math.isnan(row["growth"]) else f"{round(row['growth'], 2) + 0.0:.2f}",
             number(float(f"{row['cpu_seconds']:.2g}")),
         ]
         for row in rows
     ]
-    return Printout(caption, [*header, "growth", "CPU s"], cells, len(labels), notes)
+    return Table(caption, cells, [*header, "growth", "CPU s"], n_left=len(labels), warnings=notes)
 
 
-def ranking_printout(rows: Sequence[Row], metric: str, level: float) -> Printout:
+def ranking_table(rows: Sequence[Row], metric: str, level: float) -> Table:
     """Ranking rows of one model."""
     within = f"{100 * level:g}% CI"
     cells = [
@@ -78,61 +59,4 @@ def ranking_printout(rows: Sequence[Row], metric: str, level: float) -> Printout
         for place, row in enumerate(rows)
     ]
     header = ["learner", "rank", within, "best in resamples", "behind the first by", within]
-    return Printout(f"Ranking by mean final {METRICS[metric]}", header, cells, 1)
-
-
-def _aligned(printout: Printout, escape: Callable[[str], str]) -> list[list[str]]:
-    """The header and the rows, escaped and padded to equal widths."""
-    rows = [list(map(escape, row)) for row in [printout.header, *printout.rows]]
-    return text.aligned(rows, printout.n_labels)
-
-
-def as_text(printout: Printout) -> str:
-    """For a terminal."""
-    lines = ["  ".join(row).rstrip() for row in _aligned(printout, text.terminal)]
-    notes = [f"note: {text.terminal(note)}" for note in printout.notes]
-    return "\n".join([text.terminal(printout.caption), *lines, *notes])
-
-
-def as_markdown(printout: Printout) -> str:
-    """As GitHub reads it."""
-    header, *rows = _aligned(printout, text.markdown)
-    rule = ["-" * (len(it) - 1) + "-:"[at >= printout.n_labels] for at, it in enumerate(header)]
-    table = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-    notes = [f"Note: {text.markdown(note)}" for note in printout.notes]
-    return "\n\n".join([text.markdown(printout.caption), table, *notes])
-
-
-def as_latex(printout: Printout) -> str:
-    """A ``tabular`` that needs no package, with the notes below it."""
-    header, *rows = (" & ".join(row) + r" \\" for row in _aligned(printout, text.latex))
-    columns = "l" * printout.n_labels + "r" * (len(printout.header) - printout.n_labels)
-    body = [r"\hline", header, r"\hline", *rows, r"\hline"]
-    notes = [rf"\par Note: {text.latex(note)}" for note in printout.notes]
-    opening = [f"% {text.terminal(printout.caption)}", rf"\begin{{tabular}}{{{columns}}}"]
-    return "\n".join([*opening, *body, r"\end{tabular}", *notes])
-
-
-def as_html(printout: Printout) -> str:
-    """For a notebook or the report."""
-
-    def escaped(label: str) -> str:
-        return html.escape(text.terminal(label))
-
-    def line(tag: str, row: list[str]) -> str:
-        sides = ["left"] * printout.n_labels + ["right"] * len(row)
-        cells = zip(sides, map(escaped, row), strict=False)
-        inside = "".join(f'<{tag} style="text-align:{side}">{it}</{tag}>' for side, it in cells)
-        return f"<tr>{inside}</tr>"
-
-    body = "".join(line("td", row) for row in printout.rows)
-    notes = "".join(f'<p class="note">{escaped(note)}</p>' for note in printout.notes)
-    # The classes keep a notebook from typesetting what stands between dollar signs.
-    return (
-        '<div class="sheet tex2jax_ignore mathjax_ignore">'
-        f"<table><caption>{escaped(printout.caption)}</caption>"
-        f"<thead>{line('th', printout.header)}</thead><tbody>{body}</tbody></table>{notes}</div>"
-    )
-
-
-FORMATS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "html": as_html}
+    return Table(f"Ranking by mean final {METRICS[metric]}", cells, header, n_left=1)
