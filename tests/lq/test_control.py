@@ -7,7 +7,7 @@ import pytest
 
 import cesaro
 from cesaro import ModelError, lq
-from cesaro.lq.lagrangian_relaxation import optimistic_regulator
+from cesaro.lq.learners.lagrangian_relaxation import optimistic_regulator
 
 LEARNERS = ["lq-ce", "lq-thompson", "lq-optimism"]
 CART = lq.System(

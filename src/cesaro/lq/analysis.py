@@ -1,4 +1,4 @@
-"""What a system is worth and how hard it is, as one printable object."""
+"""A system's optimal cost and controller, as one printable object."""
 
 import html
 from dataclasses import dataclass

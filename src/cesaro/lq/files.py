@@ -20,11 +20,11 @@ FORMAT, VERSION = "cesaro-lq", 1
 
 _REQUIRED = ("A", "B", "Q", "R")
 _MATRICES = (*_REQUIRED, "W", "controller")
-_TELLTALE = ("A", "B", "P", "transitions")
+_DISTINGUISHING_KEYS = ("A", "B", "P", "transitions")
 
 
 def holds_system(path: Path) -> bool:
-    """Whether a file is meant as a system and not as an MDP, at a glance."""
+    """Whether the keys of a model file are those of a system, and not of an MDP."""
     if path.suffix.lower() not in (".json", ".npz"):
         return False
     if _is_archive(path):
@@ -35,7 +35,7 @@ def holds_system(path: Path) -> bool:
             return False  # The reader of archives says what is wrong with it.
     else:
         content = existing(path).read_bytes()
-        keys = {key for key in _TELLTALE if re.search(rf'"{key}"\s*:'.encode(), content)}
+        keys = {key for key in _DISTINGUISHING_KEYS if re.search(rf'"{key}"\s*:'.encode(), content)}
     return bool(keys & {"A", "B"}) and not keys & {"P", "transitions", "indptr"}
 
 

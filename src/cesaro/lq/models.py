@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cesaro._util import options
+from cesaro._util.registry import Registry
 from cesaro.lq.system import System
 
 
@@ -35,8 +36,7 @@ def _benchmark(name: str, A: ArrayLike, q: float, controller: ArrayLike) -> Syst
     return System(A, np.eye(3), q, 1, controller=controller, name=name)
 
 
-MODELS: dict[str, Callable[..., System]] = {
-    "laplacian": laplacian,
-    "large-transient": large_transient,
-}
+MODELS: Registry[Callable[..., System]] = Registry(
+    "system", {"laplacian": laplacian, "large-transient": large_transient}
+)
 """The built-in systems, by name."""

@@ -16,12 +16,12 @@ _REFINEMENTS = 20
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """What the controller u = Kx is worth.
+    """The average cost and the bias of the controller u = Kx.
 
     Attributes:
         cost: The long-run average cost, tr(PW). Infinite unless the closed loop is stable.
         controller: K.
-        spectral_radius: That of A + BK.
+        spectral_radius: The spectral radius of A + BK.
         bias: The matrix P: starting from x costs x'Px more than starting from 0.
         covariance: The long-run covariance of the state. Like `bias`, None if unstable.
     """
@@ -46,7 +46,7 @@ class Solution(Evaluation):
     curvature: Floats
 
     def gap(self, state: ArrayLike, action: ArrayLike) -> float:
-        """What one input costs in the end, over the best: (u - Kx)' (R + B'PB) (u - Kx)."""
+        """The long-run extra cost of the input u in state x: (u - Kx)' (R + B'PB) (u - Kx)."""
         m, n = self.controller.shape
         best = self.controller @ matrix("the state", state, n, 1)
         error = matrix("the action", action, m, 1) - best
@@ -88,7 +88,7 @@ def solve(system: System) -> Solution:
 
 
 def checked(system: System) -> System:
-    """The argument, or a `ModelError` if it is no system."""
+    """Return `system`, or raise a `ModelError` if it is not a `System`."""
     if not isinstance(system, System):
         raise ModelError(f"the model is {system!r:.60}, not a cesaro.lq.System")
     return system

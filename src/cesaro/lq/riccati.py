@@ -1,4 +1,7 @@
-"""The two matrix equations of linear-quadratic control, through SciPy's solvers.
+"""The discrete Riccati and Lyapunov equations, through SciPy's solvers.
+
+    Riccati:  P = Q + A'PA - (A'PB + N) (R + B'PB)^-1 (B'PA + N')
+    Lyapunov: X = step X step' + term
 
 `dynamics` is the matrix [A B], and `weights` gives a step's cost z' weights z, for z = (x, u).
 """

@@ -10,10 +10,10 @@ from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints
 from cesaro._util.progress import progress_bar
 from cesaro.errors import ModelError
-from cesaro.lq import loop
-from cesaro.lq.base import ControlLearner, Plan, Problem
+from cesaro.lq import _loop
 from cesaro.lq.estimation import Moments
 from cesaro.lq.learners import make
+from cesaro.lq.learners.base import ControlLearner, Plan, Problem
 from cesaro.lq.planning import solve
 from cesaro.lq.riccati import solve_lyapunov
 from cesaro.lq.system import System, is_definite, matrix, square_root
@@ -94,7 +94,7 @@ def simulate(
 
 
 def clone(learner: str | ControlLearner) -> ControlLearner:
-    """The learner of this name, or a copy of this one."""
+    """A new learner from a name, or a copy of a learner, so that no run learns from another."""
     if isinstance(learner, str):
         return make(learner)
     if not isinstance(learner, ControlLearner):
@@ -103,7 +103,7 @@ def clone(learner: str | ControlLearner) -> ControlLearner:
 
 
 class Simulation:
-    """`simulate` in two silent stages: building checks the input, and `run` does the work."""
+    """`simulate` with no progress bar. The constructor checks the input, and `run` plays."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class Simulation:
     def run(self, report: Callable[[float], None] = lambda steps: None) -> Run:
         """Play to the horizon, once. `report` is told the steps played, many times a second."""
         n, m = self.system.B.shape
-        plant, log = self._plant(), self._logbook()
+        plant, progress = self._plant(), self._initial_state()
         rng, noise_rng, exploration_rng = (
             generator(self.seed, purpose)
             for purpose in (Purpose.PLANNING, Purpose.TRANSITIONS, Purpose.RANDOMIZED_POLICY)
@@ -145,60 +145,62 @@ class Simulation:
         block = _DRAWS // (n + m)
         noise, exploration = np.empty((block, n)), np.zeros((block, m))
         time = drawn = explored = deadline = n_episodes = 0
-        outcome = loop.OVER
-        while time < self.horizon and outcome != loop.DIVERGED:
-            if outcome == loop.OVER or time == deadline:
-                moments = Moments(time, log.gram.copy(), log.cross.copy())
-                steering, length = self._steering(self.learner.plan(self._problem, moments, rng))
+        outcome = _loop.OVER
+        while time < self.horizon and outcome != _loop.DIVERGED:
+            if outcome == _loop.OVER or time == deadline:
+                moments = Moments(time, progress.gram.copy(), progress.cross.copy())
+                plan, length = self._compiled_plan(self.learner.plan(self._problem, moments, rng))
                 deadline, n_episodes = time + length, n_episodes + 1
-                log.totals[loop.INFORMATION] = 0
+                progress.totals[_loop.INFORMATION] = 0
             if time == drawn:
                 noise_rng.standard_normal(out=noise)
                 drawn += block
                 report(time)
-            if steering.explores and explored < drawn:
+            if plan.explores and explored < drawn:
                 exploration_rng.standard_normal(out=exploration)
                 explored = drawn
             stop = min(deadline, drawn, self.horizon)
-            outcome = loop.follow(plant, steering, log, noise, exploration, stop)
-            time = int(log.clock[loop.TIME])
+            outcome = _loop.follow(plant, plan, progress, noise, exploration, stop)
+            time = int(progress.clock[_loop.TIME])
         return Run(
             learner=self.learner,
             seed=self.seed,
             cost=self._best.cost,
             times=self.times,
-            regret=log.regret,
-            pseudo_regret=log.pseudo_regret,
-            diverged_at=time if outcome == loop.DIVERGED else None,
+            regret=progress.regret,
+            pseudo_regret=progress.pseudo_regret,
+            diverged_at=time if outcome == _loop.DIVERGED else None,
             n_episodes=n_episodes,
-            controller=steering.controller,
-            states=np.vstack([log.trace[:time, :n], log.state]) if self._record else None,
-            actions=log.trace[:time, n:] if self._record else None,
+            controller=plan.controller,
+            states=np.vstack([progress.trace[:time, :n], progress.state]) if self._record else None,
+            actions=progress.trace[:time, n:] if self._record else None,
         )
 
-    def _plant(self) -> loop.Plant:
+    def _plant(self) -> _loop.Plant:
         system, best = self.system, self._best
         n, m = system.B.shape
         # The usual size allows for noise on the inputs, which may reach states that w does not.
-        stirred = system.W + best.cost * system.B @ np.linalg.solve(best.curvature, system.B.T)
+        excitation = system.W + best.cost * system.B @ np.linalg.solve(best.curvature, system.B.T)
         usual = max(
-            np.trace(solve_lyapunov(system.closed_loop(controller), stirred))
+            np.trace(solve_lyapunov(system.closed_loop(controller), excitation))
             for controller in (best.controller, self._problem.controller)
         )
-        return loop.Plant(
+        return _loop.Plant(
             states=(0,) * n,
             inputs=(0,) * m,
-            dynamics=_plain(system.dynamics),
-            noise_root=_plain(square_root(system.W)),
-            weights=_plain(system.weights),
-            gaps=_plain(square_root(best.curvature).T @ np.hstack([-best.controller, np.eye(m)])),
+            dynamics=_contiguous(system.dynamics),
+            noise_root=_contiguous(square_root(system.W)),
+            weights=_contiguous(system.weights),
+            gaps=_contiguous(
+                square_root(best.curvature).T @ np.hstack([-best.controller, np.eye(m)])
+            ),
             cost=best.cost,
             limit=float(DIVERGENCE**2 * usual),
         )
 
-    def _logbook(self) -> loop.ControlState:
+    def _initial_state(self) -> _loop.ControlState:
         n, d = self.system.dynamics.shape
-        return loop.ControlState(
+        return _loop.ControlState(
             clock=np.zeros(2, np.int64),
             totals=np.zeros(3),
             state=np.zeros(n),
@@ -210,7 +212,7 @@ class Simulation:
             trace=np.empty((self.horizon if self._record else 0, d)),
         )
 
-    def _steering(self, plan: Plan) -> tuple[loop.CompiledController, int]:
+    def _compiled_plan(self, plan: Plan) -> tuple[_loop.CompiledController, int]:
         """A checked plan, and the most steps that it may last."""
         if not isinstance(plan, Plan):
             raise ModelError(f"plan() should return a lq.Plan, not {type(plan).__name__}")
@@ -220,16 +222,16 @@ class Simulation:
             given = np.zeros((size, size)) if values is None else values
             return matrix(f"the plan's {name}", given, size, size)
 
-        steering = loop.CompiledController(
-            controller=_plain(matrix("the plan's controller", plan.controller, m, n)),
+        compiled = _loop.CompiledController(
+            controller=_contiguous(matrix("the plan's controller", plan.controller, m, n)),
             explores=plan.exploration is not None,
-            exploration_root=_plain(square_root(square("exploration", plan.exploration, m))),
-            whitener=_plain(square("whitener", plan.whitener, n + m)),
+            exploration_root=_contiguous(square_root(square("exploration", plan.exploration, m))),
+            whitener=_contiguous(square("whitener", plan.whitener, n + m)),
         )
         length = options.check("the plan's max_length", plan.max_length, options.Whole | None)
-        return steering, self.horizon if length is None else max(length, 1)
+        return compiled, self.horizon if length is None else max(length, 1)
 
 
-def _plain(array: Floats) -> Floats:
+def _contiguous(array: Floats) -> Floats:
     """A copy of the one array type that the loop is compiled for."""
     return np.array(array, np.float64, order="C")

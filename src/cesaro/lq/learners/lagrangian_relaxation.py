@@ -1,4 +1,4 @@
-"""Optimism made tractable: the Lagrangian relaxation of Abeille and Lazaric (2020).
+"""Optimistic control (OFULQ), by Abeille and Lazaric's Lagrangian relaxation (2020).
 
 The model's error becomes a second input y: x' = Ax + Bu + Ly + w, with A and B estimated and
 LL' = W. Any system in the ellipsoid is matched by some y with |y|^2 <= beta^2 z'V^-1 z. Asking
@@ -6,12 +6,16 @@ this only on average, with a multiplier mu, leaves a Riccati equation. For each 
 cost is below that of every system in the ellipsoid, and it is concave in mu.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from cesaro._util import options
 from cesaro._util.arrays import Floats
-from cesaro.lq.estimation import Ellipsoid
+from cesaro.lq.estimation import Ellipsoid, Moments, least_squares
+from cesaro.lq.learners.base import Problem
+from cesaro.lq.learners.stabilizing import StabilizingLearner
 from cesaro.lq.riccati import lifted, regulator, solve_lyapunov
 
 _ATTEMPTS = 12
@@ -19,8 +23,37 @@ _TOLERANCE = 0.1
 _LONGEST_STEP = 2.0
 
 
+@dataclass
+class Optimism(StabilizingLearner):
+    """Plays the best controller for the most favourable dynamics, by Lagrangian relaxation.
+
+    After Abeille and Lazaric (2020).
+
+    Attributes:
+        scale: Multiplies the ellipsoid's radius. At 1, its optimistic cost stays below
+            the optimal cost with probability 1 - delta, and it explores far more.
+        delta: The ellipsoid's probability of failure.
+        exploration, bound: As for `Thompson`.
+    """
+
+    name = "lq-optimism"
+    revision = 1
+
+    scale: options.Positive = 0.1
+    delta: options.Level = 0.05
+
+    def estimate(self, problem: Problem, moments: Moments) -> Ellipsoid:
+        return least_squares(moments, problem.noise, bound=self.bound, delta=self.delta)
+
+    def propose(
+        self, problem: Problem, estimate: Ellipsoid, rng: np.random.Generator
+    ) -> Floats | None:
+        found = optimistic_regulator(estimate, problem.weights, self.scale)
+        return found.controller if found else None
+
+
 class OptimisticSolution(NamedTuple):
-    """An optimistic controller, and the cost that it hopes for."""
+    """An optimistic controller, and its cost under the most favourable dynamics."""
 
     controller: Floats
     cost: float
@@ -37,37 +70,37 @@ def optimistic_regulator(
     nominal = regulator(estimate.center, weights)
     if nominal is None:
         return None
-    doubt = (scale * estimate.radius) ** 2 * estimate.whitener.T @ estimate.whitener
+    uncertainty = (scale * estimate.radius) ** 2 * estimate.whitener.T @ estimate.whitener
     dynamics = np.hstack([estimate.center, estimate.noise_root])
     extended = np.zeros((d + n, d + n))
 
     def mean_square(form: Floats, covariance: Floats) -> float:
         return max(float(np.vdot(form, covariance)), 1e-300)
 
-    # For large mu, y is about -L'P(A + BK)x / mu. That gives a first guess.
+    # For large mu, y is about -L'P(A + BK)x / mu. That gives a first mu.
     lift = lifted(nominal.controller)
     loop = estimate.center @ lift
-    covariance, push = (
+    covariance, error_gain = (
         solve_lyapunov(loop, estimate.noise),
         estimate.noise_root.T @ nominal.bias @ loop,
     )
-    allowed = mean_square(lift.T @ doubt @ lift, covariance)
-    log_mu = np.log(mean_square(push.T @ push, covariance) / allowed) / 2
+    allowed = mean_square(lift.T @ uncertainty @ lift, covariance)
+    log_mu = np.log(mean_square(error_gain.T @ error_gain, covariance) / allowed) / 2
 
     best, low, high = None, -np.inf, np.inf
     for _ in range(_ATTEMPTS):
-        extended[:d, :d] = weights - np.exp(log_mu) * doubt
+        extended[:d, :d] = weights - np.exp(log_mu) * uncertainty
         extended[d:, d:] = np.exp(log_mu) * np.eye(n)
         step = -np.inf  # Where there is no solution, mu is too large.
         if found := regulator(dynamics, extended):
-            hope = OptimisticSolution(
+            candidate = OptimisticSolution(
                 found.controller[: d - n], float(np.vdot(found.bias, estimate.noise))
             )
-            best = hope if best is None or hope.cost > best.cost else best
-            lift, push = lifted(hope.controller), found.controller[d - n :]
+            best = candidate if best is None or candidate.cost > best.cost else best
+            lift, error_gain = lifted(candidate.controller), found.controller[d - n :]
             covariance = solve_lyapunov(dynamics @ lifted(found.controller), estimate.noise)
-            allowed = mean_square(lift.T @ doubt @ lift, covariance)
-            step = np.log(mean_square(push.T @ push, covariance) / allowed) / 2
+            allowed = mean_square(lift.T @ uncertainty @ lift, covariance)
+            step = np.log(mean_square(error_gain.T @ error_gain, covariance) / allowed) / 2
         low, high = (log_mu, high) if step > 0 else (low, log_mu)
         if min(abs(step), high - low) < _TOLERANCE:
             break

@@ -1,4 +1,8 @@
-"""The compiled loop between two plans."""
+"""The compiled loop that plays a linear controller until the learner must plan again.
+
+With z = (x, u), a step plays ``u = K x + exploration``, moves to ``x' = [A B] z + w``, costs
+``z' weights z``, and adds ``|gaps z|^2`` to the pseudo-regret.
+"""
 
 from typing import NamedTuple
 
@@ -46,7 +50,7 @@ class CompiledController(NamedTuple):
 
 
 class ControlState(NamedTuple):
-    """What a run has come to.
+    """The state of a run, which `follow` updates in place.
 
     Attributes:
         clock: The steps played, and the number of checkpoints passed.
@@ -70,38 +74,41 @@ class ControlState(NamedTuple):
 @kernel
 def follow(
     plant: Plant,
-    steering: CompiledController,
-    log: ControlState,
+    plan: CompiledController,
+    progress: ControlState,
     noise: Floats,
     exploration: Floats,
     stop: int,
 ) -> int:
-    """Play until time `stop` at most. Step t uses the rows t modulo their number of the draws."""
+    """Play until time `stop` at most, and return why the loop ended.
+
+    `noise` and `exploration` hold standard normal draws. Step t uses the row ``t % len(noise)``.
+    """
     n, m = len(plant.states), len(plant.inputs)
     d = n + m
-    z, following = np.empty(d), np.empty(n)
+    z, next_state = np.empty(d), np.empty(n)
     gram, cross = np.empty((d, d)), np.empty((n, d))  # Local copies, which nothing can alias.
     for j in range(d):
         for i in range(d):
-            gram[i, j] = log.gram[i, j]
+            gram[i, j] = progress.gram[i, j]
         for i in range(n):
-            cross[i, j] = log.cross[i, j]
+            cross[i, j] = progress.cross[i, j]
     for i in range(n):
-        following[i] = log.state[i]
-    time, checkpoint = log.clock[TIME], log.clock[CHECKPOINT]
-    regret, pseudo_regret = log.totals[REGRET], log.totals[PSEUDO_REGRET]
-    information, row, outcome = log.totals[INFORMATION], time % len(noise), RUNNING
+        next_state[i] = progress.state[i]
+    time, checkpoint = progress.clock[TIME], progress.clock[CHECKPOINT]
+    regret, pseudo_regret = progress.totals[REGRET], progress.totals[PSEUDO_REGRET]
+    information, row, outcome = progress.totals[INFORMATION], time % len(noise), RUNNING
 
     while time < stop and outcome == RUNNING:
         for i in range(n):
-            z[i] = following[i]
+            z[i] = next_state[i]
         for i in range(m):
             total = 0.0
-            if steering.explores:
+            if plan.explores:
                 for j in range(m):
-                    total += steering.exploration_root[i, j] * exploration[row, j]
+                    total += plan.exploration_root[i, j] * exploration[row, j]
             for j in range(n):
-                total += steering.controller[i, j] * z[j]
+                total += plan.controller[i, j] * z[j]
             z[n + i] = total
 
         size = cost = gap = 0.0
@@ -111,7 +118,7 @@ def follow(
                 total += plant.noise_root[i, j] * noise[row, j]
             for j in range(d):
                 total += plant.dynamics[i, j] * z[j]
-            following[i] = total
+            next_state[i] = total
             size += total * total
             for j in range(d):
                 cross[i, j] += total * z[j]
@@ -119,7 +126,7 @@ def follow(
             total = whitened = 0.0
             for j in range(d):
                 total += plant.weights[i, j] * z[j]
-                whitened += steering.whitener[i, j] * z[j]
+                whitened += plan.whitener[i, j] * z[j]
                 gram[i, j] += z[i] * z[j]
             cost += total * z[i]
             information += whitened * whitened
@@ -129,29 +136,29 @@ def follow(
                 total += plant.gaps[i, j] * z[j]
             gap += total * total
 
-        if len(log.trace):
+        if len(progress.trace):
             for i in range(d):
-                log.trace[time, i] = z[i]
+                progress.trace[time, i] = z[i]
         time, row = time + 1, row + 1
         regret += cost - plant.cost
         pseudo_regret += gap
         if not (size <= plant.limit and cost < np.inf):
             outcome = DIVERGED
             break
-        if time == log.times[checkpoint]:
-            log.regret[checkpoint], log.pseudo_regret[checkpoint] = regret, pseudo_regret
+        if time == progress.times[checkpoint]:
+            progress.regret[checkpoint], progress.pseudo_regret[checkpoint] = regret, pseudo_regret
             checkpoint += 1
         if information >= 1:
             outcome = OVER
 
     for j in range(d):
         for i in range(d):
-            log.gram[i, j] = gram[i, j]
+            progress.gram[i, j] = gram[i, j]
         for i in range(n):
-            log.cross[i, j] = cross[i, j]
+            progress.cross[i, j] = cross[i, j]
     for i in range(n):
-        log.state[i] = following[i]
-    log.clock[TIME], log.clock[CHECKPOINT] = time, checkpoint
-    log.totals[REGRET], log.totals[PSEUDO_REGRET] = regret, pseudo_regret
-    log.totals[INFORMATION] = information
+        progress.state[i] = next_state[i]
+    progress.clock[TIME], progress.clock[CHECKPOINT] = time, checkpoint
+    progress.totals[REGRET], progress.totals[PSEUDO_REGRET] = regret, pseudo_regret
+    progress.totals[INFORMATION] = information
     return outcome
