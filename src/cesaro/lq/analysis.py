@@ -1,12 +1,11 @@
 """A system's optimal cost and controller, as one printable object."""
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cesaro._util import text
+from cesaro._util import tables
 from cesaro.lq.planning import Evaluation, Solution, evaluate, solve
 from cesaro.lq.riccati import spectral_radius
 from cesaro.lq.system import System
@@ -40,9 +39,9 @@ class Analysis:
             "initial_radius": initial and initial.spectral_radius,
         }
 
-    def _rows(self) -> dict[str, str]:
+    def _rows(self) -> dict[str, str | list[str]]:
         best, initial = self.solution, self.initial
-        rows = {
+        rows: dict[str, str | list[str]] = {
             "Optimal average cost": f"{best.cost:.7g}",
             "Spectral radius, open loop": f"{spectral_radius(self.system.A):.6g}",
             "Spectral radius, optimal loop": f"{best.spectral_radius:.6g}",
@@ -58,22 +57,16 @@ class Analysis:
             "Its spectral radius": f"{initial.spectral_radius:.6g}",
         }
 
-    def _title(self) -> str:
+    def _tables(self) -> list[tables.Table]:
         n, m = self.system.B.shape
-        return f"{text.terminal(self.system.name)}: linear-quadratic, x in R^{n}, u in R^{m}"
+        title = f"{self.system.name}: linear-quadratic, x in R^{n}, u in R^{m}"
+        return [tables.Table(title, list(self._rows().items()))]
 
     def __repr__(self) -> str:
-        margin = "\n" + " " * 33
-        rows = (f"  {key:<31}" + it.replace("\n", margin) for key, it in self._rows().items())
-        return "\n".join([self._title(), *rows])
+        return tables.as_text(self._tables())
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f'<tr><th style="text-align:left">{html.escape(key)}</th>'
-            f'<td style="text-align:left"><pre style="margin:0">{html.escape(it)}</pre></td></tr>'
-            for key, it in self._rows().items()
-        )
-        return f"<table><caption>{html.escape(self._title())}</caption>{rows}</table>"
+        return tables.as_html(self._tables())
 
 
 def analyze(system: System) -> Analysis:
@@ -82,7 +75,7 @@ def analyze(system: System) -> Analysis:
     return Analysis(system, best, None if start is None else evaluate(system, start))
 
 
-def _shown(matrix: Any) -> str:
+def _shown(matrix: Any) -> list[str]:
     cell = "{:z11.5g}".format
     shown = np.array2string(matrix, 200, threshold=64, formatter={"float_kind": cell})
-    return "\n".join(line.strip("[]").removeprefix(" [") for line in shown.splitlines())
+    return [line.strip("[]").removeprefix(" [") for line in shown.splitlines()]
