@@ -151,11 +151,21 @@ def test_an_experiment_stores_systems_and_counts_diverged_runs(tmp_path):
     assert sorted(results.summary()["diverged"]) == [0, lost]
 
 
+def test_a_run_pays_the_cross_term():
+    system = CART.replace(N=[0.3, 0.2])
+    run, best = lq.simulate(system, "lq-ce", 2000, record=True), lq.solve(system)
+    x, u = run.states[:-1], run.actions
+    paid = np.sum(x @ system.Q * x) + np.sum(u @ system.R * u) + 2 * np.sum(x @ system.N * u)
+    assert run.regret[-1] == pytest.approx(paid - 2000 * best.cost)
+    assert lq.evaluate(system, run.controller).cost < 1.1 * best.cost
+
+
 @pytest.mark.parametrize(
     ("system", "learner", "message"),
     [
         (CART.replace(controller=None), "lq-ce", "need a stabilizing controller"),
         (CART.replace(W=0), "lq-ce", "no noise"),
+        (CART.replace(R=0), "lq-ce", "needs a positive definite R"),
         (CART, "psrl", "unknown learner for a linear-quadratic system"),
         (CART, "lq-optimism:scale=-1", "scale"),
         ("laplacian", "lq-ce", "not a cesaro.lq.System"),

@@ -67,6 +67,36 @@ def test_an_unstable_or_marginal_controller_costs_infinity(gain):
     assert lq.evaluate(lq.System(2, 1, 1, 1), gain).cost == np.inf
 
 
+def riccati_iteration(system):
+    """Value iteration from a large cost, which ends at the stabilizing solution."""
+    A, B, Q, R = system.A, system.B, system.Q, system.R
+    N, P = np.zeros(B.shape) if system.N is None else system.N, 1e3 * np.eye(len(A))
+    for _ in range(1000):
+        mixed = A.T @ P @ B + N
+        P = Q + A.T @ P @ A - mixed @ np.linalg.solve(R + B.T @ P @ B, mixed.T)
+        P = (P + P.T) / 2
+    return np.trace(P @ system.W)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_singular_costs_and_cross_terms_agree_with_riccati_iteration(seed):
+    system, rng = random_system(seed), np.random.default_rng(seed)
+    C, D = rng.normal(size=(4, 3)), rng.normal(size=(4, 2)) * [1, seed % 2]
+    rank_one = np.outer(*[rng.normal(size=3).astype(np.float32)] * 2)
+    for other in (
+        system.replace(Q=C.T @ C, R=D.T @ D, N=C.T @ D),
+        system.replace(R=0),
+        system.replace(Q=rank_one),
+        system.replace(Q=rank_one.tolist()),
+    ):
+        assert lq.solve(other).cost == pytest.approx(riccati_iteration(other), rel=1e-7)
+
+
+def test_a_cost_with_no_least_value_is_refused():
+    with pytest.raises(ModelError, match="fall without bound"):
+        lq.solve(lq.System(0.5, 1, 1, 1, N=5))
+
+
 def test_the_cost_does_not_depend_on_units():
     s, scale = random_system(0), np.diag([1e4, 1, 1e-4])
     inverse = np.linalg.inv(scale)
@@ -92,7 +122,8 @@ def test_the_cost_does_not_depend_on_units():
         ({"Q": [[1, 2], [2, 1]]}, "Q should be positive semidefinite, but has the eigenvalue -1"),
         ({"Q": [[1, 0], [0, -1e-15]]}, "Q should be positive semidefinite"),
         ({"Q": [[1, 1], [0, 1]]}, "not symmetric"),
-        ({"R": np.ones((2, 2))}, "R should be positive definite"),
+        ({"R": -EYE}, "R should be positive semidefinite"),
+        ({"N": [1, 1]}, "cross term N has shape"),
         ({"W": -1}, "W should be positive semidefinite"),
         ({"A": np.diag([3, 2]), "B": np.diag([1, 0])}, "cannot be stabilized.* modulus 2"),
         ({"A": EYE, "B": np.ones((2, 2))}, "cannot be stabilized"),
@@ -123,6 +154,7 @@ def test_a_system_is_immutable_and_keeps_its_own_copy():
     with pytest.raises(AttributeError):
         system.A = A
     assert pickle.loads(pickle.dumps(system)).fingerprint == system.fingerprint
+    assert system.replace(N=[0.1, 0]).fingerprint != system.fingerprint
     assert system.replace(name="other").fingerprint == system.fingerprint
     assert system.replace(controller=[0, -0.1]).fingerprint != system.fingerprint
 
@@ -130,7 +162,9 @@ def test_a_system_is_immutable_and_keeps_its_own_copy():
 @pytest.mark.parametrize("suffix", [".json", ".npz"])
 def test_a_file_keeps_the_system(tmp_path, suffix):
     system = random_system(1)
-    system = system.replace(controller=lq.solve(system).controller, name="Brûlé")
+    system = system.replace(
+        N=np.full((3, 2), 0.01), controller=lq.solve(system).controller, name="Brûlé"
+    )
     lq.save(system, path := tmp_path / f"plant{suffix}")
     assert (cesaro.load(path).fingerprint, cesaro.load(path).name) == (system.fingerprint, "Brûlé")
 

@@ -19,7 +19,7 @@ from cesaro.lq.system import System
 FORMAT, VERSION = "cesaro-lq", 1
 
 _REQUIRED = ("A", "B", "Q", "R")
-_MATRICES = (*_REQUIRED, "W", "controller")
+_MATRICES = (*_REQUIRED, "W", "N", "controller")
 _DISTINGUISHING_KEYS = ("A", "B", "P", "transitions")
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from cesaro._util.arrays import Floats
 from cesaro.errors import ConvergenceError, ModelError
 from cesaro.lq.riccati import greedy, is_stable, lifted, regulator, solve_lyapunov, spectral_radius
-from cesaro.lq.system import System, matrix
+from cesaro.lq.system import System, is_definite, is_semidefinite, matrix
 
 _TOLERANCE = 1e-8
 _REFINEMENTS = 20
@@ -67,8 +67,9 @@ def evaluate(system: System, controller: ArrayLike) -> Evaluation:
 def solve(system: System) -> Solution:
     """The optimal average cost, controller and bias, from the Riccati equation.
 
-    SciPy's solution is refined by policy iteration until the bias stands still to a relative
-    1e-8. If it does not, a `ConvergenceError` is raised.
+    The optimum is over the controllers that stabilize the system. SciPy's solution is refined by
+    policy iteration until the bias changes by less than a relative 1e-8. If that does not happen,
+    a `ConvergenceError` is raised.
     """
     found = regulator(checked(system).dynamics, system.weights)
     for _ in range(_REFINEMENTS):
@@ -78,9 +79,16 @@ def solve(system: System) -> Solution:
         if value.bias is None:
             break
         found = greedy(system.dynamics, system.weights, value.bias)
+        if found is None:
+            break
         scale = np.abs(value.bias).max() or np.inf
         if np.abs(value.bias - previous).max() <= _TOLERANCE * scale:
             return Solution(**vars(value), curvature=found.curvature)
+    if not (is_definite(system.R) and is_semidefinite(system.weights)):
+        raise ModelError(
+            f"{system.name} has no single best stabilizing controller: some input is free and has "
+            "no effect on the cost, or the cross term lets the cost fall without bound"
+        )
     raise ConvergenceError(
         f"the Riccati equation of {system.name} is too ill-conditioned to solve: the system is "
         "close to one that cannot be stabilized, or its units are far apart"

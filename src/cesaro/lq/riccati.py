@@ -52,11 +52,15 @@ def solve_lyapunov(step: Floats, term: Floats) -> Floats:
     return (total + total.T) / 2
 
 
-def greedy(dynamics: Floats, weights: Floats, bias: Floats) -> Regulator:
-    """The controller that minimizes a step's cost plus the next state's bias."""
+def greedy(dynamics: Floats, weights: Floats, bias: Floats) -> Regulator | None:
+    """The controller that minimizes a step's cost plus the next state's bias, if just one does."""
     n = len(dynamics)
     value = weights + dynamics.T @ bias @ dynamics
-    controller = -np.linalg.solve(value[n:, n:], value[n:, :n])
+    try:
+        np.linalg.cholesky(value[n:, n:])  # Otherwise it is a saddle point, not a minimum.
+        controller = -np.linalg.solve(value[n:, n:], value[n:, :n])
+    except np.linalg.LinAlgError:
+        return None
     return Regulator(bias, np.asarray(controller, np.float64), value[n:, n:])
 
 
@@ -70,7 +74,6 @@ def regulator(dynamics: Floats, weights: Floats) -> Regulator | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             found = greedy(dynamics, weights, solve_discrete_are(*blocks, s=weights[:n, n:]))
-        np.linalg.cholesky(found.curvature)  # Otherwise it is a saddle point, not a minimum.
     except (np.linalg.LinAlgError, ValueError):
         return None
-    return found if is_stable(dynamics @ lifted(found.controller)) else None
+    return found if found and is_stable(dynamics @ lifted(found.controller)) else None

@@ -133,6 +133,7 @@ class Simulation:
         slack = 0 if is_definite(system.W) else 1e-6 * system.W.max()
         noise = system.W + slack * np.eye(system.n_states)
         self._problem = Problem(system.weights, noise, controller)
+        self.learner.check_problem(self._problem)
 
     def run(self, report: Callable[[float], None] = lambda steps: None) -> Run:
         """Play to the horizon, once. `report` is told the steps played, many times a second."""
@@ -185,15 +186,14 @@ class Simulation:
             np.trace(solve_lyapunov(system.closed_loop(controller), excitation))
             for controller in (best.controller, self._problem.controller)
         )
+        departure = np.hstack([-best.controller, np.eye(m)])  # Takes z to u - Kx.
         return _loop.Plant(
             states=(0,) * n,
             inputs=(0,) * m,
             dynamics=_contiguous(system.dynamics),
             noise_root=_contiguous(square_root(system.W)),
             weights=_contiguous(system.weights),
-            gaps=_contiguous(
-                square_root(best.curvature).T @ np.hstack([-best.controller, np.eye(m)])
-            ),
+            gaps=_contiguous(square_root(best.curvature).T @ departure),
             cost=best.cost,
             limit=float(DIVERGENCE**2 * usual),
         )

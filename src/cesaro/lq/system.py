@@ -15,24 +15,26 @@ from cesaro.model.rows import numbers
 MAX_DIMENSION = 500
 """The most states and inputs, together, that a system may have."""
 
-_ROUNDING = 1e-10
+_ROUNDING = 1e-6
+"""The relative error allowed in an entry, which may have been computed in float32."""
 
 
 class System:
-    """The dynamics x' = Ax + Bu + w, from x = 0, where a step costs x'Qx + u'Ru. Immutable.
+    """The dynamics x' = Ax + Bu + w, from x = 0, where a step costs x'Qx + u'Ru + 2x'Nu.
 
     Args:
         A: n by n, for n states.
         B: n by m, for m inputs. A vector is one column.
-        Q: The cost of the state, symmetric and positive semidefinite.
-        R: The cost of the input, symmetric and positive definite.
+        Q: The cost of the state, symmetric. Without N, it must be positive semidefinite.
+        R: The cost of the input, symmetric and positive semidefinite.
         W: The covariance of the Gaussian noise w. The identity by default.
+        N: The cost's cross term, n by m. None by default.
         controller: An m by n matrix K such that u = Kx stabilizes the system. Learners start
             from it, so it is part of the problem's statement. Without one they start from
             u = 0, which only a stable A allows.
         name: What tables and plots call the system.
 
-    A single number for Q, R or W stands for that multiple of the identity.
+    A single number for Q, R or W stands for that multiple of the identity. A system is immutable.
     """
 
     A: Floats
@@ -40,6 +42,7 @@ class System:
     Q: Floats
     R: Floats
     W: Floats
+    N: Floats | None
     controller: Floats | None
     name: str
 
@@ -51,6 +54,7 @@ class System:
         R: ArrayLike,
         W: ArrayLike = 1.0,
         *,
+        N: ArrayLike | None = None,
         controller: ArrayLike | None = None,
         name: str = "system",
     ) -> None:
@@ -60,12 +64,15 @@ class System:
             raise ModelError("a system needs at least one state and one input")
         if n + m > MAX_DIMENSION:
             raise ModelError(f"{n + m:,} states and inputs are past the limit of {MAX_DIMENSION}")
+        cross = None if N is None else matrix("the cross term N", N, n, m)
+        cross = cross if cross is not None and cross.any() else None
         self.__dict__.update(
             A=matrix("A", A, n, n),
             B=matrix("B", B, n, m),
-            Q=_symmetric("the cost Q", Q, n, definite=False),
-            R=_symmetric("the cost R", R, m, definite=True),
-            W=_symmetric("the noise covariance W", W, n, definite=False),
+            Q=_symmetric("the cost Q", Q, n, semidefinite=cross is None),
+            R=_symmetric("the cost R", R, m),
+            W=_symmetric("the noise covariance W", W, n),
+            N=cross,
             controller=None if controller is None else matrix("the controller", controller, m, n),
             name=str(name),
         )
@@ -112,8 +119,8 @@ class System:
 
     @property
     def weights(self) -> Floats:
-        """The matrix diag(Q, R) of a step's cost in z = (x, u)."""
-        corner = np.zeros(self.B.shape)
+        """The matrix [[Q, N], [N', R]] of a step's cost in z = (x, u)."""
+        corner = np.zeros(self.B.shape) if self.N is None else self.N
         return np.block([[self.Q, corner], [corner.T, self.R]])
 
     @property
@@ -129,6 +136,7 @@ class System:
         digest = hashlib.sha256(repr(("lq", self.B.shape)).encode())
         for array in (self.A, self.B, self.Q, self.R, self.W, self.controller):
             digest.update(b"" if array is None else array.tobytes())
+        digest.update(b"" if self.N is None else b"N" + self.N.tobytes())
         return digest.hexdigest()
 
     def replace(self, **changes: Any) -> "System":
@@ -157,6 +165,11 @@ def is_definite(symmetric: Floats) -> bool:
     return bool(np.linalg.eigvalsh(_unit_diagonal(symmetric))[0] > 1e-14)
 
 
+def is_semidefinite(symmetric: Floats) -> bool:
+    """Whether a matrix is positive semidefinite but for rounding, whatever its units."""
+    return bool(np.linalg.eigvalsh(_unit_diagonal(symmetric))[0] >= -_ROUNDING * len(symmetric))
+
+
 def square_root(covariance: Floats) -> Floats:
     """A matrix L with LL' = covariance, which may be singular."""
     values, vectors = np.linalg.eigh(_unit_diagonal(covariance))
@@ -171,16 +184,16 @@ def _unit_diagonal(square: Floats) -> Floats:
     return np.asarray(square / np.outer(scale, scale))
 
 
-def _symmetric(name: str, values: ArrayLike, size: int, definite: bool) -> Floats:
+def _symmetric(name: str, values: ArrayLike, size: int, semidefinite: bool = True) -> Floats:
     array = numbers(name, values)
     array = matrix(name, np.diag(np.full(size, array)) if array.ndim == 0 else array, size, size)
     scaled = _unit_diagonal(array)
     if np.abs(scaled - scaled.T).max() > _ROUNDING:
         raise ModelError(f"{name} is not symmetric")
     array = (array + array.T) / 2
-    if np.linalg.eigvalsh(scaled)[0] < -_ROUNDING or (definite and not is_definite(array)):
+    if semidefinite and not is_semidefinite(array):
         raise ModelError(
-            f"{name} should be positive {'definite' if definite else 'semidefinite'}, but has the "
+            f"{name} should be positive semidefinite, but has the "
             f"eigenvalue {np.linalg.eigvalsh(array)[0]:.6g}"
         )
     return frozen(array)

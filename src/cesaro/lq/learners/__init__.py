@@ -1,7 +1,8 @@
 """The learners for linear-quadratic systems, one file for each paper."""
 
-from cesaro._util import options
+from cesaro import learners
 from cesaro._util.registry import Registry
+from cesaro.errors import ModelError
 from cesaro.lq.learners.base import ControlLearner
 from cesaro.lq.learners.baselines import Initial, Oracle
 from cesaro.lq.learners.certainty_equivalence import CertaintyEquivalence
@@ -13,11 +14,13 @@ _BUILT_IN = CertaintyEquivalence, Thompson, Optimism, Initial, Oracle
 LEARNERS: Registry[type[ControlLearner]] = Registry(
     "learner for a linear-quadratic system",
     {"default": CertaintyEquivalence, **{it.name: it for it in _BUILT_IN}},
+    group="cesaro.learners",
 )
 """The learners for systems, by name."""
 
 
 def make(spec: str) -> ControlLearner:
-    """A learner from its name and options, such as ``lq-optimism:scale=1``."""
-    name, given = options.split(spec)
-    return options.call(name, LEARNERS.look_up(name), given)
+    """A learner from its name, as in ``lq-optimism:scale=1`` or ``mine.py:Mine``."""
+    if not isinstance(learner := learners.make(spec, registry=LEARNERS), ControlLearner):
+        raise ModelError(f"{spec} is not a lq.ControlLearner, so it cannot control a system")
+    return learner

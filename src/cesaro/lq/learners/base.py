@@ -16,7 +16,7 @@ class Problem:
     """All that a learner is told. A and B are not part of it.
 
     Attributes:
-        weights: diag(Q, R).
+        weights: The matrix [[Q, N], [N', R]] of a step's cost in z = (x, u).
         noise: W. If W is singular, a positive definite matrix just above it.
         controller: The stabilizing controller that the problem states.
     """
@@ -45,6 +45,9 @@ class Plan(NamedTuple):
 
 class ControlLearner(Learner, ABC):
     """A learner that plans in Python now and then, while compiled code plays the plan."""
+
+    def check_problem(self, problem: Problem) -> None:
+        """Raise a `ModelError`, before any run, if the learner cannot handle the problem."""
 
     @abstractmethod
     def plan(self, problem: Problem, moments: Moments, rng: np.random.Generator) -> Plan:

@@ -12,9 +12,11 @@ import numpy as np
 
 from cesaro._util import options
 from cesaro._util.arrays import Floats
+from cesaro.errors import ModelError
 from cesaro.lq.estimation import Ellipsoid, Moments, least_squares
 from cesaro.lq.learners.base import ControlLearner, Plan, Problem
 from cesaro.lq.riccati import is_stable, lifted, regulator
+from cesaro.lq.system import is_definite, is_semidefinite
 
 _N_DRAWS = 24
 _DRAW_SPREAD = 1.5
@@ -39,6 +41,14 @@ class StabilizingLearner(ControlLearner):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._controller: Floats | None = None
+
+    def check_problem(self, problem: Problem) -> None:
+        n = len(problem.noise)
+        if not (is_definite(problem.weights[n:, n:]) and is_semidefinite(problem.weights)):
+            raise ModelError(
+                f"{self.name} scales its exploration by the cost, so it needs a positive definite "
+                "R and a cost that is never negative"
+            )
 
     @abstractmethod
     def propose(
