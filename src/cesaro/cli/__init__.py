@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 import warnings
 from typing import Annotated, NoReturn
@@ -46,6 +47,9 @@ def main() -> None:
     # quarter of a short command's time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    for stream in sys.stdout, sys.stderr:  # Redirected on Windows, they could not hold every label.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
