@@ -24,6 +24,7 @@ _HOMES = {
 }
 _PACKAGES = {*_HOMES, "bounds", "confidence", "envs", "gym", "lq", "plots", "report"}
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+_TAKE_ANY_MODEL = "diameter", "evaluate", "mixing_time", "save", "simulate", "solve", "stationary"
 __all__ = list(_HOME_OF)
 
 if TYPE_CHECKING:
@@ -31,16 +32,15 @@ if TYPE_CHECKING:
     from cesaro import chains as chains
     from cesaro import confidence as confidence
     from cesaro import envs as envs
+    from cesaro import formats
     from cesaro import gym as gym
     from cesaro import learners as learners
     from cesaro import lq as lq
     from cesaro import planning as planning
     from cesaro import plots as plots
     from cesaro import report as report
+    from cesaro._any_model import for_any_model
     from cesaro.analysis.analyze import analyze as analyze
-    from cesaro.chains import evaluate as evaluate
-    from cesaro.chains import mixing_time as mixing_time
-    from cesaro.chains import stationary as stationary
     from cesaro.errors import CesaroError as CesaroError
     from cesaro.errors import ConvergenceError as ConvergenceError
     from cesaro.errors import GuaranteeWarning as GuaranteeWarning
@@ -49,28 +49,35 @@ if TYPE_CHECKING:
     from cesaro.experiments import Results as Results
     from cesaro.experiments import run as run
     from cesaro.experiments.compare import compare as compare
-    from cesaro.formats import save as save
     from cesaro.learners import EpisodicLearner as EpisodicLearner
     from cesaro.learners import Plan as Plan
     from cesaro.learners import StepwiseLearner as StepwiseLearner
     from cesaro.loading import load as load
     from cesaro.model import MDP as MDP
-    from cesaro.planning import diameter as diameter
-    from cesaro.planning import solve as solve
     from cesaro.simulation import Agent as Agent
     from cesaro.simulation import Run as Run
     from cesaro.simulation import check_learner as check_learner
-    from cesaro.simulation.simulate import simulate as simulate
+    from cesaro.simulation.simulate import simulate as _simulate
     from cesaro.trials import Trial as Trial
     from cesaro.trials import rehearse as rehearse
+
+    evaluate = for_any_model(chains.evaluate)
+    mixing_time = for_any_model(chains.mixing_time)
+    stationary = for_any_model(chains.stationary)
+    diameter = for_any_model(planning.diameter)
+    solve = for_any_model(planning.solve)
+    simulate = for_any_model(_simulate)
+    save = for_any_model(formats.save)
 else:
 
     def __getattr__(name: str) -> object:
         if name in _PACKAGES:
             return import_module(f"cesaro.{name}")
         if name in _HOME_OF:
-            globals()[name] = getattr(import_module(f"cesaro.{_HOME_OF[name]}"), name)
-            return globals()[name]
+            found = getattr(import_module(f"cesaro.{_HOME_OF[name]}"), name)
+            if name in _TAKE_ANY_MODEL:
+                found = import_module("cesaro._any_model").for_any_model(found)
+            return globals().setdefault(name, found)
         raise AttributeError(f"module 'cesaro' has no attribute {name!r}")
 
 

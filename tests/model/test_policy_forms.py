@@ -32,6 +32,6 @@ def test_a_bad_policy_is_refused(policy, message):
 
 
 @pytest.mark.parametrize("name", ["solve", "evaluate", "diameter", "stationary", "mixing_time"])
-def test_a_name_is_not_a_model(name):
+def test_an_array_is_not_a_model(name):
     with pytest.raises(ModelError, match="not an MDP"):
-        getattr(cesaro, name)("riverswim")
+        getattr(cesaro, name)([[0.5, 0.5], [0.5, 0.5]])
