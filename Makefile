@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Numba checks no index unless asked, so the tests ask.
+PYTEST = NUMBA_BOUNDSCHECK=1 $(1)/pytest -n auto --dist loadfile -q
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest lint
 
 demo: .venv/installed
 	$(BIN)/cesaro compare riverswim -l default -l psrl -l ucrl2 --horizon 1e6 --seeds 20 --log --out out
 
-# Numba checks no index unless asked, so the tests ask.
 test: .venv/installed-dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --dist loadfile -q
+	$(call PYTEST,$(BIN))
+
+# The same tests on the lowest version of each dependency that pyproject.toml allows. Those
+# versions have wheels for Python 3.11, so PYTHON must be that.
+test-oldest: .venv-oldest/installed
+	$(call PYTEST,.venv-oldest/bin)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -25,4 +31,11 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet uv
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest/bin/python \
+		--resolution lowest-direct --editable ".[test]"
 	touch $@
