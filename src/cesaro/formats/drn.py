@@ -16,7 +16,8 @@ from cesaro._util.arrays import index_in_row, row_indices
 from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError, unknown
 from cesaro.formats._tabular import numerals
-from cesaro.formats.header import header_of, parse_object, settings_of, warn_of_loss
+from cesaro.formats.header import header_of, parse_object, settings_of
+from cesaro.formats.loss import warn_of_loss
 from cesaro.model import MDP
 
 _COMMENT = "// cesaro: "

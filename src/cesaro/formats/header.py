@@ -1,7 +1,6 @@
 """What a model file says besides its transitions, and the model that the two make together."""
 
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +25,6 @@ _FIELDS = {
     "action_labels": list[_Label] | list[list[_Label]],
     "grid_map": list[str],
 }
-
-
-class LossWarning(UserWarning):
-    """A part of a model was not written to a file, or a part of a file was not read."""
-
-
-def warn_of_loss(message: str) -> None:
-    """Tell the caller of `save` or `read` what was left out."""
-    warnings.warn(message, LossWarning, stacklevel=4)
 
 
 def header_of(mdp: MDP) -> dict[str, Any]:

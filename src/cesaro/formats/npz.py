@@ -11,7 +11,8 @@ import numpy as np
 from cesaro._util.arrays import row_indices
 from cesaro._util.files import check_bytes, replacing
 from cesaro.errors import ModelError
-from cesaro.formats.header import header_of, parse_object, settings_of, warn_of_loss
+from cesaro.formats.header import header_of, parse_object, settings_of
+from cesaro.formats.loss import warn_of_loss
 from cesaro.model.layouts import check_state_ptr
 from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import numbers, whole_numbers

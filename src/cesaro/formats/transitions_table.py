@@ -9,12 +9,13 @@ import numpy as np
 
 from cesaro._util.arrays import Floats, Ints, index_in_row
 from cesaro.errors import ModelError
-from cesaro.formats._tabular.arrow import as_arrow, take
-from cesaro.formats._tabular.csv_parser import heading_key
+from cesaro.formats._tabular.arrow import as_arrow
 from cesaro.formats._tabular.numbering import Numbered, label_order, look_up, number_labels
 from cesaro.formats._tabular.reader import Table, clean, read_table
-from cesaro.formats._tabular.writer import write_table
-from cesaro.formats.header import number_pairs, outcome_columns, warn_of_loss
+from cesaro.formats._tabular.sheet import heading_key
+from cesaro.formats._tabular.writer import protect, write_table
+from cesaro.formats.header import number_pairs, outcome_columns
+from cesaro.formats.loss import warn_of_loss
 from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import ROW_TOLERANCE
 
@@ -32,7 +33,9 @@ def read(path: Path, renormalize: bool = False, encoding: str = "utf-8") -> MDP:
 def from_table(source: Any, settings: Settings, encoding: str = "utf-8") -> MDP:
     """The model in a file or a frame. `settings` overrule what its optional columns say."""
     table = read_table(source, COLUMNS, OPTIONAL, encoding)
-    table = table.merged("state", "action")  # If that is wrong, the probabilities will not add up.
+    table = table.fill_down(
+        "state", "action"
+    )  # If that is wrong, the probabilities will not add up.
     states, actions = _states(table), number_labels(*table.codes("action"))
     next_state = look_up(table, "next_state", states.labels)
     for row in np.flatnonzero(next_state < 0)[:1]:
@@ -181,15 +184,15 @@ def write(mdp: MDP, path: Path) -> None:
         warn_of_loss(f"{path} does not hold the grid's map, which only plots use")
 
     pair, next_state, probability, reward = outcome_columns(mdp)
-    state, names = mdp.pair_state[pair], as_arrow(states)
-    cells = take(names, state), take(as_arrow(pairs), pair), take(names, next_state)
+    state, names = mdp.pair_state[pair], as_arrow(protect(states))
+    cells = names.take(state), as_arrow(protect(pairs)).take(pair), names.take(next_state)
     columns = dict(zip(COLUMNS, (*cells, probability, reward), strict=True))
     once = _unusual_law(mdp, reward)
     if len(support := np.flatnonzero(mdp.start)) > 1:
         columns["start_probability"] = np.full(len(pair), np.nan)
         columns["start_probability"][np.searchsorted(state, support)] = mdp.start[support]
     elif support[0]:
-        once = {"start": states[support[0]]} | once
+        once = {"start": protect(states)[support[0]]} | once
     for column, value in once.items():
         columns[column] = [value] + [None] * (len(pair) - 1)
     if (label_order(states) != np.arange(mdp.n_states)).any():

@@ -7,9 +7,10 @@ import pytest
 
 from cesaro import ModelError
 from cesaro._util import files
+from cesaro.formats import LossWarning
 from cesaro.formats._tabular import csv_parser
 from cesaro.formats._tabular.reader import read_table
-from cesaro.formats._tabular.writer import table_text, write_table
+from cesaro.formats._tabular.writer import table_text, write_back, write_table
 
 
 @pytest.fixture
@@ -75,7 +76,7 @@ def test_three_decimals_or_thousands_is_never_guessed(read, rows, value):
 def test_rows_keep_their_line_numbers(read):
     table = read(
         'Harvest, 2026\r\n\r\n Crop Yield ,UNIT,Comment\r\n1,007,"two\r\nlines"\r\n,,\r\n   \r\n'
-        "2,NA\r\n# a remark\r\n3,e\u0301te\u0301,,,\r\n,x,late"
+        "2,'NA\r\n# a remark\r\n3,e\u0301te\u0301,,,\r\n,x,late"
     )
     assert table.lines.tolist() == [4, 8, 10, 11]
     assert table.text("unit") == ["007", "NA", "\u00e9t\u00e9", "x"]
@@ -120,12 +121,12 @@ def test_a_table_of_too_many_lines_is_refused(read, monkeypatch):
 
 
 def test_tables_in_memory_read_like_files():
-    columns = {"Unit": [7, "NA", 2.5], "crop yield": [0.1, np.nan, 1 / 3]}
+    columns = {"Unit": [7, "Na", 2.5], "crop yield": [0.1, np.nan, 1 / 3]}
     frame = pd.DataFrame(columns)
     joined = pd.concat([frame[:1], frame[1:]]).astype({"Unit": str}).astype({"Unit": "category"})
     for source in columns, frame, frame.to_dict("records"), joined:
         table = read_table(source, ["unit", "crop_yield"])
-        assert table.text("unit") == ["7", "NA", "2.5"]
+        assert table.text("unit") == ["7", "Na", "2.5"]
         assert table.numbers("crop_yield", blank=0).tolist() == [0.1, 0, 1 / 3]
         assert table.where(1) == "the table, row 1"
     with pytest.raises(ModelError, match="differ in length"):
@@ -168,3 +169,60 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail_halfway()
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+@pytest.mark.parametrize("cell", ["NA", "NaN", "null", "#N/A", "None", "<NA>", "?"])
+def test_a_missing_value_is_not_a_label_unless_it_is_declared(read, cell):
+    table = read(f"unit,crop_yield\na,{cell}\n{cell},1\n,2\n")
+    assert table.numbers("crop_yield", blank=-1).tolist() == [-1, 1, 2]
+    with pytest.raises(ModelError, match=r"line 3: unit is .*, a missing value"):
+        table.fill_down("unit").labels("unit")
+    assert table.declaring([cell], "unit").fill_down("unit").text("unit") == ["a", cell, cell]
+
+
+def test_doing_nothing_is_an_action():
+    assert read_table({"action": ["None", "none"]}, ["action"]).text("action") == ["None", "none"]
+
+
+def test_numbers_saved_in_two_ways_are_one_label(read):
+    labels, rows = read("unit,crop_yield\n1,0.50\n0.5,1.0\n1.0,2e+00\n").labels(
+        "unit", "crop_yield"
+    )
+    assert (labels, np.array(rows).tolist()) == (["1", "0.5", "2"], [[0, 1, 0], [1, 0, 2]])
+    with pytest.raises(ModelError, match="lost its last digits"):
+        read("unit,crop_yield\n2.02703E+11,1\n").labels("unit")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"unit": "Field", "crop_yield": "t/ha, dry", "notes": None},
+        {"Field": "unit", "t/ha, dry": "crop_yield", "notes": None},
+        "unit=field,crop_yield=t/ha, dry,notes=",
+        ["unit:Field", "crop_yield:t/ha, dry", "notes:"],
+    ],
+)
+def test_users_map_their_own_headings(read, columns):
+    table = read("Title\nunit;Field;t/ha, dry;notes;owner;\nkg;a;1,5;x;Jo;\n", columns=columns)
+    assert (table.text("unit"), table.numbers("crop_yield").tolist()) == (["a"], [1.5])
+    with pytest.warns(LossWarning, match="not used: the columns 'unit', 'owner'$"):
+        table.warn_unused()
+
+
+def test_a_space_may_precede_a_quoted_cell(read):
+    table = read('crop_yield, unit\n1, "a"\n2, "b, ""c"""\n3,"d, "\n')
+    assert table.text("unit") == ["a", 'b, "c"', "d,"]
+
+
+def test_flags_and_rival_columns_are_found_by_their_contents():
+    columns = {"action": ["a", "b"], "fini": ["FAUX", "VRAI"], "faite": ["", "A"], "n": [1, 2]}
+    table = read_table(columns, ["action"])
+    assert {key: it.tolist() for key, it in table.unused_flags().items()} == {"fini": [False, True]}
+    with pytest.raises(ModelError, match="row 1: 'faite' says 'A'"):
+        table.refuse_rivals("action")
+
+
+def test_a_table_goes_back_with_its_separator_and_its_own_columns(read, tmp_path):
+    table = read("Unit;ha;Crop yield\n007;-1,5;\n")
+    write_back(table, tmp_path / "out.csv", {"crop_yield": [0.25], "comment": ["=x"]})
+    assert (tmp_path / "out.csv").read_text() == "Unit;ha;Crop yield;comment\n007;-1,5;0,25;'=x\n"

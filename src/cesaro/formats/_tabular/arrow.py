@@ -7,8 +7,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from cesaro._util.arrays import Ints
 from cesaro.errors import ModelError
+from cesaro.formats._tabular.sheet import Sheet
+
+
+def read_frame(source: Any) -> Sheet:
+    """A data frame, a dict of columns or a list of dicts. A named index counts as columns."""
+    if hasattr(source, "reset_index"):
+        levels = [it for it in source.index.names if it is not None and it not in source]
+        source = source.reset_index(levels) if levels else source
+    headings, given = columns_of(source)
+    columns = [it if hasattr(it, "__len__") else list(it) for it in given]
+    if len(lengths := set(map(len, columns))) > 1:
+        raise ModelError("the table's columns differ in length")
+    return Sheet("the table", list(map(str, headings)), columns, np.arange(max(lengths, default=0)))
 
 
 def columns_of(source: Any) -> tuple[list[Any], list[Any]]:
@@ -16,6 +28,9 @@ def columns_of(source: Any) -> tuple[list[Any], list[Any]]:
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         headings = dict.fromkeys(key for row in source for key in row)
         source = {key: [row.get(key) for row in source] for key in headings}
+    if not hasattr(source, "items") and hasattr(source, "__arrow_c_stream__"):
+        table = pa.table(source)
+        return table.column_names, [it.combine_chunks() for it in table.columns]
     if not hasattr(source, "items"):
         raise ModelError(
             "a table should be a path, a data frame, a dict of columns or a list of dicts, "
@@ -33,6 +48,8 @@ def as_arrow(values: Any) -> Any:
     values = values if hasattr(values, "dtype") or isinstance(values, pa.Array) else list(values)
     try:
         array = pa.chunked_array(pa.array(values, from_pandas=True)).combine_chunks()
+    except UnicodeError as error:
+        raise ModelError(f"a table's text is not valid Unicode: {error}") from None
     except (pa.ArrowException, OverflowError):
         array = None
     if array is not None and pa.types.is_dictionary(array.type):
@@ -41,6 +58,7 @@ def as_arrow(values: Any) -> Any:
         return array
     import pandas as pd
 
+    values = values.to_pylist() if isinstance(values, pa.Array) else values
     return pa.array([None if pd.isna(it) is True else str(it) for it in values], pa.string())
 
 
@@ -50,8 +68,13 @@ def is_number(array: Any) -> bool:
 
 
 def as_text(values: Any) -> Any:
-    """A column as Arrow text, blank in its gaps."""
-    return as_arrow(values).cast(pa.string()).fill_null("")
+    """A column as Arrow text, blank in its gaps. Whole floats are written as integers."""
+    array = as_arrow(values)
+    if pa.types.is_floating(array.type):
+        numbers = array.fill_null(0).to_numpy()
+        if np.all((np.abs(numbers) < 2.0**53) & (numbers == np.trunc(numbers))):
+            array = array.cast(pa.int64(), safe=False)
+    return array.cast(pa.string()).fill_null("")
 
 
 def as_numpy(array: Any) -> Any:
@@ -64,8 +87,3 @@ def from_numpy(values: ArrayLike) -> Any:
     array = np.ascontiguousarray(values)
     kind = pa.from_numpy_dtype(array.dtype)
     return pa.Array.from_buffers(kind, len(array), [None, pa.py_buffer(array)])
-
-
-def take(array: Any, rows: Ints) -> Any:
-    """Some rows of an Arrow array."""
-    return array.take(from_numpy(rows))

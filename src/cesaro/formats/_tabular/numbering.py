@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Ints
+from cesaro._util.labels import match
 from cesaro.formats._tabular.reader import Table
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -38,7 +39,6 @@ def number_labels(labels: list[str], codes: Ints, order: Ints | None = None) -> 
 
 
 def look_up(table: Table, column: str, known: Sequence[str]) -> Ints:
-    """The place of each row's label among `known`, or -1."""
-    labels, codes = table.codes(column)
-    place = dict(zip(known, range(len(known)), strict=True))
-    return np.array([place.get(label, -1) for label in labels], np.int64)[codes]
+    """The index of each row's label among `known`, or -1."""
+    labels, codes = table.declaring(known, column).codes(column)
+    return np.array(match(labels, known), np.int64)[codes]

@@ -1,76 +1,133 @@
-"""Reading users' tables as people really save them."""
+"""The one reader of users' tables: CSV files, workbooks and data frames."""
 
-import difflib
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cesaro._util.arrays import Bools, Floats, Ints
-from cesaro._util.files import read_text
+from cesaro._util.labels import MISSING, canonical, is_rounded, loose, match
+from cesaro._util.labels import clean as clean
 from cesaro.errors import ModelError
-from cesaro.formats._tabular import numerals
-from cesaro.formats._tabular.arrow import as_numpy, as_text, columns_of, take
-from cesaro.formats._tabular.csv_parser import find_header, heading_key, split_records
-from cesaro.formats._tabular.writer import FORMULA
+from cesaro.formats._tabular import headings, numerals
+from cesaro.formats._tabular.arrow import as_text, read_frame
+from cesaro.formats._tabular.csv_parser import read_csv
+from cesaro.formats._tabular.sheet import Sheet
+from cesaro.formats._tabular.workbook import UNCOMPUTED, is_workbook, read_workbook
+from cesaro.formats.loss import warn_of_loss
 
-_REALLY = "(actual|real|taken|done|applied|used|corrected|current)"
+FORMULA = r"'*[=+\-@]"
+"""How a cell starts that a spreadsheet would run, or that has a protecting apostrophe already."""
+
+_ERRORS = ("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", UNCOMPUTED)
+_NO_ACTION = frozenset({"None", "-", "\u2013", "\u2014"})
+"""In a column of actions, these name the action of doing nothing."""
+_FLAGS = {
+    **dict.fromkeys(["1", "true", "t", "yes", "y", "x", "vrai", "oui", "wahr", "ja"], True),
+    **dict.fromkeys(["verdadero", "verdadeiro", "vero", "waar", "si", "sí", "sim"], True),
+    **dict.fromkeys(["0", "false", "f", "no", "n", "faux", "non", "falsch", "nein"], False),
+    **dict.fromkeys(["falso", "onwaar", "nee", "não", ""], False),
+}
 
 
 @dataclass(frozen=True)
 class Table:
     """The wanted columns of a table, as trimmed text, without its blank rows.
 
+    A cell that holds a missing value, such as ``NA``, counts as blank.
+
     Attributes:
-        name: The file, or "the table" for a frame.
-        lines: The line of the file on which each row starts, or its position in the frame.
-        delimiter: What parts the file's cells, or None for a frame.
+        sheet: The whole table as it came.
+        rows: The index in `sheet` of each row.
+        places: The index in `sheet` of each wanted column that is there.
     """
 
-    name: str
-    lines: Ints
-    delimiter: str | None
+    sheet: Sheet
+    rows: Ints
+    places: dict[str, int]
+    _unused_places: list[int]
     _cells: dict[str, Any]
+    _missing: dict[str, Bools]
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.rows)
 
     def __contains__(self, column: str) -> bool:
         return column in self._cells
 
+    @property
+    def name(self) -> str:
+        """The file, or "the table" for a frame."""
+        return self.sheet.name
+
+    @property
+    def delimiter(self) -> str | None:
+        """The separator of a CSV file, or None for a workbook or a frame."""
+        return self.sheet.delimiter
+
+    @property
+    def lines(self) -> Ints:
+        """The line of the file on which each row starts, or its position in the frame."""
+        return self.sheet.lines[self.rows]
+
     def where(self, row: int) -> str:
         """A row's place, as in ``model.csv, line 7``."""
-        return f"{self.name}, {'line' if self.delimiter else 'row'} {self.lines[row]}"
+        return self.sheet.where(self.sheet.lines[self.rows[row]])
 
     def error(self, row: int, cause: str) -> ModelError:
         """The error for a fault in one row."""
         return ModelError(f"{self.where(row)}: {cause}")
 
     def filled(self, column: str) -> Bools:
-        """Which rows have something in a column. None do, if an optional column is absent."""
-        return _filled(self._cells[column]) if column in self else np.zeros(len(self), bool)
+        """Which rows have a value in a column. None do, if an optional column is absent."""
+        if column not in self:
+            return np.zeros(len(self), bool)
+        return _has_text(self._cells[column]) & ~self._missing[column]
 
     def cell(self, column: str, row: int) -> str:
         """The text of one cell."""
         return str(self._cells[column][row])
 
     def text(self, column: str, required: bool = True) -> list[str]:
-        """A column's cells. Unless `required`, blank or absent ones come as empty text."""
+        """A column's cells. Unless `required`, blank, missing or absent ones come as empty text."""
         if required:
             self._require(column)
-        return self._cells[column].to_pylist() if column in self else [""] * len(self)
+        if column not in self:
+            return [""] * len(self)
+        return list(pc.if_else(self._missing[column], "", self._cells[column]).to_pylist())
 
     def codes(self, column: str) -> tuple[list[str], Ints]:
-        """A column's distinct cells in order of appearance, and each row's place among them."""
+        """A column's distinct texts in order of appearance, and each row's index among them."""
         self._require(column)
-        encoded = self._cells[column].dictionary_encode()
-        return encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(np.int64)
+        return _encode(self._cells[column])
+
+    def labels(self, *columns: str) -> tuple[list[str], list[Ints]]:
+        """The distinct labels of some columns, in canonical form, and each column's indices.
+
+        ``1.0`` and ``1`` are one label. A long number that has lost digits is refused.
+        """
+        known: list[str] = []
+        indices = []
+        for column in columns:
+            texts, codes = self.codes(column)
+            for code in (code for code, text in enumerate(texts) if is_rounded(text)):
+                raise self.error(
+                    int(np.argmax(codes == code)),
+                    f"{column} is {texts[code]!r}, a number that has lost its last digits; "
+                    "save the column as text",
+                )
+            own = list(map(canonical, texts))
+            known += dict.fromkeys(
+                it for it, at in zip(own, match(own, known), strict=True) if at < 0
+            )
+            indices.append(np.array(match(own, known), np.int64)[codes])
+        return known, indices
 
     def numbers(
         self, column: str, blank: float | None = None, beside: Sequence[str] = ()
@@ -80,47 +137,142 @@ class Table:
         `beside` names other columns of numbers, which may show what the decimal mark is.
         """
         if blank is None:
-            self._require(column)
+            self._require(column, "not a number")
         rows = np.flatnonzero(self.filled(column))
         values = np.full(len(self), blank, np.float64)
         if not len(rows):
             return values
         self._refuse_ambiguous(column, beside)
-        cells = take(self._cells[column], rows)
-        try:
-            values[rows] = as_numpy(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
-        except pa.ArrowInvalid:
-            encoded = cells.dictionary_encode()
-            distinct = np.array([numerals.parse(it) for it in encoded.dictionary.to_pylist()])
-            values[rows] = distinct[as_numpy(encoded.indices)]
+        values[rows] = _parse_numbers(self._cells[column].take(rows))
         for row in rows[~np.isfinite(values[rows])][:1]:
             raise self.error(row, f"{column} is {self.cell(column, row)!r:.60}, not a number")
         return values
 
-    def merged(self, *columns: str) -> "Table":
-        """The table in which a blank stands for the cell above, as a merged cell is saved.
+    def flags(self, column: str) -> Bools:
+        """A column of true and false, 1 and 0, or yes and no. Blank or absent is false."""
+        if column not in self:
+            return np.zeros(len(self), bool)
+        texts, codes = _encode(self._cells[column])
+        for code in (code for code, text in enumerate(texts) if loose(text) not in _FLAGS):
+            cause = f"{column} is {texts[code]!r:.60}, but should be true or false"
+            raise self.error(int(np.argmax(codes == code)), cause)
+        return np.array([_FLAGS[loose(text)] for text in texts], bool)[codes]
+
+    def select(self, rows: Ints | Bools) -> Self:
+        """The table of some rows, given by index or by a mask."""
+        kept = np.arange(len(self))[rows]
+        return replace(
+            self,
+            rows=self.rows[kept],
+            _cells={column: cells.take(kept) for column, cells in self._cells.items()},
+            _missing={column: mask[kept] for column, mask in self._missing.items()},
+        )
+
+    def declaring(self, labels: Iterable[str], *columns: str) -> Self:
+        """The table in which declared labels, such as a state called ``NA``, are not missing."""
+        missing, declared = dict(self._missing), MISSING.intersection(labels)
+        for column in missing.keys() & columns if declared else ():
+            missing[column] = missing[column] & ~_is_in(self._cells[column], declared)
+        return replace(self, _missing=missing)
+
+    def using(self, column: str, heading: str) -> Self:
+        """The table in which one of the `unused` columns is read as `column`."""
+        place = self._unused_headings[heading]
+        cells, missing = _read_column(self.sheet, column, self.unused[heading], self.rows)
+        return replace(
+            self,
+            places=self.places | {column: place},
+            _unused_places=[it for it in self._unused_places if it != place],
+            _cells=self._cells | {column: cells},
+            _missing=self._missing | {column: missing},
+        )
+
+    def fill_down(self, *columns: str) -> Self:
+        """The table in which a blank stands for the cell above, as merged cells are saved in CSV.
 
         A cell reaches down only until one in an earlier of these columns changes.
         """
-        cells, rows = dict(self._cells), np.arange(len(self))
-        opens = rows == 0
+        cells, missing, rows = dict(self._cells), dict(self._missing), np.arange(len(self))
+        starts_group = rows == 0
         for column in columns:
-            if not (filled := self.filled(column)).all():
-                above = np.maximum.accumulate(np.where(filled | opens, rows, 0))
-                cells[column] = take(cells[column], above)
-            opens[1:] |= np.diff(as_numpy(cells[column].dictionary_encode().indices)) != 0
-        return replace(self, _cells=cells)
+            if not (typed := _has_text(cells[column])).all():
+                above = np.maximum.accumulate(np.where(typed | starts_group, rows, 0))
+                cells[column], missing[column] = cells[column].take(above), missing[column][above]
+            starts_group[1:] |= np.diff(cells[column].dictionary_encode().indices.to_numpy()) != 0
+        return replace(self, _cells=cells, _missing=missing)
 
-    def _require(self, column: str) -> None:
+    @cached_property
+    def _unused_headings(self) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for place in self._unused_places:
+            heading = clean(self.sheet.headings[place])
+            found[heading if heading and heading not in found else f"column {place + 1}"] = place
+        return found
+
+    @cached_property
+    def unused(self) -> dict[str, Any]:
+        """The Arrow text of each column that has any, and is neither wanted nor ignored."""
+        columns = {
+            heading: _trimmed(as_text(self.sheet.columns[place])).take(self.rows)
+            for heading, place in self._unused_headings.items()
+        }
+        return {heading: cells for heading, cells in columns.items() if _has_text(cells).any()}
+
+    def unused_flags(self) -> dict[str, Bools]:
+        """The unused columns that hold only true and false, and both, whatever their headings."""
+        found = {}
+        for heading, cells in self.unused.items():
+            texts = cells.unique()[: len(_FLAGS)].to_pylist()
+            if {_FLAGS.get(loose(text)) for text in texts} == {True, False}:
+                found[heading] = self.using(heading, heading).flags(heading)
+        return found
+
+    def refuse_rivals(self, column: str, known: Iterable[str] = ()) -> None:
+        """Refuse an unused column that holds labels of `column`, or `known` ones, and disagrees.
+
+        Such a column, in any language, may say what was really done. Small numbers occur in many
+        columns, so for labels that are numbers its heading must also hold the name of `column`.
+        """
+        if column not in self or not self.unused:
+            return
+        own = np.array(list(map(loose, self.text(column, required=False))))
+        labels = list({*own.tolist(), *map(loose, known)} - {""})
+        for heading, cells in self.unused.items():
+            if all(it.isdecimal() for it in labels) and not headings.named([heading], column):
+                continue
+            other = np.array([loose(it) * (it not in MISSING) for it in cells.to_pylist()])
+            is_label = np.isin(other, labels)
+            if 2 * is_label.sum() >= np.count_nonzero(other):
+                for row in np.flatnonzero(is_label & (other != own))[:1]:
+                    raise self.error(
+                        row,
+                        f"{heading!r:.60} says {cells[row].as_py()!r:.60}, unlike the column "
+                        f"{column!r}. {headings.how_to_choose(column, heading)}",
+                    )
+
+    def warn_unused(self) -> None:
+        """Name the unused columns, and a workbook's other sheets, in one `LossWarning`."""
+        parts = [
+            f"the {kind}{'s' * (len(names) > 1)} {', '.join(f'{it!r:.60}' for it in names)}"
+            for kind, names in [("column", self.unused), ("sheet", self.sheet.other_worksheets)]
+            if names
+        ]
+        if parts:
+            warn_of_loss(f"{self.name}: not used: {' and '.join(parts)}")
+
+    def _require(self, column: str, fault: str = "") -> None:
         for row in np.flatnonzero(~self.filled(column))[:1]:
-            raise self.error(row, f"{column} is blank")
+            if column not in self or not (cell := self.cell(column, row)):
+                raise self.error(row, f"{column} is blank")
+            fault = fault or f"a missing value; if it is a real label, write it as '{cell}"
+            raise self.error(row, f"{column} is {cell!r}, {fault}")
 
     def _refuse_ambiguous(self, column: str, beside: Sequence[str]) -> None:
         """Take 1,250 or 1.250 for a decimal only where the table's other numbers bear that out."""
         for mark in "," if self.delimiter in (",", None) else ",.":
             doubtful = pc.match_substring_regex(self._cells[column], numerals.ambiguous(mark))
             if doubtful.true_count and self._decimal_marks(column, *beside) != {mark}:
-                row = int(as_numpy(pc.indices_nonzero(doubtful))[0])
+                row = pc.indices_nonzero(doubtful)[0].as_py()
                 cell = self.cell(column, row)
                 raise self.error(
                     row,
@@ -129,7 +281,7 @@ class Table:
                 )
 
     def _decimal_marks(self, *columns: str) -> set[str]:
-        """Labels tell nothing: a field may be called 1.1, and a season 01.03.2027."""
+        """The decimal marks that some columns of numbers show, or else the usual one."""
         seen = {
             mark
             for mark in ",."
@@ -141,97 +293,102 @@ class Table:
 
 def read_table(
     source: Any,
-    columns: Sequence[str],
+    required: Sequence[str],
     optional: Sequence[str] = (),
     encoding: str = "utf-8",
     watched: Sequence[str] = (),
+    *,
+    columns: headings.Columns = None,
+    sheet: str | None = None,
 ) -> Table:
-    """Read some columns of a CSV file, a data frame, a dict of columns or a list of dicts.
+    """Read some columns of a table, which must have a row.
 
-    The header may come under a title, in any case, order and spacing, and other columns are
-    ignored. Cells may be parted by commas, semicolons, tabs or bars. There must be a row.
-    An optional column that is `watched` may be absent only if no other heading holds its name, as
-    "action taken" does: to ignore that one would change the answer. Nor may it have such a rival.
+    The header may come under a title, in any case, order and spacing. The caller should refuse
+    those of `Table.unused` that would change its answer, and then call `Table.warn_unused`.
+
+    Args:
+        source: A CSV file, a workbook, a data frame, a dict of columns, a list of dicts, or a
+            `Sheet` that `read_sheet` returned.
+        required: The columns that must be there.
+        optional: The columns that may be there.
+        encoding: The encoding of a CSV file.
+        watched: Optional columns that may be absent only if no other heading holds their name, as
+            "action taken" does, and that no unused column may contradict.
+        columns: The user's own headings, and those to ignore; see `headings.parse_columns`.
+        sheet: The sheet of a workbook, if several have the columns.
     """
-    delimiter = None
-    if isinstance(source, str | PathLike):
-        name = str(source)
-        text = read_text(source, encoding)
-        delimiter, header, line, body = find_header(name, text, columns)
-        places = _match(f"{name}, line {line}", header, columns, optional, watched)
-        every, lines = split_records(name, body, delimiter, len(header), line + 1)
-        cells = {column: _unguarded(_tidy(every[place])) for column, place in places.items()}
-    else:
-        name = "the table"
-        header, given = columns_of(source)
-        places = _match(name, header, columns, optional, watched)
-        cells = {column: _tidy(as_text(given[place])) for column, place in places.items()}
-        if len({len(it) for it in cells.values()}) > 1:
-            raise ModelError("the table's columns differ in length")
-        lines = np.arange(len(cells[columns[0]]))
-    used = np.flatnonzero(np.logical_or.reduce([_filled(it) for it in cells.values()]))
-    if not len(used):
-        raise ModelError(f"{name} has no rows below its header")
-    return Table(name, lines[used], delimiter, {key: take(it, used) for key, it in cells.items()})
+    renamed, ignored = headings.parse_columns(columns, (*required, *optional))
+    if not isinstance(source, Sheet):
+        source = read_sheet(source, [renamed.get(it, it) for it in required], encoding, sheet)
+    places, unused = headings.match_headings(source, required, optional, watched, renamed, ignored)
+    texts = {column: _trimmed(as_text(source.columns[place])) for column, place in places.items()}
+    rows = np.flatnonzero(np.logical_or.reduce([_has_text(it) for it in texts.values()]))
+    if not len(rows):
+        raise ModelError(f"{source.name} has no rows below its header")
+    cells, missing = {}, {}
+    for column, text in texts.items():
+        cells[column], missing[column] = _read_column(source, column, text.take(rows), rows)
+    table = Table(source, rows, places, unused, cells, missing)
+    for column in watched:
+        if column not in renamed:
+            table.refuse_rivals(column)
+    return table
 
 
-def clean(label: str) -> str:
-    """A label as `read_table` would give it back."""
-    return unicodedata.normalize("NFC", label.strip()).replace("\r\n", "\n").replace("\r", "\n")
+def read_sheet(source: Any, wanted: Sequence[str], encoding: str, sheet: str | None) -> Sheet:
+    """Every column of a table, whose header is the row with most of the `wanted` headings."""
+    is_file = isinstance(source, str | PathLike)
+    if is_file and is_workbook(source):
+        return read_workbook(source, wanted, sheet)
+    if sheet is not None:
+        raise ModelError(f"sheet={sheet} is given, but the table is not an .xlsx workbook")
+    return read_csv(source, wanted, encoding) if is_file else read_frame(source)
 
 
-def _filled(cells: Any) -> Bools:
-    return as_numpy(pc.binary_length(cells)) > 0  # type: ignore[no-any-return]
+def _read_column(sheet: Sheet, column: str, cells: Any, rows: Ints) -> tuple[Any, Bools]:
+    """A column without its protecting apostrophes, and which of its cells are missing values."""
+    for row in np.flatnonzero(_is_in(cells, _ERRORS))[:1]:
+        cause = f"the spreadsheet error {cells[row]}"
+        if cells[row].as_py() == UNCOMPUTED:
+            cause = "a formula with no saved value; open the workbook in a spreadsheet and save it"
+        raise ModelError(f"{sheet.where(sheet.lines[rows[row]])}: {column} is {cause}")
+    missing = _is_in(cells, MISSING - _NO_ACTION if column == "action" else MISSING)
+    if missing.any() and _is_in(cells, ["+", "'+"]).any():
+        missing = missing & ~_is_in(cells, ["-"])
+    if pc.starts_with(cells, "'").true_count:
+        if sheet.delimiter:
+            cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+        words = "|".join(map(re.escape, MISSING))
+        cells = pc.replace_substring_regex(cells, f"^'('*(?:{words}))$", r"\1")
+    return cells, missing
 
 
-def _tidy(cells: Any) -> Any:
+def _parse_numbers(cells: Any) -> Any:
+    """The value of each numeral, or NaN."""
+    try:
+        return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        texts, codes = _encode(cells)
+        return np.array(list(map(numerals.parse, texts)))[codes]
+
+
+def _encode(cells: Any) -> tuple[list[str], Ints]:
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
+
+
+def _is_in(cells: Any, texts: Iterable[str]) -> Bools:
+    return np.asarray(pc.is_in(cells, pa.array(list(texts), pa.string())))
+
+
+def _has_text(cells: Any) -> Bools:
+    return np.asarray(pc.binary_length(cells)) > 0
+
+
+def _trimmed(cells: Any) -> Any:
+    """`clean` for a whole column."""
     cells = pc.utf8_trim_whitespace(cells)
     if not pc.string_is_ascii(cells).false_count:
         return cells
-    encoded = cells.dictionary_encode()
-    typed = encoded.dictionary.to_pylist()
-    cleaned = list(map(clean, typed))
-    return cells if cleaned == typed else pa.array(cleaned, pa.string()).take(encoded.indices)
-
-
-def _unguarded(cells: Any) -> Any:
-    if not pc.starts_with(cells, "'").true_count:
-        return cells
-    return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
-
-
-def _match(
-    where: str,
-    header: Sequence[object],
-    columns: Sequence[str],
-    optional: Sequence[str],
-    watched: Sequence[str],
-) -> dict[str, int]:
-    """The place in the header of each wanted column."""
-    keys, wanted = (
-        [heading_key(it) for it in header],
-        {heading_key(it): it for it in (*columns, *optional)},
-    )
-    others = {key: str(it) for key, it in zip(keys, header, strict=True) if key not in wanted}
-    for key, column in wanted.items():
-        if keys.count(key) > 1:
-            raise ModelError(f"{where}: the column {column!r} is there twice")
-        if key in keys:
-            for rival in others if column in watched else ():
-                if re.fullmatch(f"{_REALLY}{key}|{key}{_REALLY}", rival):
-                    raise ModelError(
-                        f"{where}: {others[rival]!r:.60} would be ignored; move what it says into "
-                        f"the column {column!r}, and delete it"
-                    )
-            continue
-        near = difflib.get_close_matches(key, others, 1, 0.5 if column in columns else 0.9)
-        if column in watched:
-            word = re.compile(rf"(?<![a-z]){key}(?![a-z])", re.IGNORECASE)
-            near += [it for it in others if word.search(others[it]) and not it.startswith("next")]
-        if near or column in columns:
-            hint = f"is {others[near[0]]!r:.60} meant for it?" if near else None
-            if column == "reward" and any("cost" in it for it in others):
-                hint = "put each cost under that heading with a minus sign, to be maximized"
-            hint = hint or f"the header needs {', '.join(columns)}"
-            raise ModelError(f"{where}: there is no column {column!r}; {hint}")
-    return {column: keys.index(key) for key, column in wanted.items() if key in keys}
+    texts, codes = _encode(cells)
+    return pa.array(list(map(clean, texts)), pa.string()).take(codes)
