@@ -1,7 +1,8 @@
-"""What theory promises and forbids, worked out for a given model."""
+"""Upper and lower bounds on regret from the literature, evaluated for a given model."""
 
 from cesaro.bounds.asymptotic import AsymptoticBound, CriticalPair, burnetas_katehakis, lai_robbins
 from cesaro.bounds.base import Bound
+from cesaro.bounds.communicating import CommunicatingBound, boone_maillard
 from cesaro.bounds.finite_horizon import (
     MinimaxBound,
     OrtnerBound,
@@ -17,10 +18,12 @@ __all__ = [
     "BOUNDS",
     "AsymptoticBound",
     "Bound",
+    "CommunicatingBound",
     "CriticalPair",
     "MinimaxBound",
     "OrtnerBound",
     "UCRL2Bound",
+    "boone_maillard",
     "burnetas_katehakis",
     "by_name",
     "lai_robbins",

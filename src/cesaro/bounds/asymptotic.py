@@ -1,14 +1,19 @@
-"""The lower bounds that grow as ln T, with a constant that is particular to the model."""
+"""The asymptotic lower bounds of Lai and Robbins (1985), and Burnetas and Katehakis (1997).
+
+For a bandit or an ergodic MDP, every learner that is consistent on a class of models has
+
+    liminf E[regret] / ln T >= constant = sum over the critical pairs of gap / divergence,
+
+where `divergence` is the least KL divergence of a change to one pair that makes it optimal.
+"""
 
 import math
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 
 from cesaro import planning
-from cesaro._util import options
-from cesaro._util.arrays import Floats, row_indices
+from cesaro._util.arrays import Floats
 from cesaro.bounds.base import Bound
 from cesaro.bounds.confusing_instances import Alternatives, Rewards
 from cesaro.errors import ModelError
@@ -36,37 +41,24 @@ class CriticalPair:
     def confusing_instance(self, margin: float = 0.0) -> MDP:
         """The nearest model in which this action is optimal. No other pair is changed.
 
-        There the action ties with the best, at exactly `divergence`. With a positive `margin` it
-        is better by that much (against the present bias), at a larger divergence.
+        In that model the action ties with the best one, and its law is `divergence` away from the
+        true law. A positive `margin` makes its reward plus expected bias (the true model's) higher
+        than a tie by that much, at a larger divergence.
         """
-        mdp, pair = self._alternatives.mdp, self._pair
-        margin = options.check("margin", margin, options.NonNegative)
-        if (change := self._alternatives.raised(pair, self.gap + margin)) is None:
-            raise ModelError(
-                f"no law makes ({mdp.describe(pair)}) better by a margin of {margin:g}"
-            )
-        indptr, *columns = mdp.outcomes
-        old = np.arange(indptr[pair], indptr[pair + 1])
-        rows = (row_indices(indptr), *columns), (np.full(len(change.reward), pair), *change[1:])
-        settings = mdp.settings
-        settings["name"] = f"{mdp.name}, confusing ({mdp.describe(pair)})"
-        settings["reward_range"] = mdp.reward_range[0], max(mdp.reward_range[1], *change.reward)
-        pairs, next_state, probability, reward = (
-            np.append(np.delete(kept, old), new) for kept, new in zip(*rows, strict=True)
-        )
-        return MDP.from_outcomes(
-            mdp.state_ptr, pairs, next_state, probability, reward, actions=mdp.actions, **settings
+        bias = self._alternatives.bias
+        return self._alternatives.instance(
+            np.array([self._pair]), bias, np.array([self.gap]), margin
         )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AsymptoticBound(Bound):
-    """``liminf E[regret] / ln T >= constant``, for any learner that is good on the whole class.
+    """``liminf E[regret] / ln T >= constant``, for any learner that is consistent on the class.
 
     It is a limit: at a finite horizon a learner's regret may lie below `curve`.
 
     Attributes:
-        authors: Whose bound it is.
+        authors: The authors of the theorem, for the title.
         rewards: The class of reward laws among which the learner must tell models apart.
         critical: The critical pairs, in order of state and action.
     """
@@ -97,7 +89,8 @@ def burnetas_katehakis(
 ) -> AsymptoticBound:
     """Burnetas and Katehakis's (1997) lower bound. A model that is not ergodic is refused.
 
-    The constant depends on what the learner knows beforehand: the more, the smaller it is.
+    The more the learner knows beforehand, the smaller the constant is. For a model that is only
+    communicating, such as RiverSwim, use `boone_maillard`.
 
     Args:
         mdp: An ergodic model, with exact, Bernoulli or Gaussian rewards.
@@ -108,7 +101,10 @@ def burnetas_katehakis(
         known_support: Whether the learner knows which successors each pair can have.
     """
     if reason := planning.violation(check_model(mdp), "ergodic"):
-        raise ModelError(f"Burnetas and Katehakis's constant is not a bound here: {reason}")
+        raise ModelError(
+            f"Burnetas and Katehakis's theorem is for ergodic models, and {reason}; "
+            "boone_maillard extends it to communicating models"
+        )
     return _asymptotic("Burnetas-Katehakis", mdp, rewards, known_support)
 
 
@@ -120,7 +116,8 @@ def lai_robbins(mdp: MDP, *, rewards: Rewards | None = None) -> AsymptoticBound:
     if check_model(mdp).n_states > 1:
         raise ModelError(
             f"Lai and Robbins's constant is for one state, and this model has {mdp.n_states:,}; "
-            "burnetas_katehakis extends it to ergodic models"
+            "burnetas_katehakis extends it to ergodic models, and boone_maillard to communicating"
+            " ones"
         )
     return _asymptotic("Lai-Robbins", mdp, rewards, False)
 
@@ -128,14 +125,11 @@ def lai_robbins(mdp: MDP, *, rewards: Rewards | None = None) -> AsymptoticBound:
 def _asymptotic(
     authors: str, mdp: MDP, rewards: Rewards | None, known_support: bool
 ) -> AsymptoticBound:
-    law = cast(Rewards, options.check("rewards", rewards, Rewards | None) or mdp.noise)
-    best = mdp.derived(planning.bias_optimal)
-    known_support = options.check("known_support", known_support, bool)
-    alternatives = Alternatives(mdp, best.bias, law, known_support)
-    critical = []
-    for pair in np.flatnonzero(best.pair_gaps > alternatives.rounding).tolist():
-        gap = float(best.pair_gaps[pair])
-        if change := alternatives.raised(pair, gap):
-            state, action = int(mdp.pair_state[pair]), int(mdp.actions[pair])
-            critical.append(CriticalPair(state, action, gap, change.divergence, pair, alternatives))
-    return AsymptoticBound((), 1, None, authors, law, tuple(critical))
+    alternatives = Alternatives(mdp, rewards, known_support)
+    pairs = np.flatnonzero(alternatives.gaps)
+    gaps = alternatives.gaps[pairs]
+    divergences = alternatives.raise_by(pairs, alternatives.bias[None], gaps[None]).divergence[0]
+    columns = mdp.pair_state[pairs], mdp.actions[pairs], gaps, divergences, pairs
+    rows = zip(*(column[np.isfinite(divergences)].tolist() for column in columns), strict=True)
+    critical = tuple(CriticalPair(*row, _alternatives=alternatives) for row in rows)  # type: ignore[misc]
+    return AsymptoticBound((), 1, None, authors, alternatives.rewards, critical)

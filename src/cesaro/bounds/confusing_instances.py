@@ -1,154 +1,138 @@
-"""The cheapest change to one pair's law that raises its mean of reward plus bias."""
+"""The alternative models that a learner must tell from the true one, and the nearest among them.
 
-import math
-from typing import Literal, NamedTuple
+For a potential u on the states, the cost of raising a pair z by `amount` is
+
+    k_z(u, amount) = min KL(law of z || law')  subject to  r' + p' u >= r + p u + amount.
+
+With the optimal bias for u and the pair's gap for `amount`, it is the K(s, a) of Burnetas and
+Katehakis (1997). The laws allowed depend on what the learner is assumed to know.
+"""
+
+from typing import Literal, cast
 
 import numpy as np
 
-from cesaro._util.arrays import Floats, Ints
-from cesaro.confidence.kinf import kinf
-from cesaro.confidence.kl_divergence import bernoulli_kl
+from cesaro import planning
+from cesaro._util import options
+from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
+from cesaro.bounds.tilting import ROUNDING, PairLaws, TiltedLaws, tilt_pairs
 from cesaro.errors import ModelError
 from cesaro.model import MDP
 
 Rewards = Literal["exact", "bernoulli", "gaussian", "bounded"]
 
-_BISECTIONS = 64
-_ROUNDING = 1e-11
-
-
-class Change(NamedTuple):
-    """A pair's new outcomes, each with its mean reward, and their divergence from the old."""
-
-    divergence: float
-    next_state: Ints
-    probability: Floats
-    reward: Floats
-
 
 class Alternatives:
-    """The models that differ from `mdp` in one pair, within what a learner is assumed to know."""
+    """The class of models around `mdp`. The arguments are those of `burnetas_katehakis`.
 
-    def __init__(self, mdp: MDP, bias: Floats, rewards: Rewards, known_support: bool) -> None:
-        self.mdp, self.bias, self.rewards, self.known_support = mdp, bias, rewards, known_support
-        self.outcomes = outcomes = mdp.outcomes
-        self.low, self.high = mdp.reward_range
-        self.by_bias = np.argsort(-bias, kind="stable")
-        self.rounding = _ROUNDING * (np.ptp(mdp.reward) + np.ptp(bias)) + 1e-15 * max(
-            abs(self.low), abs(self.high)
+    Attributes:
+        bias: The optimal bias.
+        gaps: Each pair's gap, which is 0 if it is within rounding of a tie.
+    """
+
+    def __init__(self, mdp: MDP, rewards: Rewards | None, known_support: bool) -> None:
+        self.mdp = mdp
+        self.rewards = cast(Rewards, options.check("rewards", rewards, Rewards | None) or mdp.noise)
+        known_support = options.check("known_support", known_support, bool)
+        self.laws = _pair_laws(mdp, self.rewards, known_support)
+        solution = mdp.derived(planning.bias_optimal)
+        self.bias = solution.bias
+        steps = self.bias[mdp.indices] - self.bias[row_indices(mdp.indptr[mdp.state_ptr])]
+        terms = np.add.reduceat(mdp.data * np.abs(steps), mdp.indptr[:-1]) + solution.pair_gaps
+        self._rounding = ROUNDING * terms + 1e-15 * np.abs(mdp.reward)
+        self.gaps = np.where(solution.pair_gaps > self._rounding, solution.pair_gaps, 0)
+
+    def raise_by(self, pairs: Ints, potentials: Floats, amounts: Floats) -> TiltedLaws:
+        """The nearest laws that are better by ``amounts[potential, pair]``, with their k."""
+        found = self._tilt(pairs, potentials, amounts, np.zeros(amounts.shape))
+        # The highest value is about 1 / multiplier away. Within rounding, it is out of reach.
+        unreachable = (found.multiplier * self._rounding[pairs] > 1) & (amounts > 0)
+        if not self.laws.deviation:
+            found.multiplier[unreachable] = found.divergence[unreachable] = np.inf
+        return found
+
+    def tilt(self, pairs: Ints, potentials: Floats, multipliers: Floats) -> TiltedLaws:
+        """The laws tilted by ``multipliers[potential, pair]``."""
+        return self._tilt(pairs, potentials, np.empty((0, 0)), multipliers)
+
+    def _tilt(
+        self, pairs: Ints, potentials: Floats, amounts: Floats, multipliers: Floats
+    ) -> TiltedLaws:
+        divergence, rise, reward_rise, new_mass = np.empty((4, *multipliers.shape))
+        new_state, probability = np.empty(rise.shape, np.int64), self.laws.probability.copy()
+        multipliers, potentials, amounts = (
+            np.array(table, np.float64, order="C") for table in (multipliers, potentials, amounts)
         )
-        firsts = outcomes.reward[outcomes.indptr[:-1]].repeat(np.diff(outcomes.indptr))
-        self.per_transition = bool((outcomes.reward != firsts).any())
-        if mdp.noise == "beta":
+        out = TiltedLaws(
+            multipliers, divergence, rise, reward_rise, new_state, new_mass, probability
+        )
+        tilt_pairs(self.laws, pairs.astype(np.int64), potentials, amounts, out)
+        return out
+
+    def instance(self, pairs: Ints, potential: Floats, amounts: Floats, margin: float) -> MDP:
+        """The nearest model in which each of these pairs is better by its amount plus `margin`."""
+        mdp, laws = self.mdp, self.laws
+        margin = options.check("margin", margin, options.NonNegative)
+        found = self.raise_by(pairs, potential[None], amounts[None] + margin)
+        for pair in pairs[np.isinf(found.divergence[0])]:
             raise ModelError(
-                "the constant needs exact, Bernoulli or Gaussian rewards, not Beta ones"
+                f"no law makes ({mdp.describe(pair)}) better by a margin of {margin:g}"
             )
-        if rewards != mdp.noise and (rewards != "bounded" or mdp.noise == "gaussian"):
-            raise ModelError(f"rewards={rewards!r} leaves out this model, whose are {mdp.noise}")
-        if rewards == "gaussian" and self.per_transition:
-            raise ModelError(
-                "Gaussian rewards must not depend on the successor: a huge mean on a rare "
-                "transition would confuse any learner, and the constant be infinite"
-            )
-
-    def raised(self, pair: int, amount: float) -> Change | None:
-        """The nearest law whose mean of reward plus bias is higher by `amount`, if it can be."""
-        row = slice(*self.outcomes.indptr[pair : pair + 2])
-        _, next_state, probability, reward = self.outcomes
-        law = Change(0.0, next_state[row], probability[row], reward[row])
-        if self.rewards == "bounded" or self.per_transition:
-            return self._jointly(law, amount)
-        return self._independently(law, amount)
-
-    def _best_successor(self, law: Change) -> int:
-        if self.known_support:
-            return int(law.next_state[self.bias[law.next_state].argmax()])
-        return int(self.by_bias[0])
-
-    def _jointly(self, law: Change, amount: float) -> Change | None:
-        """The reward may depend on the successor."""
-        top = self._best_successor(law), self.high
-        if self.rewards == "exact":  # The reward of a transition that has been seen is known.
-            tops = list(zip(law.next_state.tolist(), law.reward.tolist(), strict=True))
-            leaders = self.by_bias[: 0 if self.known_support else len(tops) + 1]
-            tops += [(state, self.high) for state in leaders[~np.isin(leaders, law.next_state)]]
-            top = max(tops, key=lambda it: self.bias[it[0]] + it[1])
-        if self.mdp.noise != "bernoulli":
-            return self._tilted(law, top, amount, self.rounding)
-        chance = (law.reward - self.low) / (self.high - self.low)
-        coins = Change(
-            0.0,
-            np.tile(law.next_state, 2),
-            np.concatenate([law.probability * (1 - chance), law.probability * chance]),
-            np.repeat([self.low, self.high], len(chance)),
-        )
-        change = self._tilted(coins, top, amount, self.rounding)
-        if change is None:
-            return None
-        mass = np.bincount(change.next_state, change.probability).astype(np.float64)
-        wins = np.bincount(change.next_state, change.probability * (change.reward == self.high))
-        states = np.flatnonzero(mass)
-        means = np.interp(wins[states] / mass[states], [0, 1], self.mdp.reward_range)
-        return Change(change.divergence, states, mass[states], means)
-
-    def _independently(self, law: Change, amount: float) -> Change | None:
-        """The reward has one mean, so the rise is shared between it and the transitions."""
-        mean, successor = float(law.reward[0]), self._best_successor(law)
-        if self.rewards == "exact":
-            return self._tilted(law, (successor, mean), amount, self.rounding)
-        values = self.bias[law.next_state] - self.bias[successor]
-        room = -float(law.probability @ values)
-        values += room
-        reward_room = self.high - mean if self.rewards == "bernoulli" else math.inf
-        if amount >= room + reward_room - self.rounding:
-            return None
-
-        # Both costs are convex, so their slopes cross once. `rise` is the transitions' share.
-        least, most = max(amount - reward_room, 0.0), min(amount, room)
-        for _ in range(_BISECTIONS if most > self.rounding else 0):
-            rise = (least + most) / 2
-            if not least < rise < most:
-                break
-            _, tilt = kinf(values, np.array(law.probability), 0, len(values), rise, room)
-            if tilt / (room - rise) < self._reward_slope(mean, amount - rise):
-                least = rise
-            else:
-                most = rise
-        change = self._tilted(law, (successor, mean), least, 0.0) if least else law
-        assert change is not None
-        new_mean = mean + amount - least
-        if self.mdp.deviation:
-            cost = ((amount - least) / self.mdp.deviation) ** 2 / 2
-        else:
-            new_mean, width = min(new_mean, self.high), self.high - self.low
-            cost = bernoulli_kl((mean - self.low) / width, (new_mean - self.low) / width)
-        return change._replace(
-            divergence=change.divergence + cost, reward=np.full(len(change.reward), new_mean)
+        reward_rise = np.bincount(pairs, found.reward_rise[0], mdp.n_pairs)
+        new_reward = np.full(len(pairs), laws.high) if laws.joint else mdp.reward[pairs]
+        pair = np.append(row_indices(laws.indptr), pairs)
+        next_state = np.append(laws.next_state, found.new_state)
+        probability = np.append(found.probability, found.new_mass)
+        reward = np.append(laws.reward, new_reward) + reward_rise[pair]
+        if laws.joint and mdp.noise == "bernoulli":  # Merge each successor's two rewards.
+            codes, merged = np.unique(pair * mdp.n_states + next_state, return_inverse=True)
+            pair, next_state = np.divmod(codes, mdp.n_states)
+            wins = np.bincount(merged, probability * (reward == laws.high))
+            probability = np.bincount(merged, probability)
+            reward = np.interp(wins / probability.clip(1e-300), [0, 1], mdp.reward_range)
+        if not laws.deviation:
+            reward = np.minimum(reward, laws.high)
+        settings = mdp.settings
+        changed = mdp.describe(pairs[0]) if len(pairs) == 1 else f"{len(pairs)} pairs"
+        settings["name"] = f"{mdp.name}, confusing ({changed})"
+        settings["reward_range"] = mdp.reward_range[0], max(laws.high, reward.max())
+        return MDP.from_outcomes(
+            mdp.state_ptr, pair, next_state, probability, reward, actions=mdp.actions, **settings
         )
 
-    def _reward_slope(self, mean: float, rise: float) -> float:
-        """The derivative of the divergence between two reward laws, in the second one's mean."""
-        if self.mdp.deviation:
-            return rise / self.mdp.deviation**2
-        variance = (mean - self.low + rise) * (self.high - mean - rise)
-        return rise / variance if variance > 0 else math.inf if mean + rise > self.low else 0.0
 
-    def _tilted(
-        self, law: Change, top: tuple[int, float], amount: float, margin: float
-    ) -> Change | None:
-        """Reweigh the outcomes, and give what is left to `top`, a successor with a reward."""
-        values = (law.reward - top[1]) + (self.bias[law.next_state] - self.bias[top[0]])
-        target = float(law.probability @ values) + amount
-        if target >= -margin:
-            return None
-        probability = np.array(law.probability)
-        divergence, tilt = kinf(values, probability, 0, len(values), target, 0.0)
-        below = values < 0
-        probability[below] /= 1 - tilt * (1 - values[below] / target)
-        spare = max(1 - probability[below].sum(), 0.0)
-        if (at_top := probability[~below].sum()) > 0:
-            probability[~below] *= max(spare / at_top, 1.0)
-        elif tilt == 1:
-            states, rewards = np.append(law.next_state, top[0]), np.append(law.reward, top[1])
-            return Change(divergence, states, np.append(probability, spare), rewards)
-        return Change(divergence, law.next_state, probability, law.reward)
+def _pair_laws(mdp: MDP, rewards: Rewards, known_support: bool) -> PairLaws:
+    """The law of what a learner observes of each pair, if the class `rewards` holds the model."""
+    indptr, next_state, probability, reward = mdp.outcomes
+    per_transition = bool((reward != reward[indptr[:-1]].repeat(np.diff(indptr))).any())
+    if mdp.noise == "beta":
+        raise ModelError("the constant needs exact, Bernoulli or Gaussian rewards, not Beta ones")
+    if rewards != mdp.noise and (rewards != "bounded" or mdp.noise == "gaussian"):
+        raise ModelError(
+            f"rewards={rewards!r} leaves out this model, whose rewards are {mdp.noise}"
+        )
+    if rewards == "gaussian" and per_transition:
+        raise ModelError(
+            "Gaussian rewards must not depend on the successor: a huge mean on a rare "
+            "transition would confuse any learner, and the constant would be infinite"
+        )
+    low, high = map(float, mdp.reward_range)
+    joint = rewards == "bounded" or per_transition
+    if joint and mdp.noise == "bernoulli":  # Each transition becomes two outcomes: low and high.
+        chance = (reward - low) / (high - low)
+        probability = (probability * np.array([1 - chance, chance])).T.ravel()
+        possible = probability > 0
+        indptr, next_state = sizes_to_indptr(possible)[2 * indptr], next_state.repeat(2)[possible]
+        probability, reward = probability[possible], np.tile([low, high], len(chance))[possible]
+    return PairLaws(
+        np.array(indptr, np.int64),
+        np.array(next_state, np.int64),
+        np.array(probability),
+        np.array(reward),
+        high,
+        joint,
+        seen_rewards_fixed=rewards == "exact",
+        known_support=known_support,
+        deviation=float(mdp.deviation or 0),
+        width=high - low if rewards == "bernoulli" and not joint else 0.0,
+    )

@@ -207,7 +207,7 @@ def _least_mass(mdp: MDP, pairs: Ints, budget: Budget) -> float:
 
 
 def _by_return_times(mdp: MDP, budget: Budget) -> Bracket:
-    budget.expect(mdp.n_states * hitting_times_cost(mdp))
+    budget.expect(mdp.n_states * hitting_times_cost(len(mdp.data)))
     longest, worst = 0.0, mdp.state_ptr[:-1]
     for state in range(mdp.n_states):
         times, pairs = optimal_hitting_times(mdp, state, budget, longest=True)

@@ -1,0 +1,180 @@
+"""Kelley's (1960) cutting-plane method for the constant, which keeps a proven bracket throughout.
+
+The first lower bound has the cuts that change one pair alone: play it, then return to its node by
+the cheapest route. The first upper bound gives each pair the rate ``1 / k_z(w)`` at one potential w
+with positive slacks, since a model of higher gain must raise some pair by its whole slack.
+
+Each round then solves the linear program, and adds the cuts that its rates violate. A local search
+finds most of them. On a small minor, branch and bound finds the rest, or proves that there is none.
+"""
+
+import contextlib
+
+import numpy as np
+from scipy.spatial import QhullError
+
+from cesaro._util.arrays import Floats
+from cesaro._util.budget import BudgetError
+from cesaro.bounds._program.branch_and_bound import MOST_NODES, BranchAndBound
+from cesaro.bounds._program.linear_program import LinearProgram
+from cesaro.bounds._program.local_search import cheapest_cut, descend, information
+from cesaro.bounds._program.minor import Cut, Minor
+from cesaro.errors import ConvergenceError
+
+TOLERANCE = 1e-7
+"""The bracket counts as closed when its width is at most this share of its upper end."""
+
+_VIOLATED = 1 - TOLERANCE / 4
+_REWEIGHTINGS = 12
+
+
+class CuttingPlanes:
+    """The bracket on the constant of one minor.
+
+    Attributes:
+        lower, upper: The bracket.
+        rates: Rates that satisfy every constraint, and cost `upper`.
+        binding: The cut that accounts for the largest part of `lower`, or None if that is 0.
+    """
+
+    def __init__(self, minor: Minor) -> None:
+        self.minor, self.lower, self.upper = minor, 0.0, np.inf
+        self.rates = np.zeros(len(minor.pairs))
+        self.binding: Cut | None = None
+        if minor.n_nodes == 1:
+            self._solve_single_node()
+            return
+        budget = minor.budget
+        budget.expect(minor.n_nodes * 5e-4)
+        budget.hold(8 * minor.n_nodes * (8 * minor.n_nodes + len(minor.pairs)))
+        self._program = LinearProgram(minor)
+        centre = self._program.centre
+        corners = [minor.corner(node, centre) for node in range(minor.n_nodes)]
+        self._corners, self._routes = map(np.array, zip(*corners, strict=True))
+        self._one_pair = np.concatenate(list(map(self._one_pair_divergences, range(len(corners)))))
+        self._cuts: list[Cut] = []
+        self._floor_weights = self._cover(centre)
+        self._solve_program()
+        with contextlib.suppress(BudgetError, QhullError):
+            self._tighten()
+
+    @property
+    def closed(self) -> bool:
+        """Whether the bracket is within `TOLERANCE`."""
+        return self.lower >= (1 - TOLERANCE) * self.upper
+
+    def _solve_single_node(self) -> None:
+        """With one node, navigation is free, and the constant is Burnetas and Katehakis's sum."""
+        minor = self.minor
+        potential = np.zeros(1)
+        values = minor.state_potentials(potential[None])
+        divergences = minor.alternatives.raise_by(minor.pairs, values, minor.gaps[None]).divergence
+        self.rates = 1 / divergences[0]
+        regrets = self.rates * minor.gaps
+        self.lower = self.upper = float(regrets.sum())
+        if self.lower:
+            pair = regrets.argmax(keepdims=True)
+            self.binding = Cut(potential, pair, divergences[0, pair])
+
+    def _one_pair_divergences(self, node: int) -> Floats:
+        """The least divergence of a confusing change to each of a node's pairs alone."""
+        minor, corner = self.minor, self._corners[node][None]
+        pairs = slice(*minor.node_ptr[node : node + 2])
+        own: Floats = minor.divergences(corner, minor.slacks(corner)[:, pairs], pairs).divergence[0]
+        if not own.all():
+            raise ConvergenceError(
+                "the lower bound is lost in rounding: a suboptimal policy is too near to a tie"
+            )
+        return own
+
+    def _cover(self, potential: Floats) -> Floats:
+        """Try the upper bound of one interior potential. Return how much of it each pair causes."""
+        minor, program = self.minor, self._program
+        slacks = minor.gaps + minor.drift @ potential
+        found = minor.divergences(potential[None], slacks[None])
+        floor = 1 / found.divergence[0]
+        solution = program.solve(floor, [], floor @ program.slacks or 1)
+        self._offer(solution.rates)
+        # The elasticity of k in the slack turns a share of the bound into a share of its gradient.
+        elasticity = np.where(floor > 0, found.multiplier[0], 0) * slacks * floor
+        weights: Floats = solution.floor_weights * elasticity
+        return weights
+
+    def _offer(self, rates: Floats) -> None:
+        """Keep rates that are known to satisfy every cut, if they are the cheapest so far."""
+        if (cost := self._program.cost(rates)) < self.upper:
+            self.upper, self.rates = cost, rates
+
+    def _solve_program(self) -> tuple[Floats, list[Cut]]:
+        """Raise the lower bound. Return the program's rates, made positive, and its active cuts."""
+        program, floor = self._program, 1 / self._one_pair
+        unit = self.lower or floor @ program.slacks or self.upper or 1
+        solution = program.solve(floor, self._cuts, unit)
+        if solution.lower > self.lower:
+            self.lower = solution.lower
+            if solution.weights.max(initial=0) > solution.floor_weights.max():
+                self.binding = self._cuts[solution.weights.argmax()]
+            else:
+                pair = solution.floor_weights.argmax(keepdims=True)
+                corner = self._corners[self.minor.pair_node[pair[0]]]
+                self.binding = Cut(corner, pair, self._one_pair[pair])
+        active = [self._cuts[row] for row in np.flatnonzero(solution.weights)]
+        spread = TOLERANCE / 10 * (self.lower or unit) / len(floor) / program.slacks
+        return solution.rates + spread, active
+
+    def _tighten(self) -> None:
+        minor, budget = self.minor, self.minor.budget
+        self._reweigh_centre(budget.spent + budget.left / 5)
+        searcher = None
+        while not self.closed:
+            rates, active = self._solve_program()
+            if self.closed or self._add_cuts(active, rates):
+                continue
+            if self._add_cuts(self._starting_cuts(rates), rates):
+                continue
+            if minor.n_nodes > MOST_NODES:
+                return
+            searcher = searcher or BranchAndBound(self._program)
+            # A constant of 0 is proved by showing that no confusing model exists.
+            goal = 1 - TOLERANCE / 2 if self.lower else np.inf
+            try:
+                found = searcher.search(rates, goal, _VIOLATED)
+            finally:
+                if searcher.proven > 0:
+                    self._offer(rates / searcher.proven)
+            if not self._add_cuts(found, rates):
+                return
+
+    def _reweigh_centre(self, until: float) -> None:
+        """Lower the upper bound, by giving more slack to the pairs that cause the most of it."""
+        potential, shares = self._program.centre, self._floor_weights
+        weights = np.full(len(shares), 1 / len(shares))
+        for _ in range(_REWEIGHTINGS):
+            if self.closed or self.minor.budget.spent > until or not shares.sum() > 0:
+                return
+            weights = 0.7 * weights + 0.3 * shares / shares.sum()
+            with contextlib.suppress(ConvergenceError):
+                potential = self.minor.analytic_centre(potential, weights)[0]
+                shares = self._cover(potential)
+
+    def _starting_cuts(self, rates: Floats) -> list[Cut]:
+        """Where local searches start: at each pair's one-pair change, and at the centre."""
+        minor, centre = self.minor, self._program.centre[None]
+        divergences = minor.divergences(centre, minor.slacks(centre)).divergence[0]
+        starts = [cheapest_cut(minor, centre[0], divergences, rates)]
+        for pair, node in enumerate(minor.pair_node):
+            pairs, divergences = self._routes[node].copy(), np.zeros(minor.n_nodes)
+            pairs[node], divergences[node] = pair, self._one_pair[pair]
+            starts.append(Cut(self._corners[node], pairs, divergences))
+        return starts
+
+    def _add_cuts(self, starts: list[Cut], rates: Floats) -> bool:
+        """Search from each start. Keep the cuts that the rates violate, and say if there is any."""
+        known = {cut.divergences.tobytes() for cut in self._cuts}
+        n_before = len(self._cuts)
+        for start in starts:
+            cut = descend(self.minor, self._routes, start, rates, steps=20)
+            if information(cut, rates) < _VIOLATED and cut.divergences.tobytes() not in known:
+                known.add(cut.divergences.tobytes())
+                self._cuts.append(cut)
+        return len(self._cuts) > n_before
