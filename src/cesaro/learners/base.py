@@ -1,4 +1,8 @@
-"""The two kinds of learner: those that plan an episode, and those that decide at every step."""
+"""The base classes of learners.
+
+An `EpisodicLearner` returns a `Plan`, a policy with a stopping rule, which the engine follows until
+the rule ends the episode. A `StepwiseLearner` gives compiled functions that run at every step.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -18,14 +22,14 @@ from cesaro.model import MDP
 
 
 class Region(Protocol):
-    """The set of models that a learner held plausible when it planned."""
+    """A confidence region: the set of MDPs that a learner found plausible when it planned."""
 
     def contains(self, mdp: MDP, reward: Floats) -> bool:
-        """Whether it holds the transitions of `mdp` with these scaled mean rewards."""
+        """Whether the region contains the transitions of `mdp`, with these scaled mean rewards."""
 
 
 class Plan(NamedTuple):
-    """A policy, and the rule for when to plan again. It is followed for one step at least.
+    """A policy, and the rule for when to plan again. The policy is followed for one step at least.
 
     Attributes:
         policy: Integers, one action per state; or floats, a probability for each pair, as a
@@ -33,9 +37,9 @@ class Plan(NamedTuple):
         budget: How many more times each pair may be played. The episode ends before one of them
             would exceed that.
         max_length: The most steps that the episode may last.
-        gain: For diagnostics, the scaled gain that the learner hopes for.
+        gain: For diagnostics, the policy's gain in the learner's own model, in scaled rewards.
         region: For diagnostics, the learner's confidence set.
-        details: For diagnostics, anything else worth keeping.
+        details: For diagnostics, other values, by name. Each is a column of `Run.diagnostics`.
     """
 
     policy: ArrayLike
@@ -48,7 +52,7 @@ class Plan(NamedTuple):
 
 @dataclass
 class Learner:
-    """A learner's options, as the fields of a dataclass. Each run works on its own copy.
+    """The base of all learners. The dataclass's fields are its options; each run works on a copy.
 
     Attributes:
         name: Its name on the command line. A user's learner goes by the name of its class.
@@ -78,30 +82,30 @@ class Learner:
 
     @property
     def needs_model(self) -> bool:
-        """Whether it must be handed the true model, and so runs only in a simulation."""
+        """Whether the learner needs the true model, and so runs only in a simulation."""
         return False
 
     def inform(self, mdp: MDP) -> None:
-        """Take what it needs of the true model. Called before `start`, if `needs_model`."""
+        """Receive the true model. Called before `start`, and only if `needs_model` is true."""
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         """Prepare for a run, or raise a `ModelError` if the problem does not suit."""
         self.problem = problem
 
     def resolved(self) -> dict[str, Any]:
-        """Its options once started, with the values that it chose for those left unset."""
+        """The options after `start`, with the values that the learner chose for unset ones."""
         return {field.name: getattr(self, field.name) for field in fields(self) if field.init}
 
     def caveats(self, mdp: MDP) -> list[str]:
-        """Once started: each reason why its guarantee does not apply to this model."""
+        """Each reason why the learner's guarantee does not apply to `mdp`. Called after `start`."""
         return []
 
 
 class EpisodicLearner(Learner, ABC):
-    """A learner that plans now and then, in Python or not, while compiled code plays the plan."""
+    """A learner that chooses one policy for each episode. Compiled code then plays the episode."""
 
     keeps_observations: ClassVar[bool] = False
-    """Whether to call `remember`."""
+    """Whether the learner needs every observation in order, which it then gets in `remember`."""
 
     @abstractmethod
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
@@ -122,12 +126,17 @@ ASSIST = -1
 def _ignore(
     memory: Any, statistics: Statistics, state: int, pair: int, reward: float, next_state: int
 ) -> None:
-    """Not a `leaf`: that one's disk cache would name users' classes, and not load without them."""
+    """The default `update`, which does nothing.
+
+    It is not a `leaf`, whose disk cache would refer to users' memory classes, and so would fail to
+    load in a process that lacks them.
+    """
 
 
 class StepwiseLearner(Learner, ABC):
-    """A learner whose two `leaf` kernels run at every step, over a NamedTuple of arrays.
+    """A learner whose compiled functions `act` and `update` run at every step.
 
+    Both are `leaf` kernels, and keep their state in the *memory*, a NamedTuple of arrays.
     Give each learner's NamedTuple its own class name: Numba tells them apart by name.
 
     Attributes:
@@ -142,8 +151,8 @@ class StepwiseLearner(Learner, ABC):
 
     @abstractmethod
     def memory(self, rng: np.random.Generator) -> tuple[Any, ...]:
-        """The arrays that `act` and `update` change in place. Called after `start`."""
+        """Make the initial memory, which `act` and `update` change in place. Follows `start`."""
 
     def assist(self, memory: Any, statistics: Statistics, rng: np.random.Generator) -> Any:
-        """Do in Python what `act` cannot, such as planning or allocating. Return the memory."""
+        """Do work in Python after `act` returned `ASSIST`, and return the memory to go on with."""
         raise ModelError(f"{self.name}'s act() returned ASSIST (-1), but it defines no assist()")

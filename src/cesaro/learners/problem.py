@@ -59,7 +59,7 @@ class Problem:
 
     @cached_property
     def callers_action(self) -> Ints:
-        """The model's number for the action of each pair."""
+        """For each pair, the number of its action in the user's model, which may skip numbers."""
         return self.pair_action if self.model_actions is None else self.model_actions
 
     @cached_property
@@ -70,15 +70,15 @@ class Problem:
 
     @cached_property
     def reward_width(self) -> float:
-        """The size, in reward units, of one scaled unit."""
+        """The length of the reward range, by which `scaled` divides; 1 if the range is a point."""
         return self.reward_range[1] - self.reward_range[0] or 1.0
 
     def scaled(self, reward: Any) -> Any:
-        """Rewards as the learner sees them."""
+        """Map rewards from the reward range to [0, 1], which is how a learner sees them."""
         return (reward - self.reward_range[0]) / self.reward_width
 
     def unscaled(self, reward: Any) -> Any:
-        """A learner's rewards or gains in the model's units."""
+        """Map scaled rewards or gains back to the model's units."""
         return self.reward_range[0] + reward * self.reward_width
 
     def table(self, values: NDArray[Any], fill: float = -np.inf) -> Floats:

@@ -1,4 +1,4 @@
-"""The compiled loops, regret accounting and `Agent`."""
+"""Running a learner: on a model with `simulate`, or on live decisions with `Agent`."""
 
 from cesaro.simulation.agent import Agent
 from cesaro.simulation.checker import ContractReport, check_learner

@@ -1,6 +1,9 @@
-"""The contract that every learner keeps, built in or not."""
+"""`check_learner`: tests that every learner must pass, built in or not.
 
-import math
+Together they are the learner's *contract*, and each test is a *clause*. Clauses that compare two
+models use a sign test on the pseudo-regrets of independent runs.
+"""
+
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +22,7 @@ from cesaro.simulation.run import Run
 from cesaro.simulation.simulate import Simulation
 
 FALSE_ALARM = 1e-6
-"""The most that one statistical test's chance of failing an honest learner can be."""
+"""An upper bound on the probability that one statistical clause fails a correct learner."""
 
 _TIMES = (1, 4, 16, 64, 256)
 _ROUNDS = (24, 48, 96, 192)
@@ -63,7 +66,7 @@ class _Violation(Exception):
 
 
 class _Inapplicable(Exception):
-    """The clause is not about this learner."""
+    """The clause does not apply to this learner."""
 
 
 def check_learner(learner: AnyLearner, *, strict: bool = True) -> ContractReport:
@@ -96,6 +99,7 @@ def check_learner(learner: AnyLearner, *, strict: bool = True) -> ContractReport
 def _find(
     clause: str, check: Callable[[AnyLearner, int], None], learner: AnyLearner, n_states: int
 ) -> Finding:
+    """Check one clause. Any error that the learner raises counts as a failure."""
     try:
         check(learner, n_states)
     except _Inapplicable as reason:
@@ -128,6 +132,7 @@ def _run(mdp: MDP, learner: AnyLearner, seed: int = 0, **settings: bool) -> Run:
 
 
 def _seeding(learner: AnyLearner, n_states: int) -> None:
+    """Two runs with one seed must play the same actions."""
     runs = [_run(_model(n_states), learner, seed, record=True) for seed in [0, 1, 2, 3] * 2]
     for first, again in zip(runs[:4], runs[4:], strict=True):
         if (differs := np.flatnonzero(first.actions != again.actions)).size:
@@ -138,6 +143,7 @@ def _seeding(learner: AnyLearner, n_states: int) -> None:
 
 
 def _ragged(learner: AnyLearner, n_states: int) -> None:
+    """The learner must run on a model whose states have different numbers of actions."""
     if n_states == 1:
         raise _Inapplicable("it refuses models of several states")
     even = _model(n_states)
@@ -159,10 +165,13 @@ def _unknown_horizon(learner: AnyLearner, n_states: int) -> None:
 
 
 def _reward_range(learner: AnyLearner, n_states: int) -> None:
+    """Shifting and stretching the rewards must only stretch the regret."""
     for low, high in _RANGES:
         models = _model(n_states), _model(n_states, low, high)
         visits = np.array([[_run(it, learner, seed).visits for seed in range(3)] for it in models])
-        if (visits[0] != visits[1]).any() and (gap := _unequal_regret(learner, models, calm=1)):
+        if (visits[0] != visits[1]).any() and (
+            gap := _unequal_regret(learner, models, stop_above=1)
+        ):
             raise _Violation(
                 f"its mean pseudo-regret at step {gap[0]} is {gap[1]:.3g} with rewards in [0, 1], "
                 f"but {gap[2]:.3g}, on that scale, with them moved to [{low:g}, {high:g}]; "
@@ -171,8 +180,9 @@ def _reward_range(learner: AnyLearner, n_states: int) -> None:
 
 
 def _relabelling(learner: AnyLearner, n_states: int) -> None:
+    """Reversing the order of the actions must not change the distribution of the regret."""
     models = _model(n_states), _model(n_states, mirrored=True)
-    if gap := _unequal_regret(learner, models, calm=0.05):
+    if gap := _unequal_regret(learner, models, stop_above=0.05):
         raise _Violation(
             f"its mean pseudo-regret at step {gap[0]} is {gap[1]:.3g} if the best action is the "
             f"last, but {gap[2]:.3g} if it is the first; break ties, and order untried actions, "
@@ -181,14 +191,15 @@ def _relabelling(learner: AnyLearner, n_states: int) -> None:
 
 
 def _unequal_regret(
-    learner: AnyLearner, models: tuple[MDP, MDP], calm: float
+    learner: AnyLearner, models: tuple[MDP, MDP], stop_above: float
 ) -> tuple[int, float, float] | None:
     """A time and two mean pseudo-regrets, if a sign test tells the models apart.
 
-    The runs are independent, so an honest learner's signs are fair coins, whatever its regret's
+    The runs are independent, so a correct learner's signs are fair coins, whatever its regret's
     law. `FALSE_ALARM` is shared between all the rounds and checkpoints. The test ends early after
-    a round whose p-values all exceed `calm`.
+    a round whose p-values all exceed `stop_above`.
     """
+    from scipy.stats import binomtest
 
     def regret(seed: int) -> Floats:
         mdp = models[seed % 2]
@@ -199,23 +210,17 @@ def _unequal_regret(
         regrets += map(regret, range(len(regrets), 2 * n_trials))
         first, second = np.array(regrets[::2]), np.array(regrets[1::2])
         above, below = (first > second + 1e-6).sum(axis=0), (second > first + 1e-6).sum(axis=0)
-        chances = list(map(_sign_test, above.tolist(), below.tolist()))
-        at = int(np.argmin(chances))
-        if chances[at] < FALSE_ALARM / len(_ROUNDS) / len(_TIMES):
+        p_values = [binomtest(k, n).pvalue if n else 1 for k, n in np.c_[above, above + below]]
+        at = int(np.argmin(p_values))
+        if p_values[at] < FALSE_ALARM / len(_ROUNDS) / len(_TIMES):
             return _TIMES[at], first[:, at].mean(), second[:, at].mean()
-        if chances[at] > calm:
+        if p_values[at] > stop_above:
             break
     return None
 
 
-def _sign_test(heads: int, tails: int) -> float:
-    """The chance that a fair coin is at least this uneven."""
-    tosses = heads + tails
-    tail = sum(math.comb(tosses, k) for k in range(min(heads, tails) + 1))
-    return min(2 * tail / (1 << tosses), 1.0)
-
-
 def _statistics_only(learner: AnyLearner, n_states: int) -> None:
+    """A learner that claims `statistics_only` must act on fractional counts loaded into it."""
     own = clone(learner)
     if not isinstance(own, Learner) or not own.statistics_only:
         raise _Inapplicable("it does not claim statistics_only")

@@ -1,4 +1,4 @@
-"""What a simulation returns."""
+"""The result of a simulation, and the checkpoints: the times at which its regret is kept."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,9 +25,9 @@ class Episode:
     Attributes:
         start: The number of steps played before it.
         policy: One action per state, or a table of probabilities if it is randomized.
-        gain: The gain that the learner hoped for, in the model's units, if it says.
-        covered: Whether its confidence set held the true model, if it has one.
-        details: What else the learner tells, such as OSP's path length and bonus.
+        gain: The policy's gain in the learner's own model, in the model's units, or None.
+        covered: Whether the learner's confidence region contained the true model, or None.
+        details: Other values that the plan reports, such as OSP's path length and bonus.
     """
 
     start: int
@@ -70,7 +70,7 @@ class Run:
     rewards: Floats | None = None
 
     def diagnostics(self) -> "pd.DataFrame":
-        """One row per episode: its start and length, hoped-for and optimal gain, and details."""
+        """One row per episode: its start and length, planned and optimal gain, and details."""
         import pandas as pd
 
         if self.episodes is None:

@@ -1,4 +1,8 @@
-"""Running a learner on a model."""
+"""Running a learner on an MDP, and measuring its regret.
+
+With g the optimal gain from the first state, the regret after T steps is ``T g - sum of rewards``.
+The pseudo-regret is the sum of `Solution.pair_losses` over the pairs played.
+"""
 
 import time
 import warnings
@@ -71,7 +75,7 @@ def simulate(
 
 
 class Simulation:
-    """`simulate` in two silent stages: building checks the input, and `run` does the work."""
+    """`simulate` with no warnings or progress bar. Building it checks the input; `run` plays."""
 
     def __init__(
         self,

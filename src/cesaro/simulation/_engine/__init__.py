@@ -1,1 +1,1 @@
-"""The compiled loops, and what they draw from."""
+"""The inside of a simulation: samplers, compiled loops, and the drivers that call learners."""

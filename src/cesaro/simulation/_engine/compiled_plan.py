@@ -1,4 +1,9 @@
-"""A `Plan` in the form that compiled code follows."""
+"""A learner's `Plan`, checked and stored in arrays, so that compiled code can follow it.
+
+An episode that starts at time t with visit counts N plays the plan's policy. It ends before the
+first step that would take a pair past ``limit = N + budget`` visits, or the time past
+``deadline = t + max_length``. Its first step is played in any case.
+"""
 
 from typing import Any, NamedTuple
 
@@ -15,21 +20,24 @@ from cesaro.model import ROW_TOLERANCE
 from cesaro.simulation._engine.streams import Purpose, Words, draw_uniform, stream
 
 EPISODE_OVER = -1
-"""What `choose` returns when it is time to plan again."""
+"""What `choose` returns in place of a pair when the episode has ended."""
 
 START, DEADLINE = range(2)
+"""The indices in `CompiledPlan.clock`."""
+
 _RANDOMIZED = 2**32 - 1
 _NEVER = 2**62
 
 
 class CompiledPlan(NamedTuple):
-    """The current episode.
+    """The policy and the stopping rule of the current episode.
 
     Attributes:
         pair: The pair to play in each state, unless the policy is randomized there.
         cumulative: For a randomized policy, the running sum of probabilities within each state.
-        limit: The number of visits that no pair may exceed.
+        limit: For each pair, the total number of visits that it may reach in this episode.
         clock: The times at which the episode started and must end.
+        stream: The random stream from which a randomized policy draws its actions.
     """
 
     pair: NDArray[np.uint32]
@@ -40,7 +48,7 @@ class CompiledPlan(NamedTuple):
 
 
 def empty_plan(problem: Problem, seed: int) -> CompiledPlan:
-    """A compiled that is over before its first step."""
+    """The arrays for `load_plan` to fill. Until then the episode counts as over."""
     return CompiledPlan(
         pair=problem.state_ptr[:-1].astype(np.uint32),
         cumulative=np.zeros(problem.n_pairs),
@@ -52,7 +60,7 @@ def empty_plan(problem: Problem, seed: int) -> CompiledPlan:
 
 @leaf
 def choose(compiled: CompiledPlan, state_ptr: Ints, visits: Floats, time: int, state: int) -> int:
-    """The pair to play, or `EPISODE_OVER`."""
+    """The pair that the plan plays in `state`, or `EPISODE_OVER`."""
     if time >= compiled.clock[DEADLINE]:
         return EPISODE_OVER
     pair = int(np.int64(compiled.pair[state]))
@@ -66,7 +74,7 @@ def choose(compiled: CompiledPlan, state_ptr: Ints, visits: Floats, time: int, s
 
 
 def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: Statistics) -> None:
-    """Check a plan, and start its episode."""
+    """Check a learner's plan, and write it into `compiled` as an episode that starts now."""
     if not isinstance(plan, Plan):
         raise ModelError(f"plan() should return a Plan, not {type(plan).__name__}")
     compiled.clock[DEADLINE] = 0
@@ -91,7 +99,7 @@ def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: 
 
 
 def plan_weights(plan: Plan, problem: Problem) -> Floats:
-    """The probability with which a checked plan plays each pair, once in the pair's state."""
+    """For each pair (s, a), the probability that the plan's policy plays a in state s."""
     policy = np.asarray(plan.policy)
     if _is_deterministic(policy, problem):
         return np.asarray(problem.pair_action == policy[problem.pair_state], np.float64)
@@ -103,6 +111,7 @@ def _is_deterministic(policy: NDArray[Any], problem: Problem) -> bool:
 
 
 def _per_pair(name: str, values: ArrayLike, problem: Problem) -> Floats:
+    """A plan's policy or budget as one number for each pair, whichever form it was given in."""
     array: NDArray[Any] = np.ascontiguousarray(values, np.float64)
     if array.shape == (problem.n_pairs,):
         return array
@@ -118,7 +127,7 @@ def _per_pair(name: str, values: ArrayLike, problem: Problem) -> Floats:
 
 @leaf
 def _set_actions(compiled: CompiledPlan, state_ptr: Ints, actions: Ints) -> int:
-    """Return the first state whose action does not exist, or -1."""
+    """Store a deterministic policy. Return the first state whose action does not exist, or -1."""
     for state in range(len(actions)):
         if not 0 <= actions[state] < state_ptr[state + 1] - state_ptr[state]:
             return state
@@ -128,7 +137,7 @@ def _set_actions(compiled: CompiledPlan, state_ptr: Ints, actions: Ints) -> int:
 
 @leaf
 def _set_weights(compiled: CompiledPlan, state_ptr: Ints, weights: Floats) -> int:
-    """Return the first state whose weights are not a distribution, or -1."""
+    """Store a randomized policy. Return the first state with no valid distribution, or -1."""
     for state in range(len(state_ptr) - 1):
         total, last, n_played = 0.0, 0, 0
         for pair in range(state_ptr[state], state_ptr[state + 1]):
@@ -147,6 +156,7 @@ def _set_weights(compiled: CompiledPlan, state_ptr: Ints, weights: Floats) -> in
 
 @leaf
 def _set_limits(compiled: CompiledPlan, visits: Floats, budget: Floats) -> bool:
+    """Store each pair's limit. Return False if a budget is negative or NaN."""
     for pair in range(len(budget)):
         if not budget[pair] >= 0:
             return False

@@ -1,4 +1,9 @@
-"""The two inner loops, the step that they share, and single steps for an `Agent`."""
+"""The compiled loops that play a learner one step at a time, and add up its regret.
+
+`follow_plan` is the loop for episodic learners, and `stepwise` builds the loop for a stepwise one.
+Each step of a simulation, with reward r in the pair (s, a), adds ``gain - r`` to the regret and
+``loss[s, a]`` to the pseudo-regret. Steps that happen outside a simulation go through `observe`.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,11 +21,11 @@ from cesaro.simulation._engine.generator_handle import GeneratorPointers, as_gen
 from cesaro.simulation._engine.sampler import AliasTables, draw_step
 
 CHECKPOINT, TRACED = range(2)
-"""The entries of `Ledger.cursor`."""
+"""The indices in `RegretAccumulator.cursor`."""
 
 
 class RegretAccumulator(NamedTuple):
-    """One run's accounts, which the learner never sees.
+    """One run's regret and its record of steps, which the learner never sees.
 
     Both regrets are summed step by step, so they do not depend on where the loop pauses.
 
@@ -29,7 +34,7 @@ class RegretAccumulator(NamedTuple):
         loss: What playing each pair adds to the pseudo-regret.
         totals: The regret and the pseudo-regret so far.
         times: The checkpoints, at which `regret` and `pseudo_regret` take the totals.
-        cursor: The next checkpoint, and the number of steps in the trace.
+        cursor: The index of the next checkpoint, and the number of steps in the trace.
         slot: The slot of each outcome in the `Statistics`, or -1 before it is seen.
         pairs, rewards, next_states: The trace of the latest steps. Empty if none is wanted.
     """
@@ -113,7 +118,7 @@ def observe(statistics: Statistics, pair: int, reward: float, next_state: int) -
 
 
 class Stepwise(NamedTuple):
-    """The functions below, compiled around one learner's kernels when they are first called."""
+    """The three templates below, each compiled with one learner's `act` and `update` inlined."""
 
     decide_each_step: Callable[..., bool]
     decide: Callable[..., int]
@@ -122,11 +127,12 @@ class Stepwise(NamedTuple):
 
 @cache
 def stepwise(act: Callable[..., int], update: Callable[..., None]) -> Stepwise:
-    """What plays the stepwise learner that has these kernels."""
+    """The compiled functions that run a stepwise learner with these two kernels."""
     templates: Any = _decide_each_step, _decide, _learn
     return Stepwise(*(specialize(it, act=act, update=update) for it in templates))
 
 
+# The templates call these names, which `specialize` binds to a learner's kernels.
 act: Callable[..., int]
 update: Callable[..., None]
 
@@ -140,7 +146,7 @@ def _decide_each_step(
     pointers: GeneratorPointers,
     stop: int,
 ) -> bool:
-    """Play as long as `follow_plan` would. Return whether the learner asks for assistance."""
+    """Play until time `stop` or until the statistics are full. Return True at once on `ASSIST`."""
     while statistics.clock[TIME] < stop and not is_full(statistics):
         state = statistics.clock[STATE]
         pair = act(memory, read_only(statistics), as_generator(pointers))  # noqa: F821
@@ -164,7 +170,7 @@ def _decide(statistics: Statistics, memory: Any, pointers: GeneratorPointers, st
 def _learn(
     statistics: Statistics, memory: Any, state: int, pair: int, reward: float, next_state: int
 ) -> bool:
-    """Observe and update, and return whether the statistics are full."""
+    """Count one step, call the learner's `update`, and return whether the statistics are full."""
     observe(statistics, pair, reward, next_state)
     update(memory, read_only(statistics), state, pair, reward, next_state)  # noqa: F821
     return is_full(statistics)

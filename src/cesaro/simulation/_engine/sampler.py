@@ -1,4 +1,9 @@
-"""Drawing a model's transitions and rewards, in constant time and without a branch."""
+"""Drawing one transition and its reward by the alias method (Walker, 1977; Vose, 1991).
+
+An *outcome* of a pair is a next state with a mean reward. The pair's distribution over outcomes is
+written as a uniform mixture of *cells*, each a distribution over two outcomes. A draw picks a cell
+and compares one random number with the cell's threshold, so it takes constant time.
+"""
 
 from typing import NamedTuple
 
@@ -39,8 +44,10 @@ class AliasTables(NamedTuple):
             turns that into the outcome above it. An outcome holds its successor in the low half
             and its own number in the high.
         reward, scaled_reward: Each outcome's mean reward.
-        noise: The law's place in `NOISES`.
+        noise: The index in `NOISES` of the rewards' distribution.
         parameter: The Gaussian deviation or the Beta concentration.
+        low, high, width: The ends of the reward range, and the divisor that scales a reward.
+        stream: The random stream of transitions and Bernoulli rewards.
     """
 
     rows: Words
@@ -61,7 +68,7 @@ def problem_of(mdp: MDP, horizon: int | None = None) -> Problem:
 
 
 class Sampler:
-    """One seed's draws from a model."""
+    """Draws a model's first states, transitions and rewards from the streams of one seed."""
 
     def __init__(self, mdp: MDP, seed: int) -> None:
         self.start = mdp.start
@@ -74,7 +81,7 @@ class Sampler:
 
     @property
     def noise(self) -> GeneratorPointers | None:
-        """The generator of continuous rewards, if the model has those."""
+        """The generator of Gaussian or Beta rewards, or None if the model has neither."""
         return self._handle.pointers if self._handle else None
 
     def first_state(self) -> int:
@@ -117,6 +124,7 @@ def draw_step(
 
 
 def _tables(mdp: MDP) -> AliasTables:
+    """Build the alias tables of a model, with a placeholder for the stream."""
     outcomes, problem = mdp.outcomes, problem_of(mdp)
     sizes = 1 << np.ceil(np.log2(np.diff(outcomes.indptr))).astype(np.int64)
     cell_ptr = sizes_to_indptr(sizes)
@@ -149,7 +157,11 @@ def _fill_cells(
     mass: Floats,
     waiting: NDArray[np.int64],
 ) -> None:
-    """Vose's construction. `waiting` stacks light cells at its left, heavy ones at its right."""
+    """Fill `cells` by Vose's algorithm: top up each cell of mass under 1 from one of mass over 1.
+
+    `mass` and `waiting` are scratch arrays. `waiting` holds two stacks of cells: the light ones
+    grow from its start, and the heavy ones from its end.
+    """
     for pair in range(len(indptr) - 1):
         first, size = indptr[pair], cell_ptr[pair + 1] - cell_ptr[pair]
         n_outcomes, base = indptr[pair + 1] - first, 3 * cell_ptr[pair]

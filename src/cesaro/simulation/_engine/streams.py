@@ -1,4 +1,7 @@
-"""The random streams of a seed. The model and the learner never share one."""
+"""Independent random streams from one seed, each an SFC64 generator (Doty-Humphrey).
+
+Each purpose has its own stream, so the draws that a learner makes never shift the model's.
+"""
 
 from enum import IntEnum
 
@@ -8,10 +11,11 @@ from numpy.typing import NDArray
 from cesaro.compiling import leaf
 
 Words = NDArray[np.uint64]
+"""An array of 64-bit words. The state of a stream has four."""
 
 
 class Purpose(IntEnum):
-    """What a stream is drawn for."""
+    """What the numbers of a stream are used for."""
 
     TRANSITIONS = 0
     REWARD_NOISE = 1
@@ -25,14 +29,14 @@ def generator(seed: int, purpose: Purpose) -> np.random.Generator:
 
 
 def stream(seed: int, purpose: Purpose) -> Words:
-    """The bare state of `generator`, which inner loops advance several times faster."""
+    """The state of `generator` as an array, which kernels advance faster than a generator."""
     words: Words = generator(seed, purpose).bit_generator.state["state"]["state"]
     return words
 
 
 @leaf
 def draw_word(words: Words) -> np.uint64:
-    """The next 64 bits of an SFC64 stream, the very ones that NumPy would give."""
+    """Advance an SFC64 stream and return its next 64 bits, the same as NumPy's."""
     a, b, c, counter = words[0], words[1], words[2], words[3]
     word: np.uint64 = a + b + counter
     words[0] = b ^ (b >> np.uint64(11))
