@@ -84,6 +84,12 @@ class KeepsCount(Greedy):
         return super().plan(statistics, rng)
 
 
+class ForcesAWrite(Greedy):
+    def plan(self, statistics, rng):
+        statistics.reward_squares.base[0] += 1
+        return super().plan(statistics, rng)
+
+
 class Plain:
     def start(self, problem, rng):
         self.problem, self.rng = problem, rng
@@ -111,6 +117,7 @@ class Unscaled(Plain):
     [
         (Unseeded(), "seeding"),
         (SharesItsClass(), "seeding"),
+        (ForcesAWrite(), "leaving the statistics alone"),
         (Rectangular(), "actions that differ by state"),
         (DividesByStates(), "one state"),
         (NeedsHorizon(), "unknown horizon"),

@@ -160,7 +160,51 @@ def test_an_endless_run_can_be_interrupted():
     cesaro.simulate(RIVER, "uniform", 10)
     threading.Timer(0.2, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        cesaro.simulate(RIVER, "uniform", 10**14)
+        cesaro.simulate(RIVER, "uniform", 10**12, bulk=False)
+
+
+def test_regret_sums_stay_accurate_over_a_long_stepped_run():
+    bandit = cesaro.MDP([[[1.0], [1.0]]], [[0.0, 0.1]])
+    run = cesaro.simulate(bandit, Scripted(lambda *_: Plan([0])), 10**8 + 1, bulk=False)
+    for regret in run.regret, run.pseudo_regret:  # One running sum is off by 2e-9.
+        assert regret == pytest.approx(0.1 * run.times, rel=5e-11)
+
+
+def test_visits_take_memory_in_proportion_to_the_pairs():
+    sizes = np.r_[5000, np.ones(1999, int)]
+    pairs = np.arange(sizes.sum())
+    mdp = cesaro.MDP.from_outcomes(
+        np.r_[0, sizes.cumsum()], pairs, (pairs + 1) % 2000, np.ones(len(pairs)), pairs % 2
+    )
+    cesaro.simulate(mdp, "uniform", 1)
+    tracemalloc.start()
+    run = cesaro.simulate(mdp, "uniform", 10, record=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
+    assert (run.visits.shape, run.visits.sum()) == ((2000, 5000), 10)
+    assert run.visits[0, run.actions[0]] >= 1
+
+
+def test_any_details_reach_the_diagnostics():
+    def frame(details):
+        learner = Scripted(lambda it, _: Plan(RIGHT, max_length=4, details=details(it)))
+        return cesaro.simulate(RIVER, learner, 10, diagnose=True).diagnostics()
+
+    assert frame(lambda _: 3.0)["details"].tolist() == [3, 3, 3]
+    table = frame(lambda it: {"length": -1, "visits": it.visits})
+    assert table["length"].tolist() == [4, 4, 2]
+    assert table["details_length"].tolist() == [-1, -1, -1]
+    assert [it.sum() for it in table["visits"]] == [0, 4, 8]
+
+
+def test_a_learner_may_hold_a_module_but_not_a_lock():
+    learner = Scripted(wandering)
+    learner.tool = np
+    assert cesaro.simulate(RIVER, learner, 10).learner.tool is np
+    learner.tool = threading.Lock()
+    with pytest.raises(ModelError, match="cannot be copied"):
+        cesaro.simulate(RIVER, learner, 10)
 
 
 def test_a_broken_assumption_is_named():

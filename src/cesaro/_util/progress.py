@@ -1,4 +1,4 @@
-"""A progress bar that appears only once the work has proved slow."""
+"""A progress bar that appears only after the work has taken two seconds."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +7,8 @@ from datetime import timedelta
 
 _PATIENCE = 2.0
 _LOG_INTERVAL = 30.0
+_WINDOW = 1.5
+_DAY = 86_400.0
 
 
 @contextmanager
@@ -36,16 +38,33 @@ def _open(stack: ExitStack, description: str, total: float, done: float) -> Call
         task = bar.add_task(escape(description), total=total, completed=int(done))
         return lambda done: bar.update(task, completed=done)
 
-    opened, done_before = time.monotonic(), done
-    due = opened + _LOG_INTERVAL / 3
+    return _Log(lambda line: console.out(f"{description}: {line}", highlight=False), total, done)
 
-    def log(done: float) -> None:
-        """A log file or a notebook cannot redraw a bar, so it gets a line now and then."""
-        nonlocal due
-        if (now := time.monotonic()) > due and done > done_before:
-            due = now + _LOG_INTERVAL
-            seconds = (total - done) * (now - opened) / (done - done_before)
+
+class _Log:
+    """Prints a line now and then, for a log file or a notebook, which cannot redraw a bar.
+
+    The first line comes early if the work keeps a steady pace at which it will take over a day.
+    """
+
+    def __init__(self, write: Callable[[str], None], total: float, done: float) -> None:
+        self.write, self.total = write, total
+        self.last_call = time.monotonic()
+        self.due, self.written = self.last_call + _LOG_INTERVAL / 3, False
+        self.since, self.done_then, self.pace = self.last_call, done, 0.0
+
+    def __call__(self, done: float) -> None:
+        now = time.monotonic()
+        stalled, self.last_call = now - self.last_call > _WINDOW, now
+        if done <= self.done_then or (
+            now < self.due and (self.written or now < self.since + _WINDOW)
+        ):
+            return
+        pace = (done - self.done_then) / (now - self.since)
+        seconds = (self.total - done) / pace
+        # A stall is most likely compilation, and says nothing of the pace to come.
+        if now >= self.due or (seconds > _DAY and pace < 1.3 * self.pace and not stalled):
+            self.due, self.written = now + _LOG_INTERVAL, True
             left = timedelta(seconds=round(min(seconds, 1e13)))
-            console.out(f"{description}: {done / total:.0%}, about {left} left", highlight=False)
-
-    return log
+            self.write(f"{done / self.total:.0%}, about {left} left at this pace")
+        self.since, self.done_then, self.pace = now, done, 0.0 if stalled else pace

@@ -2,6 +2,7 @@
 
 from cesaro.simulation.agent import Agent
 from cesaro.simulation.checker import ContractReport, check_learner
+from cesaro.simulation.feasibility import uses_bulk
 from cesaro.simulation.run import Episode, Run, checkpoint_times
 from cesaro.simulation.simulate import Simulation, simulate
 
@@ -14,4 +15,5 @@ __all__ = [
     "check_learner",
     "checkpoint_times",
     "simulate",
+    "uses_bulk",
 ]

@@ -142,6 +142,22 @@ def _seeding(learner: AnyLearner, n_states: int) -> None:
             )
 
 
+def _unchanged_statistics(learner: AnyLearner, n_states: int) -> None:
+    """The statistics must hold exactly the steps played. Some writes get past a read-only flag."""
+    mdp = _model(n_states)
+    simulation = Simulation(mdp, learner, _TIMES[-1], record=True)
+    run = simulation.run()
+    states = np.asarray(run.states)
+    pairs, found = mdp.state_ptr[states[:-1]] + np.asarray(run.actions), simulation.statistics
+    counts = np.zeros((mdp.n_pairs, n_states))
+    np.add.at(counts, (pairs, states[1:]), 1)
+    rewards = np.bincount(pairs, run.rewards, mdp.n_pairs)  # Each is 0 or 1, like its square.
+    expected = Statistics.from_counts(mdp.state_ptr, counts, rewards, rewards)
+    for name in "visits", "reward_sum", "reward_squares", "transition_counts":
+        if (getattr(found, name) != getattr(expected, name)).sum():
+            raise _Violation(f"it changes statistics.{name}; work on a copy")
+
+
 def _ragged(learner: AnyLearner, n_states: int) -> None:
     """The learner must run on a model whose states have different numbers of actions."""
     if n_states == 1:
@@ -239,6 +255,7 @@ def _statistics_only(learner: AnyLearner, n_states: int) -> None:
 
 _CLAUSES = {
     "seeding": _seeding,
+    "leaving the statistics alone": _unchanged_statistics,
     "actions that differ by state": _ragged,
     "one state": _one_state,
     "unknown horizon": _unknown_horizon,

@@ -24,7 +24,7 @@ class Episode:
 
     Attributes:
         start: The number of steps played before it.
-        policy: One action per state, or a table of probabilities if it is randomized.
+        policy: One action per state, or a table of probabilities like `Run.visits`, if randomized.
         gain: The policy's gain in the learner's own model, in the model's units, or None.
         covered: Whether the learner's confidence region contained the true model, or None.
         details: Other values that the plan reports, such as OSP's path length and bonus.
@@ -48,11 +48,13 @@ class Run:
         times: The checkpoints. The last is the horizon.
         regret: ``t * gain`` less the rewards collected, at each checkpoint.
         pseudo_regret: The sum of the gaps of the pairs played, and of the gain forfeited.
-        visits: How often each pair was played, as a table ``[state, action]``.
+        visits: How often each pair was played, as a table ``[state, action]``. If that table would
+            have millions of cells, most of them for no action, it is a SciPy sparse array.
         n_episodes: The number of plans.
         caveats: Each reason why the learner's guarantee does not apply to the model.
         episodes: One per plan, with ``record=True`` or ``diagnose=True``.
         states, actions, rewards: With ``record=True``, every step. There is one more state.
+        bulk: Whether the run was sampled in bulk.
     """
 
     learner: Any
@@ -68,25 +70,31 @@ class Run:
     states: Ints | None = None
     actions: Ints | None = None
     rewards: Floats | None = None
+    bulk: bool = False
 
     def diagnostics(self) -> "pd.DataFrame":
-        """One row per episode: its start and length, planned and optimal gain, and details."""
+        """One row per episode: its start and length, planned and optimal gain, and details.
+
+        A detail named like a fixed column, such as ``length``, gets ``details_`` in front.
+        """
         import pandas as pd
 
         if self.episodes is None:
             raise ModelError("this run kept no episodes: simulate it with diagnose=True")
         ends = [episode.start for episode in self.episodes[1:]] + [int(self.times[-1])]
-        return pd.DataFrame(
-            {
+        rows = []
+        for episode, end in zip(self.episodes, ends, strict=False):
+            row: dict[str, Any] = {
                 "start": episode.start,
                 "length": end - episode.start,
                 "planned_gain": episode.gain,
                 "optimal_gain": self.gain,
                 "covered": episode.covered,
-                **episode.details,
             }
-            for episode, end in zip(self.episodes, ends, strict=False)
-        )
+            for name, value in episode.details.items():
+                row[f"details_{name}" if name in row else name] = value
+            rows.append(row)
+        return pd.DataFrame(rows)
 
     def __repr__(self) -> str:
         figures = (

@@ -6,24 +6,34 @@ The pseudo-regret is the sum of `Solution.pair_losses` over the pairs played.
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
+from scipy import sparse
 
 from cesaro import planning
 from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints
+from cesaro._util.memory import check_memory
 from cesaro._util.progress import progress_bar
 from cesaro.errors import GuaranteeWarning, ModelError
-from cesaro.learners import Learner, Plan
+from cesaro.learners import Learner, Plan, Statistics
 from cesaro.learners.statistics import STATE, TIME
 from cesaro.model import MDP, check_model
 from cesaro.simulation._engine.compiled_plan import plan_weights
 from cesaro.simulation._engine.drivers import AnyLearner, name_of, start_driver
 from cesaro.simulation._engine.loops import TRACED, RegretAccumulator
 from cesaro.simulation._engine.sampler import Sampler, problem_of
+from cesaro.simulation.feasibility import (
+    DAY,
+    LONGEST_STEPPED_BY_DEFAULT,
+    stepping_seconds,
+    uses_bulk,
+    why_not_bulk,
+)
 from cesaro.simulation.run import Episode, Run, checkpoint_times
 
 Horizon = Annotated[options.Count, Field(le=10**15)]
@@ -34,6 +44,8 @@ MAX_RECORDED_STEPS = 250_000_000
 
 _TRACE_LENGTH = 2**16
 _PAUSE_SECONDS = 0.05
+_CARRY_INTERVAL = 2**20
+_LARGEST_PADDED_TABLE = 2**22
 
 
 def simulate(
@@ -46,6 +58,7 @@ def simulate(
     record: bool = False,
     diagnose: bool = False,
     hide_horizon: bool = False,
+    bulk: bool | None = None,
 ) -> Run:
     """Run a learner on a model, and measure its regret against the exact optimal gain.
 
@@ -61,10 +74,16 @@ def simulate(
         record: Keep every step and every episode. Otherwise memory does not grow with the horizon.
         diagnose: Keep every episode, for `Run.diagnostics`.
         hide_horizon: Do not tell the learner the horizon.
+        bulk: Draw the counts of a long episode at once, from their exact distribution, instead of
+            step by step. By default this is done above 10^8 steps, if the run allows it. True or
+            False insists. A run that would be stepped for over a day needs ``bulk=False``.
     """
     simulation = Simulation(
-        mdp, learner, horizon, seed, checkpoints, record, diagnose, hide_horizon
+        mdp, learner, horizon, seed, checkpoints, record, diagnose, hide_horizon, bulk
     )
+    if (days := simulation.estimated_seconds / DAY) > 1:
+        message = f"stepping through this run will take {days:,.0f} days or more"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     caveats = simulation.caveats()
     for caveat in caveats:
         warnings.warn(caveat, GuaranteeWarning, stacklevel=2)
@@ -75,7 +94,12 @@ def simulate(
 
 
 class Simulation:
-    """`simulate` with no warnings or progress bar. Building it checks the input; `run` plays."""
+    """`simulate` with no warnings or progress bar. Building it checks the input; `run` plays.
+
+    Attributes:
+        bulk: Whether the run is sampled in bulk.
+        estimated_seconds: Roughly the least time that the run can take, which is 0 in bulk.
+    """
 
     def __init__(
         self,
@@ -87,6 +111,7 @@ class Simulation:
         record: bool = False,
         diagnose: bool = False,
         hide_horizon: bool = False,
+        bulk: bool | None = None,
     ) -> None:
         self.mdp = check_model(mdp)
         self.horizon: int = options.check("horizon", horizon, Horizon)
@@ -94,10 +119,25 @@ class Simulation:
         self.times = checkpoint_times(self.horizon, checkpoints)
         if record and self.horizon > MAX_RECORDED_STEPS:
             raise ModelError(f"record=True keeps {MAX_RECORDED_STEPS:,} steps at most")
+        if record:
+            check_memory(16 * self.horizon, f"recording {self.horizon:,} steps")
         self._record, self._diagnose = record, record or diagnose
         self._problem = problem_of(mdp, None if hide_horizon else self.horizon)
         self._driver = start_driver(learner, self._problem, self.seed, mdp)
         self.learner: Any = self._driver.learner
+        self.bulk = uses_bulk(mdp, self.learner, self.horizon, bulk, record)
+        self.estimated_seconds = 0.0 if self.bulk else stepping_seconds(self.learner, self.horizon)
+        if bulk is None and (days := self.estimated_seconds / DAY) > 1:
+            raise ModelError(
+                f"{self.horizon:,} steps would take {days:,.0f} days or more, as they cannot be "
+                f"sampled in bulk: {why_not_bulk(mdp, self.learner, record)}. Choose a shorter "
+                "horizon, or pass bulk=False to step through them all the same"
+            )
+
+    @property
+    def statistics(self) -> Statistics:
+        """What the learner has observed so far, read-only."""
+        return self._driver.observed
 
     def caveats(self) -> list[str]:
         """Each reason why the learner's guarantee does not apply to the model."""
@@ -110,8 +150,7 @@ class Simulation:
     def run(self, report: Callable[[float], None] = lambda steps: None) -> Run:
         """Play to the horizon, once. `report` is told the steps played, many times a second."""
         driver, sampler = self._driver, Sampler(self.mdp, self.seed)
-        clock = driver.statistics.clock
-        clock[STATE] = first_state = sampler.first_state()
+        driver.statistics.clock[STATE] = first_state = sampler.first_state()
         accumulator = self._accumulator(first_state, len(sampler.tables.reward))
         episodes: list[Episode] = []
         if self._diagnose:
@@ -120,19 +159,7 @@ class Simulation:
             self._states = np.full(self.horizon + 1, first_state, np.int32)
             self._actions, self._rewards = np.empty(self.horizon, np.int32), np.empty(self.horizon)
 
-        # Signals wait for compiled code to return, so it runs in stretches of bounded duration.
-        stretch, longest = 16, len(accumulator.pairs) or 2**20
-        while clock[TIME] < self.horizon:
-            began, stop = time.perf_counter(), min(int(clock[TIME]) + stretch, self.horizon)
-            while clock[TIME] < stop:
-                driver.advance(sampler, accumulator, stop)
-                driver.make_room()
-                if len(accumulator.pairs):
-                    self._drain(accumulator)
-            quick = time.perf_counter() - began < _PAUSE_SECONDS
-            stretch = min(2 * stretch, longest) if quick else max(stretch // 2, 1)
-            report(stop)
-
+        self._play(sampler, accumulator, report)
         driver.on_plan = None
         return Run(
             learner=self.learner,
@@ -141,13 +168,35 @@ class Simulation:
             times=self.times,
             regret=accumulator.regret,
             pseudo_regret=accumulator.pseudo_regret,
-            visits=self.mdp.table(driver.statistics.visits, 0).astype(np.int64),
+            visits=_pair_table(self.mdp, driver.statistics.visits.astype(np.int64)),
             n_episodes=driver.n_plans,
             episodes=episodes if self._diagnose else None,
             states=self._states if self._record else None,
             actions=self._actions if self._record else None,
             rewards=self._rewards if self._record else None,
+            bulk=self.bulk,
         )
+
+    def _play(
+        self, sampler: Sampler, accumulator: RegretAccumulator, report: Callable[[float], None]
+    ) -> None:
+        """Play to the horizon in stretches of about 50 ms, since Ctrl-C waits for compiled code."""
+        driver, clock = self._driver, self._driver.statistics.clock
+        stretch, longest = 16, len(accumulator.pairs) or _CARRY_INTERVAL
+        carries = self.horizon > LONGEST_STEPPED_BY_DEFAULT
+        while (now := int(clock[TIME])) < self.horizon:
+            if carries and now % _CARRY_INTERVAL == 0:
+                accumulator.carry()
+            began = time.perf_counter()
+            stop = min(now + stretch, now - now % _CARRY_INTERVAL + _CARRY_INTERVAL, self.horizon)
+            while clock[TIME] < stop:
+                driver.advance(sampler, accumulator, stop)
+                driver.make_room()
+                if len(accumulator.pairs):
+                    self._drain(accumulator)
+            quick = time.perf_counter() - began < _PAUSE_SECONDS
+            stretch = min(2 * stretch, longest) if quick else max(stretch // 2, 1)
+            report(int(clock[TIME]))
 
     def _accumulator(self, first_state: int, n_outcomes: int) -> RegretAccumulator:
         best = self.mdp.derived(planning.bias_optimal)
@@ -156,7 +205,7 @@ class Simulation:
         return RegretAccumulator(
             gain=gain,
             loss=best.pair_losses(first_state),
-            totals=np.zeros(2),
+            totals=np.zeros((2, 2)),
             times=self.times,
             regret=np.empty(len(self.times)),
             pseudo_regret=np.empty(len(self.times)),
@@ -188,12 +237,30 @@ class Simulation:
             policy=self._in_callers_numbers(plan),
             gain=None if plan.gain is None else float(self._problem.unscaled(plan.gain)),
             covered=None if plan.region is None else plan.region.contains(self.mdp, reward),
-            details=dict(plan.details or {}),
+            details=_copied_details(plan.details),
         )
 
     def _in_callers_numbers(self, plan: Plan) -> Ints | Floats:
+        """A plan's policy, with the action numbers of the user's model."""
         weights = plan_weights(plan, self._problem)
         played = np.flatnonzero(weights)
         if len(played) == self.mdp.n_states:
             return self.mdp.actions[played].astype(np.int64)
-        return self.mdp.table(weights, 0)
+        table: Floats = _pair_table(self.mdp, weights)
+        return table
+
+
+def _pair_table(mdp: MDP, values: NDArray[Any]) -> Any:
+    """One value for each pair as ``table[state, action]``, sparse if huge and mostly empty."""
+    shape = mdp.n_states, int(mdp.actions.max()) + 1
+    if shape[0] * shape[1] > max(_LARGEST_PADDED_TABLE, 8 * mdp.n_pairs):
+        return sparse.csr_array((values, mdp.actions, mdp.state_ptr), shape=shape, copy=True)
+    return mdp.table(values, 0).astype(values.dtype)
+
+
+def _copied_details(details: Any) -> dict[str, Any]:
+    """A plan's details by name, with copies of arrays, which the learner may go on changing."""
+    if details is None:
+        return {}
+    named = details if isinstance(details, Mapping) else {"details": details}
+    return {name: it.copy() if isinstance(it, np.ndarray) else it for name, it in named.items()}

@@ -6,6 +6,7 @@ statistics; the learner receives read-only views of them.
 
 import copy
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn, Protocol, runtime_checkable
@@ -77,7 +78,17 @@ def clone(learner: AnyLearner) -> Learner | PlainLearner:
             f"{learner!r:.60} is not a learner: give a name, an EpisodicLearner, "
             "a StepwiseLearner, or an object with act and observe"
         )
-    return copy.deepcopy(learner)
+    try:
+        return copy.deepcopy(learner)
+    except TypeError:  # Perhaps it holds a module, which the copy can share.
+        modules = {id(module): module for module in list(sys.modules.values())}
+    try:
+        return copy.deepcopy(learner, modules)
+    except TypeError as error:
+        raise ModelError(
+            f"each run works on a copy of the learner, but {name_of(learner)} cannot be copied "
+            f"({error}); create such objects in its start() method"
+        ) from error
 
 
 def name_of(learner: Learner | PlainLearner) -> str:

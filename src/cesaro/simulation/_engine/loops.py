@@ -27,12 +27,14 @@ CHECKPOINT, TRACED = range(2)
 class RegretAccumulator(NamedTuple):
     """One run's regret and its record of steps, which the learner never sees.
 
-    Both regrets are summed step by step, so they do not depend on where the loop pauses.
+    Both regrets are summed step by step, so they do not depend on where the loop pauses. Each is
+    ``totals[0] + totals[1]``. Steps add to the first row, and a long run calls `carry` at fixed
+    times, so that small terms are never added to a huge sum.
 
     Attributes:
         gain: The optimal gain from the run's first state.
         loss: What playing each pair adds to the pseudo-regret.
-        totals: The regret and the pseudo-regret so far.
+        totals: Two rows, each a part of the regret and of the pseudo-regret so far.
         times: The checkpoints, at which `regret` and `pseudo_regret` take the totals.
         cursor: The index of the next checkpoint, and the number of steps in the trace.
         slot: The slot of each outcome in the `Statistics`, or -1 before it is seen.
@@ -50,6 +52,11 @@ class RegretAccumulator(NamedTuple):
     pairs: Ints
     rewards: Floats
     next_states: Ints
+
+    def carry(self) -> None:
+        """Move the sums of the latest steps into the second row of `totals`."""
+        self.totals[1] += self.totals[0]
+        self.totals[0] = 0
 
 
 @leaf
@@ -70,12 +77,12 @@ def play_pair(
     statistics.clock[STATE] = next_state
     statistics.clock[TIME] += 1
 
-    accumulator.totals[0] += accumulator.gain - reward
-    accumulator.totals[1] += accumulator.loss[pair]
+    accumulator.totals[0, 0] += accumulator.gain - reward
+    accumulator.totals[0, 1] += accumulator.loss[pair]
     checkpoint = np.uint32(accumulator.cursor[CHECKPOINT])
     if statistics.clock[TIME] == accumulator.times[checkpoint]:
-        accumulator.regret[checkpoint] = accumulator.totals[0]
-        accumulator.pseudo_regret[checkpoint] = accumulator.totals[1]
+        accumulator.regret[checkpoint] = accumulator.totals[0, 0] + accumulator.totals[1, 0]
+        accumulator.pseudo_regret[checkpoint] = accumulator.totals[0, 1] + accumulator.totals[1, 1]
         accumulator.cursor[CHECKPOINT] += 1
     if len(accumulator.pairs):
         at = accumulator.cursor[TRACED]
