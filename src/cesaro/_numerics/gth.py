@@ -1,12 +1,16 @@
-"""Sparse elimination without subtraction (Grassmann, Taksar and Heyman, 1985).
+"""Sparse GTH elimination (Grassmann, Taksar and Heyman, 1985): an LU solve with no subtraction.
 
-It solves ``(leak + sum of p(s, s')) x(s) - sum of p(s, s') x(s') = b(s)``, with sums over the
-states s' other than s. A pivot is the sum of a state's exits, never one minus its self-loop, so
-each entry of x has a small relative error when b has one sign, however slowly the chain mixes.
+For a chain with probabilities p, and sums over the states s' other than s, it solves::
 
-Strongly connected blocks are treated one by one. Each round removes a set of cheap states no two
-of which are neighbours, which keeps fill low, until what remains is dense. The arithmetic that a
-right-hand side must undergo is recorded on a tape.
+    (leak + sum of p(s, s')) x(s) - sum of p(s, s') x(s') = b(s)
+
+`leak` is a tiny probability of stopping at each step, which keeps x finite. A pivot is the sum of
+a state's exit probabilities, never one minus its self-loop. So when b has one sign, each entry of
+x has a small relative error, however slowly the chain mixes.
+
+Strongly connected components are eliminated one at a time. Each round eliminates a set of
+non-adjacent states of low Markowitz cost, which keeps fill-in low, until the rest is dense. The
+factors are stored as the list of row operations that turn b into x.
 """
 
 from typing import Any, NamedTuple
@@ -20,12 +24,16 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
 
 _FREE, _BLOCKED, _CHOSEN = range(3)
-_FRONT, _BACK, BUDGET = range(3)
+_FRONT, _BACK, WORK_LEFT = range(3)
 _PANEL = 16
 
 
 class Factorization(NamedTuple):
-    """Steps ``x[target] += weight * x[source]``, or ``x[target] *= weight`` if the two are one."""
+    """LU factors, as a list of operations to apply in order to a right-hand side x.
+
+    Operation k is ``x[target[k]] += weight[k] * x[source[k]]``, or ``x[target[k]] *= weight[k]`` if
+    its source is its target.
+    """
 
     target: Ints
     source: Ints
@@ -33,10 +41,22 @@ class Factorization(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """The rows that remain are ``first[s]:last[s]``, in one half of `column` and `value`."""
+    """Scratch arrays for the part of the matrix that is not yet eliminated.
+
+    Attributes:
+        counters: The next free index at the front of the factors, the last used index at their
+            back, and the multiply-adds that may still be spent.
+        active: The states that are not yet eliminated.
+        first, last: The row of state s is ``first[s]:last[s]`` in `column` and `value`. Each round
+            copies the rows from one half of these two arrays to the other.
+        cost: Each state's Markowitz cost: its number of predecessors times that of successors.
+        slot: Where each column is stored in the row that is being built.
+        status: Whether each state is free, chosen as a pivot, or blocked by an adjacent pivot.
+        exits: Each state's probability of leaving the component.
+    """
 
     counters: Ints
-    alive: Ints
+    active: Ints
     first: Ints
     last: Ints
     cost: Ints
@@ -49,34 +69,34 @@ class Workspace(NamedTuple):
 
 @leaf
 def append_operation(
-    tape: Factorization, place: int, target: int, source: int, weight: float
+    factors: Factorization, place: int, target: int, source: int, weight: float
 ) -> None:
-    """Write one step."""
+    """Store one operation at the index `place` of the factors."""
     at = unsigned(place)
-    tape.target[at], tape.source[at], tape.weight[at] = target, source, weight
+    factors.target[at], factors.source[at], factors.weight[at] = target, source, weight
 
 
 @leaf
-def _choose_pivot(work: Workspace, tape: Factorization, size: int) -> None:
-    """Pick the states of a round by Markowitz's cost, and divide their rows by their pivots.
+def _choose_pivots(space: Workspace, factors: Factorization, size: int) -> None:
+    """Choose the pivots of one round by Markowitz cost, and divide each pivot row by its pivot.
 
-    Their back substitutions are recorded from the tape's end, as they must run in reverse.
+    Back substitutions must run in reverse order, so they are stored from the end of the factors.
     """
-    counters, alive, first, last, cost, least, status, column, value, exits = work
-    for state in alive[:size]:
+    counters, active, first, last, cost, least, status, column, value, exits = space
+    for state in active[:size]:
         cost[state], status[state] = 0, _FREE
-    for state in alive[:size]:
+    for state in active[:size]:
         for entry in range(first[state], last[state]):
             cost[column[entry]] += 1
-    for state in alive[:size]:
+    for state in active[:size]:
         least[state] = cost[state] = cost[state] * np.int64(last[state] - first[state])
-    for state in alive[:size]:
+    for state in active[:size]:
         own, lowest = cost[state], least[state]
         for entry in range(first[state], last[state]):
             other = column[entry]
             lowest, least[other] = min(lowest, cost[other]), min(least[other], own)
         least[state] = lowest
-    for state in alive[:size]:
+    for state in active[:size]:
         free = status[state] == _FREE and 2 * cost[state] <= 3 * least[state] + 2
         least[state], pivot = -1, exits[state]
         if free:
@@ -86,27 +106,31 @@ def _choose_pivot(work: Workspace, tape: Factorization, size: int) -> None:
         if free:
             status[state] = _CHOSEN
             exits[state] /= pivot
-            append_operation(tape, counters[_FRONT], state, state, 1 / pivot)
+            append_operation(factors, counters[_FRONT], state, state, 1 / pivot)
             counters[_FRONT] += 1
             for entry in range(first[state], last[state]):
                 status[column[entry]] = _BLOCKED
                 value[entry] /= pivot
                 counters[_BACK] -= 1
-                append_operation(tape, counters[_BACK], state, column[entry], value[entry])
+                append_operation(factors, counters[_BACK], state, column[entry], value[entry])
 
 
 @leaf
-def _eliminate_state(
-    work: Workspace, tape: Factorization, size: int, start: int
+def _eliminate_pivots(
+    space: Workspace, factors: Factorization, size: int, start: int
 ) -> tuple[int, int]:
-    """Rewrite the other rows from `start` on, without the chosen states. Count states, entries."""
-    counters, alive, first, last, _, slot, status, column, value, exits = work
+    """Substitute the pivot rows into the other rows, which are rewritten from the index `start` on.
+
+    Returns:
+        The numbers of states and of matrix entries that remain.
+    """
+    counters, active, first, last, _, slot, status, column, value, exits = space
     kept, fill = 0, start
-    for state in alive[:size]:
+    for state in active[:size]:
         if status[state] == _CHOSEN:
             continue
         if fill + size > start + len(value) // 2:
-            counters[BUDGET] = -1
+            counters[WORK_LEFT] = -1
             break
         head = fill
         for entry in range(first[state], last[state]):
@@ -115,9 +139,9 @@ def _eliminate_state(
             if status[via] == _CHOSEN:
                 weight, low, high = value[entry], unsigned(first[via]), unsigned(last[via])
                 exits[state] += weight * exits[via]
-                append_operation(tape, counters[_FRONT], state, via, weight)
+                append_operation(factors, counters[_FRONT], state, via, weight)
                 counters[_FRONT] += 1
-                counters[BUDGET] -= np.int64(high - low)
+                counters[WORK_LEFT] -= np.int64(high - low)
             for onward in range(low, high):
                 target = column[onward]
                 if slot[target] >= head:
@@ -126,126 +150,142 @@ def _eliminate_state(
                     slot[target] = fill
                     column[unsigned(fill)], value[unsigned(fill)] = target, weight * value[onward]
                     fill += 1
-        first[state], last[state], alive[kept] = head, fill, state
+        first[state], last[state], active[kept] = head, fill, state
         kept += 1
     return kept, fill - start
 
 
 @leaf
-def _divide(work: Workspace, tape: Factorization, size: int, place: int, row: int) -> None:
-    """Divide a dense row, from which the earlier states are gone, by its pivot."""
-    counters, alive, _, _, _, _, _, _, value, exits = work
-    state = alive[place]
+def _normalize_row(
+    space: Workspace, factors: Factorization, size: int, place: int, row: int
+) -> None:
+    """Divide a row of the dense matrix by its pivot, once its earlier columns are eliminated."""
+    counters, active, _, _, _, _, _, _, value, exits = space
+    state = active[place]
     pivot = exits[state]
     for later in range(place + 1, size):
         pivot += value[row + unsigned(later)]
     exits[state] /= pivot
-    append_operation(tape, counters[_FRONT], state, state, 1 / pivot)
+    append_operation(factors, counters[_FRONT], state, state, 1 / pivot)
     counters[_FRONT] += 1
     for later in range(place + 1, size):
         if value[row + unsigned(later)] > 0:
             value[row + unsigned(later)] /= pivot
             counters[_BACK] -= 1
             append_operation(
-                tape, counters[_BACK], state, alive[later], value[row + unsigned(later)]
+                factors, counters[_BACK], state, active[later], value[row + unsigned(later)]
             )
 
 
 @leaf
-def _finish(work: Workspace, tape: Factorization, size: int, start: int) -> None:
-    """Eliminate the remaining states as a dense matrix, which is laid out from `start` on.
+def _eliminate_dense(space: Workspace, factors: Factorization, size: int, start: int) -> None:
+    """Eliminate the remaining states as a dense matrix, stored in `value` from `start` on.
 
-    Rows go a panel at a time, so that each earlier row is fetched once for all of them.
+    Rows are processed in panels of `_PANEL`, so that each pivot row is read once per panel.
     """
-    counters, alive, first, last, _, slot, _, column, value, exits = work
+    counters, active, first, last, _, slot, _, column, value, exits = space
     for place in range(size):
-        slot[alive[place]] = place
+        slot[active[place]] = place
     for low in range(0, size, _PANEL):
         high = min(low + _PANEL, size)
         for cell in range(unsigned(start + low * size), unsigned(start + high * size)):
             value[cell] = 0
         for place in range(low, high):
-            state, row = alive[place], unsigned(start + place * size)
+            state, row = active[place], unsigned(start + place * size)
             for entry in range(first[state], last[state]):
                 value[row + unsigned(slot[column[entry]])] += value[entry]
         for earlier in range(high):
             other = unsigned(start + earlier * size)
             if earlier >= low:
-                _divide(work, tape, size, earlier, other)
+                _normalize_row(space, factors, size, earlier, other)
             for place in range(max(low, earlier + 1), high):
-                state, row = alive[place], unsigned(start + place * size)
+                state, row = active[place], unsigned(start + place * size)
                 weight = value[row + unsigned(earlier)]
                 if weight > 0:
                     for cell in range(unsigned(earlier + 1), unsigned(size)):
                         value[row + unsigned(cell)] += weight * value[other + unsigned(cell)]
-                    exits[state] += weight * exits[alive[earlier]]
-                    append_operation(tape, counters[_FRONT], state, alive[earlier], weight)
+                    exits[state] += weight * exits[active[earlier]]
+                    append_operation(factors, counters[_FRONT], state, active[earlier], weight)
                     counters[_FRONT] += 1
-        if counters[BUDGET] < 0:
+        if counters[WORK_LEFT] < 0:
             break
 
 
 @leaf
 def factorize(
-    moves: PolicyRows, blocks: SCCs, leak: float, work: Workspace, tape: Factorization, budget: int
+    moves: PolicyRows,
+    blocks: SCCs,
+    leak: float,
+    space: Workspace,
+    factors: Factorization,
+    work_limit: int,
 ) -> int:
-    """Fill the tape, and return its length, or -1 if the budget or the room runs out."""
+    """Factorize the chain `moves`, whose strongly connected components are `blocks`.
+
+    Returns:
+        The number of operations written to `factors`, or -1 if they do not fit, or would take more
+        than `work_limit` multiply-adds.
+    """
     begin, end, indices, data = moves
     label, order, bounds, _ = blocks
-    counters, alive, first, last, _, _, _, column, value, exits = work
-    room, half = len(tape.weight), len(value) // 2
-    counters[_FRONT], counters[BUDGET] = 0, budget
+    counters, active, first, last, _, _, _, column, value, exits = space
+    capacity, half = len(factors.weight), len(value) // 2
+    counters[_FRONT], counters[WORK_LEFT] = 0, work_limit
     for block in range(len(bounds) - 1):
         size, entries, front = bounds[block + 1] - bounds[block], 0, counters[_FRONT]
         for place in range(size):
             state = unsigned(order[unsigned(bounds[block] + place)])
-            if max(front, entries) + end[state] - begin[state] >= room:
+            if max(front, entries) + end[state] - begin[state] >= capacity:
                 return -1
             head, outflow = entries, leak
             for entry in range(unsigned(begin[state]), unsigned(end[state])):
                 target = indices[entry]
                 if target != state and (size == 1 or label[unsigned(target)] != block):
                     outflow += data[entry]
-                    append_operation(tape, front, state, target, data[entry])
+                    append_operation(factors, front, state, target, data[entry])
                     front += 1
                 elif target != state:
                     column[entries], value[entries] = target, data[entry]
                     entries += 1
             if size > 1:
-                alive[place], exits[state] = state, outflow
+                active[place], exits[state] = state, outflow
                 first[state], last[state] = head, entries
             elif end[state] > begin[state] and outflow != 1:
-                append_operation(tape, front, state, state, 1 / outflow)
+                append_operation(factors, front, state, state, 1 / outflow)
                 front += 1
-        counters[_FRONT], counters[_BACK], spare = front, room, half
+        counters[_FRONT], counters[_BACK], spare = front, capacity, half
         size = size if size > 1 else 0
         while size:
-            space = counters[_BACK] - counters[_FRONT]
-            if size * size <= min(12 * entries, space, half):
-                counters[BUDGET] -= size * size * (1 + size // 24)
-                _finish(work, tape, size, spare)
+            free = counters[_BACK] - counters[_FRONT]
+            if size * size <= min(12 * entries, free, half):
+                counters[WORK_LEFT] -= size * size * (1 + size // 24)
+                _eliminate_dense(space, factors, size, spare)
                 size = 0
-            elif entries + size > space or entries * (entries // size) > counters[BUDGET]:
+            elif entries + size > free or entries * (entries // size) > counters[WORK_LEFT]:
                 return -1
             else:
-                counters[BUDGET] -= 3 * entries + 6 * size
-                _choose_pivot(work, tape, size)
-                size, entries = _eliminate_state(work, tape, size, spare)
+                counters[WORK_LEFT] -= 3 * entries + 6 * size
+                _choose_pivots(space, factors, size)
+                size, entries = _eliminate_pivots(space, factors, size, spare)
                 spare = half - spare
-            if counters[BUDGET] < 0:
+            if counters[WORK_LEFT] < 0:
                 return -1
-        for step in range(counters[_BACK], room):
+        for step in range(counters[_BACK], capacity):
             append_operation(
-                tape, counters[_FRONT], tape.target[step], tape.source[step], tape.weight[step]
+                factors,
+                counters[_FRONT],
+                factors.target[step],
+                factors.source[step],
+                factors.weight[step],
             )
             counters[_FRONT] += 1
     return int(counters[_FRONT])
 
 
 @leaf
-def solve_factored(tape: Factorization, length: int, x: Floats, transposed: bool) -> None:
-    """Turn a right-hand side into the solution, of the system or of its transpose."""
-    target, source, weight = tape
+def solve_factored(factors: Factorization, length: int, x: Floats, transposed: bool) -> None:
+    """Overwrite the right-hand side x with the solution of the system, or of its transpose."""
+    target, source, weight = factors
     if transposed:
         target, source = source, target
     for count in range(length):
@@ -256,11 +296,13 @@ def solve_factored(tape: Factorization, length: int, x: Floats, transposed: bool
             x[target[step]] += weight[step] * x[source[step]]
 
 
-def allocate(n_states: int, room: int, real: DTypeLike) -> tuple[Workspace, Factorization]:
-    """Space for `room` steps. Pages that are never written take no memory."""
+def allocate(n_states: int, capacity: int, real: DTypeLike) -> tuple[Workspace, Factorization]:
+    """Allocate for `capacity` operations. Pages that are never written take no memory."""
     index: Any = np.uint32
-    tape = Factorization(np.empty(room, index), np.empty(room, index), np.empty(room, real))
+    factors = Factorization(
+        np.empty(capacity, index), np.empty(capacity, index), np.empty(capacity, real)
+    )
     short, long = np.empty((3, n_states), index), np.empty((3, n_states), np.int64)
     by_state = short[0], short[1], short[2], long[0], long[1], long[2]
-    pools = np.empty(2 * room, index), np.empty(2 * room, real), np.empty(n_states, real)
-    return Workspace(np.empty(3, np.int64), *by_state, *pools), tape
+    pools = np.empty(2 * capacity, index), np.empty(2 * capacity, real), np.empty(n_states, real)
+    return Workspace(np.empty(3, np.int64), *by_state, *pools), factors

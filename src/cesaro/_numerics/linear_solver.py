@@ -1,4 +1,10 @@
-"""The linear equations of a stopped chain, by elimination or by iteration, whichever ends first."""
+"""The linear equations of an absorbing Markov chain, by GTH elimination or by BiCGSTAB.
+
+For a transition matrix P, the system is ``x = b + P x - leak x`` in the states where the chain
+moves, and ``x = b`` in those where it stops. Elimination is accurate but may fill in, and BiCGSTAB
+(van der Vorst, 1992) is fast only if the chain mixes quickly. So both get the same limit on their
+work, which is tripled until one of them finishes.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cesaro._numerics.gth import BUDGET, Factorization, allocate, factorize, solve_factored
+from cesaro._numerics.gth import WORK_LEFT, Factorization, allocate, factorize, solve_factored
 from cesaro._numerics.nested_dissection import dissection_order, factorize_in_order
 from cesaro._numerics.precision import Precision
 from cesaro._numerics.sparse_rows import PolicyRows
@@ -18,53 +24,54 @@ from cesaro._util.arrays import Floats, Ints, index_in_row, row_indices, sizes_t
 from cesaro.errors import ConvergenceError
 
 _MOST_WORK = 2 * 10**11
-_MOST_ROOM = 2**25
-_SLOWEST = 10**4
-_BRIEF = 3 * 10**7
+_MOST_OPERATIONS = 2**25
+_MOST_JUMPS = 10**4
+_UNINTERRUPTED_WORK = 3 * 10**7
 
 
-class OverBudget(Exception):
-    """Neither method ended within the work that was allowed."""
+class WorkLimitReached(Exception):
+    """Neither elimination nor iteration finished within the limit on their work."""
 
 
 @dataclass
-class SolverState:
-    """What solving has cost so far, carried from one chain to the next similar one.
+class SolverHistory:
+    """Which method has worked and at what cost, carried from one chain to the next similar chain.
 
     Work is counted in multiply-adds and never timed, so that answers do not depend on the machine.
     """
 
-    budget: int = 0
-    """The work that each method may do."""
-    patient: bool = True
-    """Whether to raise the budget until one method ends, rather than raise `OverBudget`."""
+    work_limit: int = 0
+    """The multiply-adds that each of the two methods may spend."""
+    raise_limit: bool = True
+    """Whether to raise the limit until a method finishes, rather than raise `WorkLimitReached`."""
     iterative: bool = False
-    """Whether iteration is the method that last ended."""
+    """Whether BiCGSTAB solved the last system, and so is tried first."""
     direct: bool = False
-    """Whether only elimination will do."""
-    meshed: bool = False
-    """Whether the graph has proved to call for nested dissection."""
+    """Whether BiCGSTAB has proved inaccurate, so that only elimination is used."""
+    mesh_like: bool = False
+    """Whether the graph has small cuts, so that elimination uses nested dissection."""
     spent: int = 0
-    """The work of the last solution."""
+    """The multiply-adds that the last system took."""
 
-    def increase(self) -> None:
-        """Allow more work."""
-        if self.budget > _MOST_WORK:
+    def triple_limit(self) -> None:
+        """Allow three times the work, or raise `ConvergenceError` if that is too much."""
+        if self.work_limit > _MOST_WORK:
             raise ConvergenceError(
-                "the model is too tangled to eliminate, and mixes too slowly to iterate"
+                "the model is too densely connected for elimination, "
+                "and mixes too slowly for iteration"
             )
-        self.budget *= 3
+        self.work_limit *= 3
 
 
 def entries_of(moves: PolicyRows) -> tuple[Ints, Ints]:
-    """The state and the place in `moves.data` of each entry of the chain."""
+    """For each transition of a chain, its source state and its index in `moves.data`."""
     pointer = sizes_to_indptr(moves.end - moves.begin)
     state = row_indices(pointer)
     return state, moves.begin[state] + index_in_row(pointer)
 
 
 def occupancy(moves: PolicyRows, sources: Ints, steps: int) -> Floats:
-    """The expected visits to each state during the first few steps from `sources`."""
+    """The expected visits to each state in `steps` steps, summed over the starts `sources`."""
     n, entry = len(moves.begin), entries_of(moves)[1]
     columns = moves.data[entry], moves.indices[entry], sizes_to_indptr(moves.end - moves.begin)
     backward, law = sparse.csc_array(columns, shape=(n, n)), np.zeros(n)
@@ -77,10 +84,14 @@ def occupancy(moves: PolicyRows, sources: Ints, steps: int) -> Floats:
 
 
 def run_interruptibly(
-    counters: Ints, budget: int, kernel: Callable[..., int], *arguments: Any
+    counters: Ints, work_limit: int, kernel: Callable[..., int], *arguments: Any
 ) -> int:
-    """Run an elimination. A long one goes on a thread, and Ctrl-C empties its budget."""
-    if budget < _BRIEF or not hasattr(kernel, "py_func"):
+    """Call an elimination kernel so that Ctrl-C can stop it.
+
+    A long call runs on a thread. An interrupt sets the work left in `counters` to -1, which makes
+    the kernel return.
+    """
+    if work_limit < _UNINTERRUPTED_WORK or not hasattr(kernel, "py_func"):
         return kernel(*arguments)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(kernel, *arguments)
@@ -88,93 +99,100 @@ def run_interruptibly(
             return running.result()
         finally:
             while not running.done():
-                counters[BUDGET] = -1
+                counters[WORK_LEFT] = -1
 
 
 class Equations:
-    """``x = b + P x - leak x`` where the chain moves, and ``x = b`` where it is stopped."""
+    """The system ``x = b + P x - leak x`` of one chain, to be solved for several vectors b."""
 
     def __init__(
         self,
         moves: PolicyRows,
         leak: float,
         precision: Precision,
-        effort: SolverState | None = None,
+        history: SolverHistory | None = None,
     ) -> None:
         self.moves, self.leak, self.precision = moves, leak, precision
         self.size = int((moves.end - moves.begin).sum()) + len(moves.begin)
-        self.effort = effort or SolverState()
-        self.least_budget = 50 * self.size + 10**6
-        self.effort.budget = max(self.effort.budget, self.least_budget)
-        self.tape: Factorization | None = None
+        self.history = history or SolverHistory()
+        self.least_work = 50 * self.size + 10**6
+        self.history.work_limit = max(self.history.work_limit, self.least_work)
+        self.factors: Factorization | None = None
 
     @cached_property
     def blocks(self) -> SCCs:
-        """The strongly connected blocks of the stopped chain."""
+        """The strongly connected components of the chain."""
         return find_sccs(*self.moves[:3])
 
     def solve(self, b: Floats, transposed: bool = False, guess: Floats | None = None) -> Floats:
-        """The solution x, or that of the transposed system, which counts visits from a law b."""
-        effort = self.effort
-        while self.tape is None:
-            if not effort.iterative:
+        """Solve for x, from the starting point `guess` if BiCGSTAB is used.
+
+        If b is a starting distribution, the `transposed` system gives each state's expected visits.
+        """
+        history = self.history
+        while self.factors is None:
+            if not history.iterative:
                 self._eliminate()
-            if self.tape:
+            if self.factors:
                 break
-            if not (self.precision.digits or effort.direct):
-                guess, effort.iterative = self._iterate(b, transposed, guess)
-                if effort.iterative:
+            if not (self.precision.digits or history.direct):
+                guess, history.iterative = self._iterate(b, transposed, guess)
+                if history.iterative:
                     return guess
-            if not effort.patient:
-                raise OverBudget
-            effort.increase()
+            if not history.raise_limit:
+                raise WorkLimitReached
+            history.triple_limit()
         x = b.copy()
-        self.precision.run(solve_factored)(self.tape, len(self.tape.weight), x, transposed)
+        self.precision.run(solve_factored)(self.factors, len(self.factors.weight), x, transposed)
         return x
 
-    def vouch(self) -> bool:
-        """Whether the solutions so far are accurate. If not, the next ones will be.
+    def check_accuracy(self) -> bool:
+        """Whether the solutions so far are accurate. If not, later ones will use elimination.
 
-        Iteration leaves a small residual, which hides a large error if the chain is very slow.
+        BiCGSTAB leaves a small residual, which hides a large error if the chain is slow to stop.
         """
-        if self.tape or self._most_jumps <= _SLOWEST * len(self.moves.begin):
+        if self.factors or self._most_jumps <= _MOST_JUMPS * len(self.moves.begin):
             return True
-        self.effort.direct, self.effort.iterative = True, False
+        self.history.direct, self.history.iterative = True, False
         return False
 
     @cached_property
     def _most_jumps(self) -> float:
+        """The largest expected number of changes of state before the chain stops."""
         return float(self.solve(self._jumps[1]).max())
 
     def _eliminate(self) -> None:
-        """Try to make the tape: by dissection where the graph has small cuts, else by rounds."""
-        moves, effort, n = self.moves, self.effort, len(self.moves.begin)
-        budget, run = effort.budget, self.precision.run
-        room = 4 * self.size + min(budget // 8, n * n, _MOST_ROOM)
-        work, tape = allocate(n, room, moves.data.dtype)
-        counters, length, given = work.counters, -1, budget
+        """Try to factorize within the work limit: by nested dissection if the graph is a mesh."""
+        moves, history, n = self.moves, self.history, len(self.moves.begin)
+        work_limit, run = history.work_limit, self.precision.run
+        capacity = 4 * self.size + min(work_limit // 8, n * n, _MOST_OPERATIONS)
+        space, factors = allocate(n, capacity, moves.data.dtype)
+        counters, length, given = space.counters, -1, work_limit
 
         def rounds(limit: int) -> int:
-            problem = moves, self.blocks, self.leak, work, tape, limit
+            problem = moves, self.blocks, self.leak, space, factors, limit
             return run_interruptibly(counters, limit, run(factorize), *problem)
 
-        if not effort.meshed:
-            given = budget if self.precision.digits else self.least_budget
+        if not history.mesh_like:
+            given = work_limit if self.precision.digits else self.least_work
             length = rounds(given)
         if length < 0 and not self.precision.digits:
-            (order, cost), given = self._dissection, budget
-            effort.meshed = cost < (n / 8) ** 3
-            if effort.meshed and cost < budget:
-                counters[BUDGET], scratch = budget, (np.zeros((3, n + 1), int), np.zeros((2, n)))
-                problem = moves, order, self.leak, *scratch, tape, counters
-                length = run_interruptibly(counters, budget, factorize_in_order, *problem)
-            elif not effort.meshed and budget > self.least_budget:
-                length = rounds(budget)
+            (order, cost), given = self._dissection, work_limit
+            history.mesh_like = cost < (n / 8) ** 3
+            if history.mesh_like and cost < work_limit:
+                counters[WORK_LEFT], scratch = (
+                    work_limit,
+                    (np.zeros((3, n + 1), int), np.zeros((2, n))),
+                )
+                problem = moves, order, self.leak, *scratch, factors, counters
+                length = run_interruptibly(counters, work_limit, factorize_in_order, *problem)
+            elif not history.mesh_like and work_limit > self.least_work:
+                length = rounds(work_limit)
         if length >= 0:
-            self.tape = Factorization(
-                tape.target[:length], tape.source[:length], tape.weight[:length]
+            self.factors = Factorization(
+                factors.target[:length], factors.source[:length], factors.weight[:length]
             )
-            effort.spent = given - int(counters[BUDGET]) + 10 * length
+            history.spent = given - int(counters[WORK_LEFT]) + 10 * length
 
     @cached_property
     def _dissection(self) -> tuple[Ints, float]:
@@ -182,7 +200,7 @@ class Equations:
 
     @cached_property
     def _jumps(self) -> tuple[Any, Floats]:
-        """The chain without its self-loops, and the probability of leaving each state."""
+        """The jump chain, which is the chain without self-loops, and each state's exit rate."""
         begin, end, indices, data = self.moves
         state, entry = entries_of(self.moves)
         target = indices[entry]
@@ -192,7 +210,7 @@ class Equations:
         return sparse.csr_array(rows, shape=(len(begin),) * 2), pivot
 
     def _iterate(self, b: Floats, transposed: bool, guess: Floats | None) -> tuple[Floats, bool]:
-        """BiCGSTAB, restarted on the true residual until that is down to rounding."""
+        """Restarted BiCGSTAB. Return the best x, and whether its residual is down to rounding."""
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
         jumps, pivot = self._jumps
@@ -208,15 +226,15 @@ class Equations:
         system, best, kept = LinearOperator(jumps.shape, apply, dtype=np.float64), np.inf, x
         while True:
             residual = b - apply(x)
-            miss, size = np.abs(residual).max(), np.abs(x).max()
-            stalled = not miss < best / 2
-            if miss < best:
-                best, kept = miss, x
-            steps = self.effort.budget // step_cost - products // 2
-            # Rounding is relative to x, so a huge x proves nothing: the miss must be small to b.
+            norm, size = np.abs(residual).max(), np.abs(x).max()
+            stalled = not norm < best / 2
+            if norm < best:
+                best, kept = norm, x
+            steps = self.history.work_limit // step_cost - products // 2
+            # Rounding grows with x, so for a huge x the residual must be far below b.
             floor = min(size * (1e-13 if stalled else 4e-15), 1e-6 * np.abs(b).max())
-            if best <= floor or steps <= 0 or not np.isfinite(miss):
-                self.effort.spent = products * step_cost // 2
+            if best <= floor or steps <= 0 or not np.isfinite(norm):
+                self.history.spent = products * step_cost // 2
                 return kept / pivot if transposed else kept, bool(best <= floor)
-            aim = min(max(floor / miss / 4, 1e-9), 1e-2)
-            x = x + miss * bicgstab(system, residual / miss, rtol=aim, maxiter=steps)[0]
+            reduction = min(max(floor / norm / 4, 1e-9), 1e-2)
+            x = x + norm * bicgstab(system, residual / norm, rtol=reduction, maxiter=steps)[0]

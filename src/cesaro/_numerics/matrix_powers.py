@@ -1,7 +1,7 @@
-"""High powers of dense kernels, by repeated squaring that never subtracts.
+"""Powers of dense transition matrices by repeated squaring, with no subtraction.
 
-Each product is rescaled to be stochastic. Every entry then keeps its relative accuracy, so a
-chain that needs 10^20 steps to mix is followed as closely as one that needs ten.
+The rows of each product are normalized to sum to 1. Every entry then keeps its relative accuracy,
+so a chain that needs 10^20 steps to mix is computed as accurately as one that needs ten.
 """
 
 import numpy as np
@@ -10,19 +10,19 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro._util.budget import Budget, product_cost
 
 MOST_DOUBLINGS = 940
-"""Past this many, the probabilities that `product` rounds to zero would begin to matter."""
+"""The most squarings. With more, the probabilities that `product` rounds to 0 would matter."""
 
-_LIFT = 2.0**1000
+_SCALE_UP = 2.0**1000
 _SLICE = 5 * 10**9
-"""The most multiplications in one call of BLAS, which Ctrl-C must wait for."""
+"""The most multiplications in one BLAS call, which cannot be interrupted."""
 
 
 def product(laws: Floats, kernel: Floats, budget: Budget) -> Floats:
-    """``laws @ kernel``, for matrices or stacks of them, with rows that sum to 1."""
+    """``laws @ kernel`` for stochastic matrices, or stacks of them, with the rows renormalized."""
     n_states = kernel.shape[-1]
     budget.spend(product_cost(laws.size / n_states, n_states))
-    # Lifted, products of small probabilities stay clear of subnormal numbers, which are slow.
-    moved = laws * _LIFT
+    # Scaled up, products of small probabilities do not become subnormal numbers, which are slow.
+    moved = laws * _SCALE_UP
     stride = _SLICE // n_states**2 + 1
     for first in range(0, laws.shape[-2], stride):
         block = moved[..., first : first + stride, :]
@@ -33,14 +33,14 @@ def product(laws: Floats, kernel: Floats, budget: Budget) -> Floats:
 
 
 class Powers:
-    """The powers of one kernel, which share their squarings."""
+    """The powers of one transition matrix. Its repeated squares are computed once, and kept."""
 
     def __init__(self, kernel: Floats, budget: Budget) -> None:
         self._squares = [kernel]
         self._budget = budget
 
     def __getitem__(self, steps: int) -> Floats:
-        """The kernel of `steps` steps, for `steps` of 1 or more."""
+        """The transition matrix to the power `steps`, which is 1 or more."""
         squares = self._squares
         self._budget.hold((steps.bit_length() + 3) * squares[0].nbytes)
         while len(squares) < steps.bit_length():
@@ -52,7 +52,12 @@ class Powers:
 
 
 def stationary_by_squaring(kernels: Floats, budget: Budget) -> tuple[Floats, Ints]:
-    """The stationary law of each kernel in a stack, and which kernels never settle on one."""
+    """The stationary distribution of each transition matrix in a stack.
+
+    Returns:
+        The distributions, and the indices of the matrices whose powers do not converge to equal
+        rows, as happens with several closed classes.
+    """
     laws = np.zeros(kernels.shape[:2])
     pending = np.arange(len(kernels))
     power = (kernels + np.eye(kernels.shape[1])) / 2  # The same law, with no period.

@@ -1,20 +1,20 @@
-"""The elimination of `cesaro._numerics.gth`, in the order that suits meshes.
+"""Nested dissection (George and Liu, 1978): an elimination order for meshes, and GTH in that order.
 
-On a grid or a network of queues, rounds of cheap pivots soon find only a few pivots each. Nested
-dissection (George and Liu, 1978) fixes the whole order first: cut the graph along a level of a
-breadth-first search, order each half likewise, and put the cut last.
+On a grid or a network of queues, the rounds of `cesaro._numerics.gth` soon find only a few cheap
+pivots each. Nested dissection fixes the whole order beforehand: it cuts the graph along a level of
+a breadth-first search, orders each half in the same way, and puts the states of the cut last.
 """
 
 from typing import Any
 
 import numpy as np
 
-from cesaro._numerics.gth import BUDGET, Factorization, append_operation
+from cesaro._numerics.gth import WORK_LEFT, Factorization, append_operation
 from cesaro._numerics.sparse_rows import PolicyRows, unsigned
 from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
 
-_LEAF = 8
+_SMALLEST_PART = 8
 
 
 @leaf
@@ -25,10 +25,14 @@ def _swap(order: Ints, place: Ints, first: int, second: int) -> None:
 
 
 @leaf
-def _search(
+def _breadth_first(
     indptr: Ints, indices: Ints, order: Ints, place: Ints, low: int, high: int
 ) -> tuple[int, int, int]:
-    """Sort ``order[low:high]`` breadth first. Return the middle level, and the search's end."""
+    """Reorder ``order[low:high]`` by a breadth-first search from its first state.
+
+    Returns:
+        The start and the end in `order` of the middle level, and the end of the states reached.
+    """
     start, stop, tail, cut = low, low + 1, low + 1, (low, low + 1)
     while start < stop:
         if start <= (low + high) // 2:
@@ -48,16 +52,17 @@ def _search(
 def _dissect(
     indptr: Ints, indices: Ints, order: Ints, place: Ints, size: int, stack: Ints
 ) -> float:
+    """Reorder ``order[:size]`` by nested dissection. Return the sum of the cubed cut sizes."""
     stack[0], stack[1], top, work = 0, size, 2, 0.0
     while top:
         top -= 2
         low, high = stack[top], stack[top + 1]
-        if high - low <= _LEAF:
+        if high - low <= _SMALLEST_PART:
             continue
-        start = stop = end = _search(indptr, indices, order, place, low, high)[2]
+        start = stop = end = _breadth_first(indptr, indices, order, place, low, high)[2]
         if end == high:
             _swap(order, place, low, high - 1)
-            start, stop, _ = _search(indptr, indices, order, place, low, high)
+            start, stop, _ = _breadth_first(indptr, indices, order, place, low, high)
             for count in range(min(stop - start, high - stop)):
                 _swap(order, place, start + count, high - 1 - count)
         work += float(stop - start) ** 3
@@ -68,7 +73,10 @@ def _dissect(
 
 
 def dissection_order(graph: Any) -> tuple[Ints, float]:
-    """An order for the states of a SciPy matrix, and a rough count of the work that it leads to."""
+    """An elimination order for a SciPy sparse matrix, and an estimate of its multiply-adds.
+
+    States with very many neighbours would spoil every cut, so they are eliminated last.
+    """
     links = (graph + graph.T).tocsr()
     n, degree = links.shape[0], np.diff(links.indptr)
     hubs = degree > max(2 * np.sqrt(n), 8 * degree.mean())
@@ -86,22 +94,26 @@ def factorize_in_order(
     leak: float,
     ints: Ints,
     reals: Floats,
-    tape: Factorization,
+    factors: Factorization,
     counters: Ints,
 ) -> int:
-    """Fill the tape row by row, and return its length, or -1 if the budget or the room runs out.
+    """GTH elimination, one row at a time in the given `order`.
 
-    `ints` and `reals` start as zeros. A finished row is read from its back substitution, at the
-    tape's end, which names states by their place in `order` until all is done.
+    `ints` and `reals` are scratch arrays of zeros. Each finished row of the upper factor is stored
+    at the back of `factors`, where its columns are positions in `order` until the final loop.
+
+    Returns:
+        The number of operations written to `factors`, or -1 if they do not fit, or if the work left
+        in `counters` runs out.
     """
     place, ends, later, row, exits = ints[0], ints[1], ints[2], reals[0], reals[1]
-    front, back = 0, len(tape.weight)
+    front, back = 0, len(factors.weight)
     ends[0] = back
     for here, state in enumerate(order):
         place[state] = here
     for here, state in enumerate(order):
         lowest, count, outflow = here, 0, leak if moves.end[state] > moves.begin[state] else 1
-        if back - front < 2 * len(order) or counters[BUDGET] < 0:
+        if back - front < 2 * len(order) or counters[WORK_LEFT] < 0:
             return -1
         for entry in range(moves.begin[state], moves.end[state]):
             target = place[moves.indices[entry]]
@@ -113,11 +125,11 @@ def factorize_in_order(
             if weight > 0:
                 row[earlier] = 0
                 outflow += weight * exits[earlier]
-                append_operation(tape, front, state, order[earlier], weight)
+                append_operation(factors, front, state, order[earlier], weight)
                 front += 1
-                counters[BUDGET] -= ends[earlier] - ends[earlier + 1]
+                counters[WORK_LEFT] -= ends[earlier] - ends[earlier + 1]
                 for step in range(unsigned(ends[earlier + 1]), unsigned(ends[earlier])):
-                    target, term = tape.source[step], weight * tape.weight[step]
+                    target, term = factors.source[step], weight * factors.weight[step]
                     if row[target] == 0 and target > here and term > 0:
                         later[count] = target
                         count += 1
@@ -126,16 +138,16 @@ def factorize_in_order(
         for target in later[:count]:
             pivot += row[target]
         exits[here] = outflow / pivot
-        append_operation(tape, front, state, state, 1 / pivot)
+        append_operation(factors, front, state, state, 1 / pivot)
         front += 1
         for target in later[:count]:
             back -= 1
-            append_operation(tape, back, state, target, row[target] / pivot)
+            append_operation(factors, back, state, target, row[target] / pivot)
             row[target] = 0
         ends[here + 1] = back
-    for step in range(back, len(tape.weight)):
+    for step in range(back, len(factors.weight)):
         append_operation(
-            tape, front, tape.target[step], order[tape.source[step]], tape.weight[step]
+            factors, front, factors.target[step], order[factors.source[step]], factors.weight[step]
         )
         front += 1
     return front

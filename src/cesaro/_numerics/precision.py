@@ -1,7 +1,7 @@
-"""Float64 first, and as many decimal digits as it takes when that is not enough.
+"""Adaptive precision: float64 first, then decimal arithmetic with as many digits as are needed.
 
-The numerical kernels are written once. On arrays of `Decimal` their source runs uncompiled, so
-they hold whole-number constants only and allocate no real numbers.
+The numerical kernels are written once. On arrays of `Decimal` their Python source runs uncompiled,
+so they may contain only integer constants, and may not allocate arrays of real numbers.
 """
 
 import decimal
@@ -21,11 +21,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Result = TypeVar("_Result")
 
 _MOST_WORK = 500_000
-"""The largest model, in transitions, that is worth the slow arithmetic."""
+"""The most transitions that a model may have for decimal arithmetic to be tried."""
 
 
 class PrecisionLost(ArithmeticError):
-    """Rounding hides the answer at this precision."""
+    """Rounding errors are too large at this precision for the result to be trusted."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Precision:
         return self.power(-1.0) if self.digits else 2.0**-53
 
     def power(self, exponent: float) -> float:
-        """Ten to the number of digits, raised to `exponent`."""
+        """``(10^digits)^exponent``, with 16 digits for float64: a threshold for any precision."""
         if self.digits:
             return cast(float, decimal.Decimal(f"1e{round(exponent * (self.digits - 1))}"))
         return float(1e16**exponent)
@@ -58,11 +58,11 @@ class Precision:
         return self.array(np.zeros(size))
 
     def run(self, kernel: _Function) -> _Function:
-        """The form of a kernel that takes these numbers."""
+        """The compiled kernel for float64, or its Python source for decimal numbers."""
         return cast(_Function, interpreted(kernel)) if self.digits else kernel
 
     def context(self) -> AbstractContextManager[Any]:
-        """The settings under which to compute. Results are checked, so overflow is silent."""
+        """A context that sets the digits. Overflow raises nothing, since results are checked."""
         if not self.digits:
             return np.errstate(all="ignore")
         settings = self.digits, decimal.ROUND_HALF_EVEN, decimal.MIN_EMIN, decimal.MAX_EMAX

@@ -1,4 +1,7 @@
-"""Strongly connected components."""
+"""Strongly connected components by Tarjan's algorithm (1972), and reachability.
+
+Variables call a strongly connected component a *block*, to tell it from an end component.
+"""
 
 from typing import NamedTuple
 
@@ -13,20 +16,21 @@ class SCCs(NamedTuple):
     """Strongly connected components, numbered so that no edge leads to a higher number."""
 
     label: Ints
-    """The block of each state."""
+    """The component of each state."""
     order: Ints
-    """The states, block by block."""
+    """The states, sorted by component."""
     bounds: Ints
-    """Block b is ``order[bounds[b]:bounds[b + 1]]``."""
+    """Component b consists of the states ``order[bounds[b]:bounds[b + 1]]``."""
     closed: Bools
-    """Whether no edge leaves the block."""
+    """For each component, whether no edge leaves it."""
 
 
 @leaf
 def tarjan(begin: Ints, end: Ints, indices: Ints, roots: Ints, blocks: SCCs, scratch: Ints) -> int:
-    """Tarjan's algorithm without recursion, from `roots`. It returns the number of blocks.
+    """Fill `blocks` with the components that `roots` can reach, and return their number.
 
-    ``scratch[0]`` holds 0 for the states to visit, and n + 1 for those that are done with.
+    State s has edges to ``indices[begin[s]:end[s]]``. On entry, ``scratch[0]`` is 0 for the states
+    to search and n + 1 for the states to skip. Its five other rows hold the stacks of the search.
     """
     label, order, bounds, closed = blocks
     rank, waiting = scratch[0], scratch[1]
@@ -77,7 +81,11 @@ def tarjan(begin: Ints, end: Ints, indices: Ints, roots: Ints, blocks: SCCs, scr
 
 @leaf
 def counting_sort(label: Ints, order: Ints, ends: Ints) -> None:
-    """A counting sort of the states, last first. `ends` starts as zeros, two more than labels."""
+    """Sort the states by `label` into `order`, those of one label in decreasing order.
+
+    `ends` has two more entries than there are labels, all 0 on entry. On return, the states with
+    the label b are ``order[ends[b]:ends[b + 1]]``.
+    """
     for own in label:
         ends[unsigned(own + 2)] += 1
     for own in range(len(ends) - 2):
@@ -89,7 +97,7 @@ def counting_sort(label: Ints, order: Ints, ends: Ints) -> None:
 
 
 def find_sccs(begin: Ints, end: Ints, indices: Ints) -> SCCs:
-    """The blocks of the graph where state s leads to ``indices[begin[s]:end[s]]``."""
+    """The components of the graph in which state s has edges to ``indices[begin[s]:end[s]]``."""
     n = len(begin)
     label, order, bounds = np.empty(n, np.int64), np.empty(n, np.int64), np.zeros(n + 1, np.int64)
     blocks = SCCs(label, order, bounds, np.empty(n, np.bool_))
@@ -100,13 +108,13 @@ def find_sccs(begin: Ints, end: Ints, indices: Ints) -> SCCs:
 
 
 def state_sccs(state_ptr: Ints, indptr: Ints, indices: Ints) -> SCCs:
-    """The blocks of the graph that joins the rows of each state's pairs."""
+    """The components of an MDP's graph, which has an edge for each transition of each action."""
     ends = indptr[state_ptr]
     return find_sccs(ends[:-1], ends[1:], indices)
 
 
 def allowed_indices(state_ptr: Ints, indptr: Ints, indices: Ints, allowed: Bools | None) -> Ints:
-    """A copy of `indices` in which the pairs that are not allowed loop where they are."""
+    """A copy of `indices` in which the transitions of forbidden pairs are self-loops."""
     if allowed is None:
         return np.array(indices, np.int32)
     own = row_indices(indptr[state_ptr])

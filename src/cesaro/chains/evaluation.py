@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cesaro._numerics.linear_solver import entries_of
 from cesaro._numerics.precision import Precision, with_enough_digits
-from cesaro._numerics.sparse_rows import rescale
+from cesaro._numerics.scaling import rescale
 from cesaro._numerics.strong_components import find_sccs, reached_from
 from cesaro._util.arrays import Floats, Ints
 from cesaro.chains.chain import Chain, induced_chain

@@ -1,31 +1,37 @@
-"""The Cesaro limit of one chain, as an operator: stationary laws, gain and bias."""
+"""The Poisson equation of a finite Markov chain, which gives its gain g and its bias h.
+
+With the transition matrix P, its Cesaro limit P* and the rewards r (Puterman, section 8.2)::
+
+    g = P* r,    h = r - g + P h,    P* h = 0
+
+One *root* state is chosen in each closed class, and the chain is stopped there. The expected visits
+between two returns to a root give the stationary distribution, and the expected sum of ``r - g``
+until a root gives h, up to a constant per class. Iterative refinement, with residuals in
+double-double arithmetic, keeps h accurate when the chain mixes slowly.
+"""
 
 import numpy as np
 
-from cesaro._numerics.linear_solver import Equations, SolverState, entries_of
+from cesaro._numerics.bellman_residuals import advantages
+from cesaro._numerics.double_double import DoubleDouble
+from cesaro._numerics.linear_solver import Equations, SolverHistory, entries_of
 from cesaro._numerics.precision import Precision, PrecisionLost
-from cesaro._numerics.sparse_rows import (
-    DoubleDouble,
-    PolicyRows,
-    SparseRows,
-    advantages,
-    argmax_per_row,
-)
+from cesaro._numerics.sparse_rows import PolicyRows, SparseRows, argmax_per_row
 from cesaro._numerics.strong_components import find_sccs
 from cesaro._util.arrays import Floats, Ints
 
-_GUARD = 1e-280
-"""A leak that keeps float64 from overflowing. It is harmless while times stay below `_LONGEST`."""
+_LEAK = 1e-280
+"""A probability of stopping that prevents overflow. It is harmless for times below `_LONGEST`."""
 _LONGEST = 1e260
 _RARE = 1000
-"""How many times more often than a class's root another of its states may be visited."""
+"""A root is replaced if another state of its class is visited this many times more often."""
 
 
 def stopped_equations(
-    moves: PolicyRows, precision: Precision, effort: SolverState | None = None
+    moves: PolicyRows, precision: Precision, history: SolverHistory | None = None
 ) -> Equations:
-    """The equations of a chain that surely stops."""
-    return Equations(moves, precision.number(0 if precision.digits else _GUARD), precision, effort)
+    """The linear equations of a chain that stops with probability one."""
+    return Equations(moves, precision.number(0 if precision.digits else _LEAK), precision, history)
 
 
 def times_to_stop(equations: Equations, needed: Ints | None = None) -> Floats:
@@ -33,7 +39,7 @@ def times_to_stop(equations: Equations, needed: Ints | None = None) -> Floats:
     moving = equations.moves.begin < equations.moves.end
     steps = equations.precision.array(moving.astype(np.float64))
     times = equations.solve(steps)
-    if not equations.vouch():
+    if not equations.check_accuracy():
         times = equations.solve(steps)
     longest = (times if needed is None else times[needed]).max()
     if not (equations.precision.digits or longest < _LONGEST):
@@ -50,18 +56,19 @@ def departures(moves: PolicyRows, sources: Ints, precision: Precision) -> Floats
 
 
 class PoissonSolver:
-    """A chain stopped in one much-visited *root* per closed class.
+    """The factorized equations of one chain, from which any reward's gain and bias follow.
 
     Attributes:
-        members: The recurrent states, class by class.
+        roots: A frequently visited state of each closed class.
+        members: The recurrent states, sorted by class.
         bounds: Class c is ``members[bounds[c]:bounds[c + 1]]``.
-        mass: The stationary mass of each member within its class.
+        mass: The stationary probability of each of `members` within its class.
     """
 
     def __init__(
         self, chain: SparseRows, precision: Precision, like: "PoissonSolver | None" = None
     ) -> None:
-        """`like` is the run of a similar chain, whose roots and methods are tried first."""
+        """`like` is the solver of a similar chain, whose roots and method are tried first."""
         self.chain, self.precision = chain, precision
         states = chain.state_ptr[:-1]
         moves = chain.moves(states)
@@ -69,72 +76,72 @@ class PoissonSolver:
         self.members = order[closed[label[order]]]
         self.sizes = (bounds[1:] - bounds[:-1])[closed]
         self.bounds = np.concatenate(([0], self.sizes.cumsum()))
-        self.roots, effort = self.members[self.bounds[:-1]], SolverState()
+        self.roots, history = self.members[self.bounds[:-1]], SolverHistory()
         if like:
-            known, effort = np.zeros(len(states)), like.equations.effort
+            known, history = np.zeros(len(states)), like.equations.history
             known[like.roots] = 1
             self.roots = self.members[argmax_per_row(known[self.members], self.bounds)]
         for _ in range(8):
             self.equations: Equations = stopped_equations(
-                chain.moves(states, self.roots), precision, effort
+                chain.moves(states, self.roots), precision, history
             )
             flow = departures(moves, self.roots, precision)
             visits = np.maximum(self.equations.solve(flow, transposed=True)[self.members], 0)
             if not visits.max() <= _RARE:
                 self.roots = self.members[argmax_per_row(visits, self.bounds)]
-            elif self.equations.vouch():
+            elif self.equations.check_accuracy():
                 break
         else:
             raise PrecisionLost("the stationary law overflows")
         self.mass = visits / np.add.reduceat(visits, self.bounds[:-1]).repeat(self.sizes)
 
     def check(self, states: Ints | None = None) -> Floats:
-        """The expected times to a root, after checking that those of `states` did not overflow."""
+        """Each state's expected time to a root, after a check for overflow in `states`."""
         return times_to_stop(self.equations, states)
 
-    def absorb(self, ends: Floats) -> Floats:
-        """From each state, the expected value of the class where the chain ends."""
+    def absorb(self, class_values: Floats) -> Floats:
+        """From each state, the expected `class_values` of the closed class that is reached."""
         result = self.precision.zeros(self.chain.n_states)
-        base = ends[np.abs(ends).argmin()]
-        if len(ends) > 1 and len(self.members) < len(result):
-            result[self.roots] = ends - base
+        base = class_values[np.abs(class_values).argmin()]
+        if len(class_values) > 1 and len(self.members) < len(result):
+            result[self.roots] = class_values - base
             result = self.equations.solve(result)
         result += base
-        result[self.members] = ends.repeat(self.sizes)
+        result[self.members] = class_values.repeat(self.sizes)
         return result
 
     def average(self, values: Floats) -> Floats:
-        """The Cesaro limit of the kernel, applied to one value per state."""
+        """``P* values``: the long-run average of `values`, from each state."""
         return self.absorb(np.add.reduceat(self.mass * values[self.members], self.bounds[:-1]))
 
-    def values(self, reward: Floats, sharp: bool = False) -> tuple[Floats, DoubleDouble]:
-        """The gain, and the bias to 1e-10 of its span, for rewards of order one.
+    def values(self, reward: Floats, small_residual: bool = False) -> tuple[Floats, DoubleDouble]:
+        """The gain, and the bias to within 1e-10 of its span, for rewards of order one.
 
-        With `sharp`, the Poisson equation also holds to 1e-13, however large the bias is.
+        With `small_residual`, the Poisson equation also holds to 1e-13, however large the bias is.
         """
         precision, n = self.precision, len(reward)
         gain, bias = precision.zeros(n), DoubleDouble(precision.zeros(n), precision.zeros(n))
-        noise = self.check().max() * precision.eps * (8 if self.equations.tape else 200)
-        rest, blur = reward, precision.number(0)
-        for turn in range(6):
-            more = self.average(rest)
-            gain, rest = gain + more, rest - more
-            rest[self.roots] = 0
-            change = self.equations.solve(rest)
+        noise = self.check().max() * precision.eps * (8 if self.equations.factors else 200)
+        residual, rounding = reward, precision.number(0)
+        for step in range(6):
+            more = self.average(residual)
+            gain, residual = gain + more, residual - more
+            residual[self.roots] = 0
+            change = self.equations.solve(residual)
             bias = bias.plus(change - self.average(change))
-            if len(self.roots) > 1 and not blur:
-                blur = self._blur(gain)
-            error = noise * np.abs(rest).max() + blur
+            if len(self.roots) > 1 and not rounding:
+                rounding = self._transient_rounding(gain)
+            error = noise * np.abs(residual).max() + rounding
             accurate = error * 10**15 <= 10**5 * (bias.high.max() - bias.high.min()) + 1
-            if accurate and not sharp and (turn or self.equations.tape):
+            if accurate and not small_residual and (step or self.equations.factors):
                 return gain, bias
-            rest = advantages(self.chain, reward, gain, bias, precision)[0]
-            if accurate and np.abs(rest).max() * 10**13 <= 1:
+            residual = advantages(self.chain, reward, gain, bias, precision)[0]
+            if accurate and np.abs(residual).max() * 10**13 <= 1:
                 return gain, bias
         raise PrecisionLost("the bias is lost in rounding")
 
-    def _blur(self, gain: Floats) -> float:
-        """What the rounding of the transient states' gains adds up to in the bias."""
+    def _transient_rounding(self, gain: Floats) -> float:
+        """The error in the bias that comes from rounding the gains of the transient states."""
         rounding = np.abs(gain) * self.precision.eps * int(gain.min() < gain.max())
         rounding[self.members] = 0
         return self.equations.solve(rounding).max()  # type: ignore[no-any-return]

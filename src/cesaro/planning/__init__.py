@@ -2,6 +2,7 @@
 
 from cesaro.planning.discounted import DiscountedOptimum, discounted
 from cesaro.planning.expected_regret import ExpectedRegret, expected_regret
+from cesaro.planning.finite_horizon import FiniteOptimum, finite_horizon
 from cesaro.planning.policy_iteration import (
     bias_optimal,
     is_optimal,
@@ -14,12 +15,7 @@ from cesaro.planning.structure.classification import Verdict, classify, verdict,
 from cesaro.planning.structure.diameter import Farthest, diameter, farthest_pair
 from cesaro.planning.structure.end_components import EndComponents, end_components
 from cesaro.planning.structure.mixing import Bracket, mu_min, t_mix
-from cesaro.planning.value_iteration import (
-    FiniteOptimum,
-    ValueIteration,
-    finite_horizon,
-    value_iteration,
-)
+from cesaro.planning.value_iteration import ValueIteration, value_iteration
 
 __all__ = [
     "Bracket",

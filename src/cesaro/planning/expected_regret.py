@@ -1,4 +1,11 @@
-"""The lecture's expected regret of a sequence of policies, computed exactly."""
+"""The expected regret of a fixed sequence of policies, and its decomposition into gaps.
+
+With the optimal gain g and bias h, the Poisson equation gives, for the visits N in T steps::
+
+    regret = sum of E[N(s, a)] (gap(s, a) + g(s_1) - g(s)) + E[h(s_(T+1))] - E*[h(s_(T+1))]
+
+where E* is the expectation under a bias-optimal policy. The sum is the pseudo-regret.
+"""
 
 import math
 from collections.abc import Iterable
@@ -64,11 +71,11 @@ def expected_regret(
     """
     check_model(mdp)
     limit = Budget("the expected regret", budget)
-    stretches = _stretches(policies, lengths)
-    horizon = sum(length for _, length in stretches)
+    schedule = _schedule(policies, lengths)
+    horizon = sum(length for _, length in schedule)
     best = bias_optimal(mdp, minimize=minimize)
-    visits, law = _follow_policy(mdp, stretches, limit)
-    optimal_visits, optimal_law = _follow_policy(mdp, [(best.policy, horizon)], limit)
+    visits, law = _expected_visits(mdp, schedule, limit)
+    optimal_visits, optimal_law = _expected_visits(mdp, [(best.policy, horizon)], limit)
     sign = -1 if minimize else 1
     value, optimal_value = float(visits @ mdp.reward), float(optimal_visits @ mdp.reward)
     gain_lost = float(visits @ best.gain_losses(mdp.start)[mdp.pair_state])
@@ -91,7 +98,8 @@ def expected_regret(
     )
 
 
-def _stretches(policies: Iterable[Any], lengths: Any) -> list[tuple[ArrayLike, int]]:
+def _schedule(policies: Iterable[Any], lengths: Any) -> list[tuple[ArrayLike, int]]:
+    """Check the arguments, and pair each policy with the number of steps that it is played."""
     played = list(policies) if np.iterable(policies) else [policies]
     if played and np.isscalar(played[0]):
         raise ModelError("policies should be a sequence of policies; for one, write [policy]")
@@ -104,14 +112,14 @@ def _stretches(policies: Iterable[Any], lengths: Any) -> list[tuple[ArrayLike, i
     return list(zip(played, counts, strict=True))
 
 
-def _follow_policy(
-    mdp: MDP, stretches: list[tuple[ArrayLike, int]], budget: Budget
+def _expected_visits(
+    mdp: MDP, schedule: list[tuple[ArrayLike, int]], budget: Budget
 ) -> tuple[Floats, Floats]:
-    """The expected visits of each pair, and the law of the state after the last step."""
+    """The expected visits of each pair, and the distribution of the state after the last step."""
     arriving, n_states = mdp.transitions.T, mdp.n_states
     step_cost = sweep_cost(len(mdp.data) + 3 * mdp.n_pairs)
     visits, law = np.zeros(mdp.n_pairs), mdp.start
-    for policy, length in stretches:
+    for policy, length in schedule:
         weights = pair_weights(mdp, policy)
         doubling_cost = 1e-3 + 4 * length.bit_length() * product_cost(n_states, n_states)
         budget.expect(min(doubling_cost, length * step_cost))

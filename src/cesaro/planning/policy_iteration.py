@@ -7,16 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cesaro._numerics.bellman_residuals import advantages
+from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.precision import Precision, PrecisionLost, with_enough_digits
-from cesaro._numerics.sparse_rows import (
-    DoubleDouble,
-    Scale,
-    SparseRows,
-    advantages,
-    argmax_per_row,
-    outflows,
-    rescale,
-)
+from cesaro._numerics.scaling import Scale, rescale
+from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row, outflows
 from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
 from cesaro.chains.chain import rows_of, select_rows
 from cesaro.chains.evaluation import evaluate
@@ -62,7 +57,7 @@ def _improve(
     while (key := hash(pairs.tobytes())) not in seen:
         seen.add(key)
         run = PoissonSolver(select_rows(rows, pairs), precision, like=run)
-        gain, bias = run.values(reward[pairs], sharp=True)
+        gain, bias = run.values(reward[pairs], small_residual=True)
         advantage, variation = advantages(rows, reward, gain, bias, precision)
         keeps, better = np.ones(len(reward), np.bool_), np.zeros(len(reward), np.bool_)
         levels = gain if optimum is None else optimum
@@ -163,7 +158,6 @@ def optimal_actions(mdp: MDP, *, minimize: bool = False) -> list[list[int]]:
 
     Any policy made of them has the optimal gain in every state.
     """
-    check_model(mdp)
     optimal = bias_optimal(mdp, minimize=minimize).optimal_pairs
     actions, ends = mdp.actions[optimal].tolist(), sizes_to_indptr(optimal)[mdp.state_ptr].tolist()
     return [actions[low:high] for low, high in pairwise(ends)]
@@ -181,7 +175,6 @@ def is_optimal(
 
     It may fall short by `tol` times the spread of the rewards.
     """
-    check_model(mdp)
     best = solve(mdp, max(checked_tolerance(tol) / 4, 1e-15), minimize=minimize)
     shortfall = (best.gain - evaluate(mdp, policy).gain) * (-1 if minimize else 1)
     if state is not None:

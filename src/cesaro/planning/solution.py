@@ -1,12 +1,13 @@
-"""What the solvers return."""
+"""The result of `solve`: the optimal gain, a policy, and its bias and gaps on demand."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from cesaro._numerics.bellman_residuals import advantages
 from cesaro._numerics.precision import Precision, with_enough_digits
-from cesaro._numerics.sparse_rows import Scale, advantages, rescale
+from cesaro._numerics.scaling import Scale, rescale
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.chain import rows_of, select_rows
 from cesaro.chains.poisson import PoissonSolver
@@ -52,14 +53,14 @@ class Solution:
         answer = self._answer
 
         def centre(precision: Precision) -> Floats:
-            run = PoissonSolver(
+            chain = PoissonSolver(
                 select_rows(rows_of(self.mdp), answer.pairs).at(precision), precision
             )
-            run.check(run.members)
+            chain.check(chain.members)
             high = (
                 answer.bias.high if answer.precision.digits else precision.array(answer.bias.high)
             )
-            means = np.add.reduceat(run.mass * high[run.members], run.bounds[:-1])
+            means = np.add.reduceat(chain.mass * high[chain.members], chain.bounds[:-1])
             return self._unit * (high - means.min()).astype(np.float64) + 0.0  # type: ignore[no-any-return]
 
         if answer.gaps is not None:

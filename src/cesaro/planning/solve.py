@@ -5,16 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cesaro._numerics.bellman_residuals import advantages
+from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.precision import DOUBLE, Precision, with_enough_digits
-from cesaro._numerics.sparse_rows import (
-    DoubleDouble,
-    Scale,
-    SparseRows,
-    advantages,
-    argmax_per_row,
-    rescale,
-    sparse_rows,
-)
+from cesaro._numerics.scaling import Scale, rescale
+from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row, sparse_rows
 from cesaro._numerics.strong_components import state_sccs
 from cesaro._util.arrays import Floats, Ints, sizes_to_indptr
 from cesaro.chains.chain import rows_of
@@ -89,26 +84,26 @@ def optimize(
     polish: bool = False,
 ) -> ScaledSolution:
     """Solve for rewards of order one, in the first arithmetic that proves the result."""
-    need, n = checked_tolerance(tol) * scale.spread, rows.n_states
-    if not need:
+    limit, n = checked_tolerance(tol) * scale.spread, rows.n_states
+    if not limit:
         zero = np.zeros(n)
         return ScaledSolution(
             reward[:n], DoubleDouble(zero, zero), rows.state_ptr[:-1].copy(), 0.0, DOUBLE
         )
     # A small model gets every digit, as that costs it little.
     polish = polish or n <= SMALL or (tol <= 1e-9 and len(rows.data) <= 50_000)
-    need -= min(need / 2, 5e-16)
-    aim, whole = min(need, 1e-13) if polish else need, np.array([0, n])
+    limit -= min(limit / 2, 5e-16)
+    goal, whole = min(limit, 1e-13) if polish else limit, np.array([0, n])
 
     def attempt(precision: Precision) -> ScaledSolution:
-        model, paid = rows.at(precision), precision.array(reward)
-        target = Tolerance(precision.number(aim), precision.number(need))
-        problem = model, paid, whole, target, precision
+        model, converted = rows.at(precision), precision.array(reward)
+        tolerance = Tolerance(precision.number(goal), precision.number(limit))
+        problem = model, converted, whole, tolerance, precision
         found = relative_value_iteration(*problem, guess)
         if not found:
             blocks = state_sccs(*rows[:3])
             if len(blocks.closed) > 1:
-                return Multichain(model, paid, blocks, target, precision).solve()
+                return Multichain(model, converted, blocks, tolerance, precision).solve()
             found = solve_communicating(
                 *problem, None if precision.digits else _greedy(rows, reward, guess)
             )

@@ -1,51 +1,32 @@
-"""The Bellman operator, applied as in the lecture: value iteration, and the finite horizon."""
+"""Value iteration for the average reward (Puterman, section 8.5), in its textbook form.
+
+From ``u_0 = 0``, with the Bellman operator ``T u = max over actions of (r + P u)``::
+
+    u_(n+1) = u_n + damping * (T u_n - u_n)
+
+The least and the greatest entry of ``T u_n - u_n`` bound the optimal gain. A damping below 1 is the
+aperiodicity transformation, which makes the bounds meet under periodic policies too.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from cesaro._numerics.sparse_rows import argmax_per_row
 from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints
-from cesaro._util.budget import DEFAULT_BUDGET, Budget, sweep_cost
+from cesaro._util.budget import Budget
 from cesaro.chains.evaluation import check_table
 from cesaro.errors import ConvergenceError
 from cesaro.model import MDP, check_model
+from cesaro.planning.bellman_operator import BellmanStep, bellman_steps, greedy_policy, step_seconds
 from cesaro.planning.solve import solve
 
 _Damping = Annotated[float, Field(gt=0, le=1)]
-
-
-class _Step(NamedTuple):
-    values: Floats
-    """u_n, for n from 1 on."""
-    change: Floats
-    """``T u - u``, for the previous iterate u."""
-    worth: Floats
-    """``r + P u`` for each pair, negated for costs."""
-
-
-def _steps(mdp: MDP, minimize: bool, damping: float) -> Iterator[_Step]:
-    sign, kernel, values = -1 if minimize else 1, mdp.transitions, np.zeros(mdp.n_states)
-    while True:
-        worth = sign * (mdp.reward + kernel @ values)
-        best = sign * np.maximum.reduceat(worth, mdp.state_ptr[:-1])
-        change = best - values
-        values = best if damping == 1 else values + damping * change
-        yield _Step(values, change, worth)
-
-
-def _greedy(mdp: MDP, step: _Step) -> Ints:
-    return mdp.actions[argmax_per_row(step.worth, mdp.state_ptr)]
-
-
-def _step_cost(mdp: MDP) -> float:
-    return sweep_cost(len(mdp.data) + 4 * mdp.n_pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +38,7 @@ class ValueIteration:
         policy: The last greedy policy, whose gain is within the last bounds too.
         lower, upper: The least and the greatest entry of ``T u_n - u_n``. The optimal gain of
             every state lies between them.
-        damping: The share of each step that was taken; 1 in the lecture's iteration.
+        damping: The share of each step that was taken; 1 in plain value iteration.
     """
 
     mdp: MDP
@@ -83,19 +64,20 @@ class ValueIteration:
         """The width of the last bounds: the span of the last change."""
         return float(self.upper[-1] - self.lower[-1])
 
-    def _again(self, what: str) -> Iterator[_Step]:
+    def _replay(self, what: str) -> Iterator[BellmanStep]:
+        """Run the same sweeps again, unless a table of `what` would be too large to store."""
         check_table(what, self.sweeps, self.mdp.n_states)
-        return islice(_steps(self.mdp, self._minimize, self.damping), self.sweeps)
+        return islice(bellman_steps(self.mdp, self._minimize, self.damping), self.sweeps)
 
     @cached_property
     def iterates(self) -> Floats:
         """``u_0 = 0, u_1, ...`` as rows."""
-        return np.array([0 * self.values, *(step.values for step in self._again("the iterates"))])
+        return np.array([0 * self.values, *(step.values for step in self._replay("the iterates"))])
 
     @cached_property
     def policies(self) -> Ints:
         """Row n is the policy that is greedy for ``u_n``."""
-        return np.array([_greedy(self.mdp, step) for step in self._again("the policies")])
+        return np.array([greedy_policy(self.mdp, step) for step in self._replay("the policies")])
 
 
 def value_iteration(
@@ -129,14 +111,14 @@ def value_iteration(
     allowance = Budget("value iteration", budget)
     if sweeps is not None:
         sweeps = options.check("sweeps", sweeps, options.Count)
-        allowance.spend(sweeps * _step_cost(mdp))
+        allowance.spend(sweeps * step_seconds(mdp))
     elif np.ptp(gain := solve(mdp, minimize=minimize).gain) > epsilon:
         raise ConvergenceError(
             f"the optimal gain differs by state, from {gain.min():.6g} to {gain.max():.6g}, so "
             "the bounds never meet; use solve, or give sweeps="
         )
     lower, upper, window = [], [], 2 * mdp.n_states + 20
-    for number, step in zip(count(1), _steps(mdp, minimize, share)):
+    for number, step in zip(count(1), bellman_steps(mdp, minimize, share)):
         lower.append(step.change.min())
         upper.append(step.change.max())
         width = upper[-1] - lower[-1]
@@ -145,35 +127,12 @@ def value_iteration(
         stalled = number > window and width > (upper[-window] - lower[-window]) * (1 - 1e-9)
         if stalled and sweeps is None and damping is None:
             return value_iteration(mdp, epsilon, damping=0.5, minimize=minimize, budget=budget)
-        if sweeps is None and (stalled or number * _step_cost(mdp) > allowance.total):
+        if sweeps is None and (stalled or number * step_seconds(mdp) > allowance.total):
             raise ConvergenceError(
                 f"after {number:,} sweeps the bounds on the gain are still {width:.3g} apart; "
                 f"use solve{', or a damping below 1' * (share == 1)}"
             )
-    policy = _greedy(mdp, step).astype(np.int64)
+    policy = greedy_policy(mdp, step).astype(np.int64)
     return ValueIteration(
         mdp, step.values, policy, np.array(lower), np.array(upper), share, minimize
     )
-
-
-class FiniteOptimum(NamedTuple):
-    """The optimum over a finite horizon."""
-
-    value: Floats
-    """The best expected sum of the rewards, from each state."""
-    policies: Ints
-    """Row t is the policy to play after t steps."""
-
-
-def finite_horizon(
-    mdp: MDP, horizon: int, *, minimize: bool = False, budget: float = DEFAULT_BUDGET
-) -> FiniteOptimum:
-    """The best expected sum of `horizon` rewards, by backward induction."""
-    check_model(mdp)
-    horizon = options.check("horizon", horizon, options.Whole)
-    check_table("the policies", horizon, mdp.n_states)
-    Budget("the finite horizon", budget).spend(2 * horizon * _step_cost(mdp))
-    value, policies = np.zeros(mdp.n_states), np.empty((horizon, mdp.n_states), np.int32)
-    for time, step in zip(reversed(range(horizon)), _steps(mdp, minimize, 1.0), strict=False):
-        value, policies[time] = step.values, _greedy(mdp, step)
-    return FiniteOptimum(value, policies)

@@ -1,36 +1,49 @@
-"""The optimal gain where it differs by state: which pairs keep it, and proofs of its value."""
+"""Error bounds for an optimal gain that differs from state to state.
+
+From below, the gain is bounded by evaluating a policy. From above, it is bounded by any *excessive*
+function u (Dynkin, 1963), which is one that satisfies::
+
+    u >= P u for every action,    u >= the gain of each end component, on that component
+
+The computed gain meets these inequalities only up to rounding, so it is perturbed until they hold.
+"""
 
 from contextlib import suppress
 
 import numpy as np
 
+from cesaro._numerics.bellman_residuals import drifts
 from cesaro._numerics.precision import DOUBLE, Precision, PrecisionLost
 from cesaro._numerics.sparse_rows import SparseRows
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.poisson import stopped_equations, times_to_stop
 from cesaro.planning._solver.communicating import solve_shortest_path
-from cesaro.planning._solver.gauss_seidel import SolverIterate, bound_gains, drifts, level_drifts
+from cesaro.planning._solver.gauss_seidel import SolverIterate, bound_gains, level_drifts
 from cesaro.planning._solver.quotient import Nodes, StoppingModel, terminal_payoff_model
 from cesaro.planning._solver.types import Tolerance
 from cesaro.planning.structure.end_components import decompose
 
 
 def gain_levels(values: Floats, precision: Precision) -> tuple[Ints, Floats]:
-    """Sort values of order one into levels that rounding cannot blur; give each level's top."""
+    """Group values of order one that are equal up to rounding into *levels*.
+
+    Returns:
+        The level of each value, and the largest value of each level, in increasing order.
+    """
     ranked = np.sort(values)
-    tops = ranked[np.append(ranked[1:] - ranked[:-1] > precision.power(-0.8), True)]
-    return tops.searchsorted(values), tops
+    maxima = ranked[np.append(ranked[1:] - ranked[:-1] > precision.power(-0.8), True)]
+    return maxima.searchsorted(values), maxima
 
 
 def gain_drifts(rows: SparseRows, gain: Floats, precision: Precision) -> tuple[Floats, Floats]:
-    """Each pair's expected change of gain, and how much of that rounding could explain."""
+    """Each pair's expected change of gain, and a bound on the rounding error of that change."""
     slope, crossing = np.empty((2, len(rows.indptr) - 1), rows.data.dtype)
     precision.run(level_drifts)(rows, gain, precision.power(-0.8), slope, crossing)
     return slope, crossing * precision.power(-0.75)
 
 
 def keeps_gain(rows: SparseRows, gain: Floats, precision: Precision) -> tuple[Bools, Bools]:
-    """Which pairs lose no gain in expectation, and which raise it."""
+    """Two masks of pairs: those that do not lower the expected gain, and those that raise it."""
     slope, noise = gain_drifts(rows, gain, precision)
     return slope >= -noise, slope > noise
 
@@ -39,33 +52,33 @@ def policy_gain(
     rows: SparseRows, pairs: Ints, stays: Bools, gain: Floats, time: Floats, allowed: float,
     precision: Precision,
 ) -> tuple[Floats, float]:  # fmt: skip
-    """The gain of a policy that ends in the states `stays`, and a bound on its error.
+    """The gain of a policy that is absorbed in the states `stays`, and a bound on its error.
 
-    The guess `gain` is exact in those states. It is off by at most its largest drift times the
-    time to get there, which the guess `time` bounds if it falls at every step. Where that is more
-    than `allowed`, the policy is evaluated afresh.
+    The estimate `gain` is exact in those states. Elsewhere its error is at most its largest drift
+    times the expected time to absorption. The estimate `time` bounds that time if it has a negative
+    drift everywhere. If the resulting error exceeds `allowed`, the policy is evaluated exactly.
     """
     moving, time = np.flatnonzero(~stays), np.where(stays, 0, time)
     if not len(moving):
         return gain, 0
     longest, rounding = np.abs(time).max(), 32 * precision.eps
-    pace = -drifts(rows, moving, pairs, time, precision).max() - rounding * longest
+    descent = -drifts(rows, moving, pairs, time, precision).max() - rounding * longest
     loss = np.abs(drifts(rows, moving, pairs, gain, precision)).max() + rounding
-    if time.min() >= 0 and loss * longest < allowed * pace:
-        return gain, loss * longest / pace
+    if time.min() >= 0 and loss * longest < allowed * descent:
+        return gain, loss * longest / descent
     equations = stopped_equations(rows.moves(pairs, np.flatnonzero(stays)), precision)
     if not stays[equations.blocks.closed[equations.blocks.label]].all():
         raise PrecisionLost("the best policy is hidden by rounding")
     longest = times_to_stop(equations).max()
-    steps = min(longest, len(pairs)) if equations.tape else 100 * longest
+    steps = min(longest, len(pairs)) if equations.factors else 100 * longest
     return equations.solve(np.where(stays, gain, 0)), 8 * precision.eps * (1 + steps)
 
 
-def _ceiling(model: StoppingModel, bonus: float, precision: Precision) -> Floats:
-    """For each state, a bound on the payoff of any policy, in a model with no end component.
+def _excessive_majorant(model: StoppingModel, bonus: float, precision: Precision) -> Floats:
+    """An upper bound on any policy's payoff from each state, in a model with no end component.
 
-    An advantage too small to see can add up over a long wait. So each move is paid a bonus that
-    outweighs rounding. The value of that problem is excessive, and hence an upper bound.
+    An advantage below the rounding error can add up over many steps. So every step is paid a
+    `bonus` that exceeds the rounding error, and the optimal value of that problem is excessive.
     """
     reward = np.where(model.origin < 0, model.reward, 2 * bonus)
     problem = model.rows, reward, Tolerance(bonus, bonus), precision, model.start
@@ -75,9 +88,9 @@ def _ceiling(model: StoppingModel, bonus: float, precision: Precision) -> Floats
 def _merge_levels(
     rows: SparseRows, level: Ints, payoff: Floats, precision: Precision
 ) -> StoppingModel:
-    """The model in which states of one level are one node, which can only raise their values.
+    """The quotient that merges the states of each level, which can only raise their values.
 
-    It is often tiny, and the long waits among states that are equally good are gone from it.
+    It is often tiny, and it has none of the long walks among states of equal gain.
     """
     keep, least, size = np.ones(len(rows.indptr) - 1, np.bool_), payoff.min(), level.max() + 1
     while True:
@@ -94,21 +107,23 @@ def _merge_levels(
 
 
 def _concave_majorant(
-    model: StoppingModel, level: Ints, tops: Floats, room: float
+    model: StoppingModel, level: Ints, maxima: Floats, margin: float
 ) -> Floats | None:
-    """An excessive function at most `room` above the levels' `tops`, if a concave bend gives one.
+    """Try to make the gain excessive by adding a concave function of it, at most `margin` in size.
 
-    Under the best pairs the gain is a martingale, up to rounding. A concave function of it falls
-    on average (Jensen), by more than rounding if the levels are far enough apart. The bend is
-    sharpest at the ends, where rare events crowd them. Only the check of each row is trusted.
+    Under optimal actions the gain is a martingale, up to rounding. By Jensen's inequality a concave
+    function of it has a negative drift, which exceeds the rounding error if the levels are far
+    enough apart. The curvature is greatest at both ends, where levels lie closest. `maxima` holds
+    the gain of each level. The result is checked on every row, and None is returned if the check
+    fails.
     """
-    crowded = room * (tops[1:] - tops[:-1]).min(initial=1) < DOUBLE.eps
+    crowded = margin * (maxima[1:] - maxima[:-1]).min(initial=1) < DOUBLE.eps
     # The check would not see a product that underflows.
     if crowded or model.rows.data.min() < 1e-200:
         return None
-    bend = 1 + (tops - tops[0]) ** 0.25 + (tops[-1] - tops) ** 0.25
+    concave = 1 + (maxima - maxima[0]) ** 0.25 + (maxima[-1] - maxima) ** 0.25
     bias = np.zeros(len(model.start))
-    bias[model.node] = (tops + room / 4 * bend)[level]
+    bias[model.node] = (maxima + margin / 4 * concave)[level]
     group, bounds = np.zeros(len(bias), np.int64), np.zeros((2, 1))
     now = SolverIterate(group, group, bias, bias, bias, model.start)
     bound_gains(model.rows, model.reward, now, DOUBLE.eps, bounds[0], bounds[1])
@@ -116,20 +131,26 @@ def _concave_majorant(
 
 
 def optimality_gap_bound(
-    rows: SparseRows, gain: Floats, payoff: Floats, unmerged: StoppingModel, target: Tolerance,
+    rows: SparseRows, gain: Floats, payoff: Floats, unmerged: StoppingModel, tolerance: Tolerance,
     precision: Precision,
 ) -> float:  # fmt: skip
-    """A bound, within `target`, on what any policy earns above `gain`. Cheap proofs come first."""
-    level, tops = gain_levels(gain, precision)
-    ceiling = None if precision.digits else _concave_majorant(unmerged, level, tops, target.aim / 2)
-    if ceiling is not None and (found := (ceiling - gain).max()) <= target.aim:
+    """A bound on how much any policy's gain exceeds `gain`. The cheapest proofs are tried first.
+
+    `payoff` is the reward for stopping in each state, and `unmerged` the model of those payoffs
+    with only the end components merged. If no bound is within `tolerance`, raise `PrecisionLost`.
+    """
+    level, maxima = gain_levels(gain, precision)
+    majorant = (
+        None if precision.digits else _concave_majorant(unmerged, level, maxima, tolerance.goal / 2)
+    )
+    if majorant is not None and (found := (majorant - gain).max()) <= tolerance.goal:
         return max(found, 0)
     merged = _merge_levels(rows, level, payoff, precision)
     for model, exponent in (merged, -0.85), (merged, -1.5), (unmerged, -1.5):
         if exponent < -1 and precision.digits:
             exponent = -0.85
         with suppress(PrecisionLost):
-            found = (_ceiling(model, precision.power(exponent), precision) - gain).max()
-            if found <= target.need:
+            found = (_excessive_majorant(model, precision.power(exponent), precision) - gain).max()
+            if found <= tolerance.limit:
                 return max(found, 0)
     raise PrecisionLost("a better policy cannot be ruled out")

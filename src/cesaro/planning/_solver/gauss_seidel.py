@@ -1,73 +1,59 @@
-"""The passes over a model from which the planner is made."""
+"""Gauss-Seidel value iteration for the average reward, and Odoni's bounds on the gain (1969).
+
+A sweep visits the states in turn. In each it chooses the best pair, and solves that pair's
+equation for the state's own bias, using the newest values of the other states::
+
+    bias(s) += (reward - gain + drift of bias) / outflow
+
+`outflow` is the pair's probability of leaving s. The bias is held at 0 in one *reference* state,
+whose residual corrects the gain. For any bias, the optimal gain lies between the least and the
+greatest entry of ``max over actions of (reward + drift of bias)`` (Puterman, theorem 8.5.5).
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._numerics.precision import Precision
+from cesaro._numerics.bellman_residuals import drift
 from cesaro._numerics.sparse_rows import SparseRows, unsigned
 from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
 from cesaro.planning.structure.end_components import Predecessors
 
-CHOOSE, UPDATE, TIMED = range(3)
-"""What a sweep changes: the policy; that and the bias; or those and the times."""
+POLICY_ONLY, WITH_BIAS, WITH_TIMES = range(3)
+"""The modes of a sweep: it updates the policy; also the bias; or also the bias and the times."""
 
 
 class SolverIterate(NamedTuple):
-    """The planner's current answer, on a model whose states fall into closed groups."""
+    """The current approximate solution, on a model whose states form closed groups."""
 
     group: Ints
     """Per state: its group."""
-    anchor: Ints
-    """Per group: the state whose bias is held at 0."""
+    reference: Ints
+    """Per group: the reference state, whose bias is held at 0."""
     gain: Floats
     """Per group."""
     bias: Floats
     time: Floats
-    """Per state: the expected time to the anchor, which is minus the bias's slope in the gain."""
+    """Per state: the expected time to the reference state, which is ``-d bias / d gain``."""
     choice: Ints
     """Per state: the pair to play."""
 
 
 @leaf
-def drift(rows: SparseRows, pair: int, values: Floats, state: int) -> tuple[float, float]:
-    """The expected change of `values` under a pair, and the probability that the state changes."""
-    total = outflow = 0
-    own, row = values[unsigned(state)], unsigned(pair)
-    for entry in range(unsigned(rows.indptr[row]), unsigned(rows.indptr[unsigned(pair + 1)])):
-        target, probability = rows.indices[entry], rows.data[entry]
-        total += probability * (values[unsigned(target)] - own)
-        outflow += probability if target != state else 0
-    return total, outflow
-
-
-@leaf
-def _drifts(rows: SparseRows, states: Ints, pairs: Ints, values: Floats, out: Floats) -> None:
-    for place, state in enumerate(states):
-        out[place] = drift(rows, pairs[state], values, state)[0]
-
-
-def drifts(
-    rows: SparseRows, states: Ints, pairs: Ints, values: Floats, precision: Precision
-) -> Floats:
-    """The expected change of `values` in each of `states`, under the policy that plays `pairs`."""
-    out = np.empty(len(states), values.dtype)
-    precision.run(_drifts)(rows, states, pairs, values, out)
-    return out
-
-
-@leaf
 def level_drifts(
-    rows: SparseRows, values: Floats, blur: float, slope: Floats, crossing: Floats
+    rows: SparseRows, values: Floats, resolution: float, slope: Floats, crossing: Floats
 ) -> None:
-    """Each pair's drift of `values` and probability of changing them, by more than `blur`."""
+    """For each pair, write the drift of `values` to `slope`, and its probability to `crossing`.
+
+    Only transitions that change `values` by more than `resolution` count, in both.
+    """
     for state in range(len(values)):
         for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
             total = flow = 0
             for entry in range(unsigned(rows.indptr[pair]), unsigned(rows.indptr[pair + 1])):
                 step = values[unsigned(rows.indices[entry])] - values[state]
-                probability = rows.data[entry] if abs(step) > blur else 0
+                probability = rows.data[entry] if abs(step) > resolution else 0
                 total += probability * step
                 flow += probability
             slope[pair], crossing[pair] = total, flow
@@ -75,23 +61,25 @@ def level_drifts(
 
 @leaf
 def backward_search_policy(
-    rows: SparseRows, into: Predecessors, anchor: Ints, label: Ints, fill: Ints, order: Ints,
-    depth: Ints, choice: Ints,
+    rows: SparseRows, sources: Predecessors, reference: Ints, label: Ints, next_place: Ints,
+    order: Ints, depth: Ints, choice: Ints,
 ) -> None:  # fmt: skip
-    """Search backward from the anchors, and choose the pairs that approach them fastest.
+    """Find a policy that leads to the reference states, by a breadth-first search back from them.
 
-    States are written to `order` by depth, those labelled b from the place ``fill[b]`` on.
+    `depth`, -1 on entry, receives each state's distance to a reference state, and `choice` the pair
+    that reduces this distance most in expectation. `order` receives the states by increasing depth,
+    those with the label b from the index ``next_place[b]`` on.
     """
     queue, count = choice, 0
-    for state in anchor:
+    for state in reference:
         queue[count], depth[state] = state, 0
         count += 1
     for head in range(len(order)):
         state = queue[head]
-        order[fill[label[state]]] = state
-        fill[label[state]] += 1
-        for place in range(unsigned(into.ptr[state]), unsigned(into.ptr[state + 1])):
-            source = into.state[place]
+        order[next_place[label[state]]] = state
+        next_place[label[state]] += 1
+        for place in range(unsigned(sources.ptr[state]), unsigned(sources.ptr[state + 1])):
+            source = sources.state[place]
             if depth[source] < 0:
                 queue[count], depth[source] = source, depth[state] + 1
                 count += 1
@@ -113,7 +101,11 @@ def backward_search_policy(
 def initial_values(
     rows: SparseRows, reward: Floats, order: Ints, known: Ints, now: SolverIterate
 ) -> None:
-    """A first bias and time for the chosen pairs, as if they only ever moved to earlier states."""
+    """Estimate the bias and the times of the current policy, in one pass through `order`.
+
+    Transitions to states that come later in `order` are ignored. `known` is scratch, all 0 on
+    entry.
+    """
     for state in order:
         pair, group = now.choice[state], now.group[state]
         earned, time, outflow = reward[pair] - now.gain[group], 1, 0
@@ -124,59 +116,64 @@ def initial_values(
                 time += rows.data[entry] * now.time[target]
                 outflow += rows.data[entry]
         known[state] = 1
-        if outflow > 0 and state != now.anchor[group]:
+        if outflow > 0 and state != now.reference[group]:
             now.bias[state], now.time[state] = earned / outflow, time / outflow
 
 
 @leaf
 def sweep(
-    rows: SparseRows, reward: Floats, states: Ints, now: SolverIterate, mode: int, aim: float,
+    rows: SparseRows, reward: Floats, states: Ints, now: SolverIterate, mode: int, goal: float,
     eps: float,
 ) -> tuple[int, float, float]:  # fmt: skip
-    """One Gauss-Seidel pass over states of one group, in one of the three modes.
+    """One Gauss-Seidel sweep over `states`, which belong to one group. It updates `now`.
 
-    A state changes its pair only for an advantage that rounding cannot explain.
+    `mode` says what is updated besides the policy. A state changes its pair only for an advantage
+    that exceeds both ``goal / 4`` and the rounding error.
 
     Returns:
-        The number of changes, the largest residual met, and the anchor's residual.
+        The number of states that changed their pair, the largest absolute residual, and the
+        residual of the reference state.
     """
     bias, time, choice = now.bias, now.time, now.choice
-    gain, anchor = now.gain[now.group[states[0]]], now.anchor[now.group[states[0]]]
-    changes, moved, surplus, timed = 0, aim - aim, aim - aim, mode == TIMED
+    gain, reference = now.gain[now.group[states[0]]], now.reference[now.group[states[0]]]
+    changes, residual, excess, timed = 0, goal - goal, goal - goal, mode == WITH_TIMES
     for state in states:
         at = unsigned(state)
-        held = pick = choice[at]
-        change, outflow = drift(rows, held, bias, state)
-        best, pinned = reward[unsigned(held)] - gain + change, state == anchor
-        # In a state that is hard to leave, a step would blow a rounding error up.
-        fixed = pinned or mode == CHOOSE
-        still = fixed or outflow == 0 or (not timed and 16 * abs(best) <= aim)
-        step = 0 if still else best / outflow
+        old_pair = new_pair = choice[at]
+        change, outflow = drift(rows, old_pair, bias, state)
+        best, is_reference = reward[unsigned(old_pair)] - gain + change, state == reference
+        # Where the outflow is tiny, dividing by it would magnify a mere rounding error.
+        fixed = is_reference or mode == POLICY_ONLY
+        unchanged = fixed or outflow == 0 or (not timed and 16 * abs(best) <= goal)
+        step = 0 if unchanged else best / outflow
         noise = 8 * eps * (abs(bias[at]) + abs(step))
         for rank in range(rows.state_ptr[at], rows.state_ptr[unsigned(state + 1)] - 1):
-            pair = rank + (rank >= held)  # Skips the held pair without a branch.
+            pair = rank + (rank >= old_pair)  # Skips the old pair without a branch.
             change, flow = drift(rows, pair, bias, state)
             value = reward[unsigned(pair)] - gain + change
-            if value - flow * step - (best - outflow * step) > aim / 4 + noise * flow:
-                pick, best, outflow = pair, value, flow
+            if value - flow * step - (best - outflow * step) > goal / 4 + noise * flow:
+                new_pair, best, outflow = pair, value, flow
                 step = step if fixed or flow == 0 else value / flow
-        choice[at] = pick
-        changes += pick != held
-        moved = max(moved, abs(best))
+        choice[at] = new_pair
+        changes += new_pair != old_pair
+        residual = max(residual, abs(best))
         bias[at] += step
-        if pinned:
-            surplus = best
+        if is_reference:
+            excess = best
         elif timed and outflow > 0:
-            time[at] += (1 + drift(rows, pick, time, state)[0]) / outflow
-    return changes, moved, surplus
+            time[at] += (1 + drift(rows, new_pair, time, state)[0]) / outflow
+    return changes, residual, excess
 
 
 @leaf
-def shift_gain(rows: SparseRows, states: Ints, now: SolverIterate, surplus: float) -> float:
-    """Spread the anchor's residual over a return to it, whose expected length is returned."""
+def shift_gain(rows: SparseRows, states: Ints, now: SolverIterate, excess: float) -> float:
+    """Correct the gain and the bias so that the reference state's residual, `excess`, becomes 0.
+
+    The gain rises by `excess` divided by the expected return time to that state, which is returned.
+    """
     own = now.group[states[0]]
-    cycle = 1 + drift(rows, now.choice[now.anchor[own]], now.time, now.anchor[own])[0]
-    change = surplus / cycle
+    cycle = 1 + drift(rows, now.choice[now.reference[own]], now.time, now.reference[own])[0]
+    change = excess / cycle
     now.gain[own] += change
     for state in states:
         now.bias[unsigned(state)] -= change * now.time[unsigned(state)]
@@ -186,26 +183,30 @@ def shift_gain(rows: SparseRows, states: Ints, now: SolverIterate, surplus: floa
 @leaf
 def sweep_until_converged(
     rows: SparseRows, reward: Floats, order: Ints, bounds: Ints, now: SolverIterate, repeats: int,
-    mode: int, aim: float, eps: float,
+    mode: int, goal: float, eps: float,
 ) -> tuple[int, float, int]:  # fmt: skip
-    """Sweep each block of `order` until it settles within `aim`, moving the gain too if `TIMED`.
+    """Sweep each block ``order[bounds[b]:bounds[b + 1]]`` until its residual is below `goal`.
+
+    A block gets at most `repeats` sweeps. In the mode `WITH_TIMES`, the gain is corrected after
+    each.
 
     Returns:
-        The number of changes, the largest residual in the blocks' last sweeps, and the visits.
+        The number of changes of pair, the largest residual in any block's last sweep, and the
+        number of state updates.
     """
-    changes, visits, worst = 0, 0, aim - aim
+    changes, visits, worst = 0, 0, goal - goal
     for block in range(len(bounds) - 1):
-        states, moved = order[bounds[block] : bounds[block + 1]], aim - aim
+        states, residual = order[bounds[block] : bounds[block + 1]], goal - goal
         for _ in range(repeats):
-            made, moved, surplus = sweep(rows, reward, states, now, mode, aim, eps)
+            made, residual, excess = sweep(rows, reward, states, now, mode, goal, eps)
             changes, visits = changes + made, visits + len(states)
-            if mode == TIMED:
-                shift_gain(rows, states, now, surplus)
-            if len(states) == 1 and mode != CHOOSE:
-                moved = aim - aim
-            if moved <= aim / 2:
+            if mode == WITH_TIMES:
+                shift_gain(rows, states, now, excess)
+            if len(states) == 1 and mode != POLICY_ONLY:
+                residual = goal - goal
+            if residual <= goal / 2:
                 break
-        worst = max(worst, moved)
+        worst = max(worst, residual)
     return changes, worst, visits
 
 
@@ -213,9 +214,11 @@ def sweep_until_converged(
 def bound_gains(
     rows: SparseRows, reward: Floats, now: SolverIterate, eps: float, lower: Floats, upper: Floats
 ) -> None:
-    """Bound each group's gains: the chosen policy's from below, and every policy's from above.
+    """Odoni's bounds for each group, widened by a running bound on their rounding errors.
 
-    These are the least and the greatest of ``r + drift of h``, widened by their rounding errors.
+    `lower` is reduced to the least ``reward + drift of bias`` over the policy's pairs, which bounds
+    the policy's gain. `upper` is raised to the greatest over all pairs, which bounds every policy's
+    gain.
     """
     state_ptr, indptr, indices, data = rows
     for state in range(len(now.bias)):

@@ -1,15 +1,23 @@
-"""Models that do not communicate: end components first, then the way between them.
+"""Multichain MDPs, by decomposition into maximal end components (Ashok et al., 2017).
 
-1. Each maximal end component is solved on its own.
-2. With each component merged into a node that may stop and collect its gain, the best expected
-   payoff is the optimal gain.
-3. Among the pairs that keep that gain, the best total of ``r - g`` until the stop gives the bias.
+It solves the two nested optimality equations (Puterman, section 9.1)::
+
+    gain = max over actions of P gain
+    gain + bias = max of (reward + P bias), over the actions that attain the first maximum
+
+1. Each maximal end component is solved on its own, as a communicating MDP.
+2. Each component is merged into one node, which may stop and collect the component's gain. The
+   best expected payoff of this stopping problem is the optimal gain.
+3. Among the pairs that keep the gain, the best total of ``reward - gain`` until the stop is the
+   bias.
 """
 
 import numpy as np
 
+from cesaro._numerics.bellman_residuals import advantages
+from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.precision import Precision, PrecisionLost
-from cesaro._numerics.sparse_rows import DoubleDouble, SparseRows, advantages
+from cesaro._numerics.sparse_rows import SparseRows
 from cesaro._numerics.strong_components import SCCs, counting_sort
 from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
 from cesaro.compiling import leaf
@@ -30,11 +38,12 @@ from cesaro.planning.structure.end_components import EndComponents, decompose
 
 @leaf
 def _myopic_policy(
-    state_ptr: Ints, reward: Floats, ends: EndComponents, pairs: Ints, gain: Floats, uneven: Bools
+    state_ptr: Ints, reward: Floats, ends: EndComponents, pairs: Ints, gain: Floats, varies: Bools
 ) -> None:
-    """Choose the inside pairs that pay most at once.
+    """In each end component, choose the pairs of highest reward among those that stay inside.
 
-    Unless a component is `uneven`, they pay the same in all its states, and that is its gain.
+    If that reward is the same in all of a component's states, it is the component's `gain`.
+    Otherwise the component is marked in `varies`.
     """
     seen = 0
     for state in range(len(pairs)):
@@ -47,81 +56,79 @@ def _myopic_policy(
         if own == seen:
             gain[own], seen = reward[best], seen + 1
         pairs[state] = best
-        uneven[own] |= reward[best] != gain[own]
+        varies[own] |= reward[best] != gain[own]
 
 
 class Multichain:
-    """The three stages, on a model whose strongly connected blocks are known."""
+    """One run of the three stages. `blocks` are the model's strongly connected components."""
 
     def __init__(
-        self,
-        rows: SparseRows,
-        reward: Floats,
-        blocks: SCCs,
-        target: Tolerance,
+        self, rows: SparseRows, reward: Floats, blocks: SCCs, tolerance: Tolerance,
         precision: Precision,
-    ) -> None:
+    ) -> None:  # fmt: skip
         self.rows, self.reward, self.blocks, self.precision = rows, reward, blocks, precision
-        self.target, self.share = target, Tolerance(target.aim / 8, target.need / 8)
-        # Within a block, the caller's numbering is kinder to the cache than the search's.
+        self.tolerance, self.share = tolerance, Tolerance(tolerance.goal / 8, tolerance.limit / 8)
+        # Within a block, the model's own numbering has better memory locality than Tarjan's.
         counting_sort(blocks.label, blocks.order, np.zeros(len(blocks.closed) + 2, np.int64))
         self.ends = decompose(*rows[:3], None, blocks)
         self.members = (self.ends.component >= 0).nonzero()[0]
-        self.homes = self.ends.component[self.members]
+        self.owners = self.ends.component[self.members]
         self.inner = self._solve_components()
         self.width = self.inner.width
-        self.blur = 2 * max(self.width, self.share.aim)
+        self.resolution = 2 * max(self.width, self.share.goal)
 
     def solve(self) -> ScaledSolution:
-        """The optimum."""
+        """The optimal gain, with a bias, a policy and an error bound."""
         inner, blocks = self.inner, self.blocks
         top = inner.gain.max()
-        staying = inner.gain >= top - self.blur
-        if not staying[self.homes[blocks.closed[blocks.label[self.members]]]].all():
-            return self._solve_levels()
+        staying = inner.gain >= top - self.resolution
+        if not staying[self.owners[blocks.closed[blocks.label[self.members]]]].all():
+            return self._solve_unequal_gains()
         # Every state can end in a closed block, and those are all best: the gain is constant.
         gain = self.precision.zeros(self.rows.n_states) + top
         keep = np.ones(len(self.reward), np.bool_)
-        way = self._best_bias(gain, keep, *self._merge(staying), None)
-        least = min(inner.lower[staying].min(), top + way.lower[0])
-        return ScaledSolution(gain, way.bias, way.choice, inner.upper.max() - least, self.precision)
+        found = self._extend_bias(gain, keep, *self._merge(staying), None)
+        least = min(inner.lower[staying].min(), top + found.lower[0])
+        error = inner.upper.max() - least
+        return ScaledSolution(gain, found.bias, found.choice, error, self.precision)
 
     def _solve_components(self) -> GainBounds:
-        """Gains by component. The bias and the pairs are by state, and 0 outside the components."""
+        """Stage 1: each component's gain, and a bias and a pair for each of its states."""
         n, precision, ends = self.rows.n_states, self.precision, self.ends
         bias, pairs = DoubleDouble(precision.zeros(n), precision.zeros(n)), np.zeros(n, np.int64)
-        gain, uneven = precision.zeros(ends.n_components), np.zeros(ends.n_components, np.bool_)
-        precision.run(_myopic_policy)(self.rows.state_ptr, self.reward, ends, pairs, gain, uneven)
-        if not np.count_nonzero(uneven):
+        gain, varies = precision.zeros(ends.n_components), np.zeros(ends.n_components, np.bool_)
+        precision.run(_myopic_policy)(self.rows.state_ptr, self.reward, ends, pairs, gain, varies)
+        if not np.count_nonzero(varies):
             return GainBounds(gain, gain, gain, bias, pairs)
-        states = self.members[uneven[self.homes]]
-        homes = ends.component[states]
-        states = states[homes.argsort(kind="stable")]
+        states = self.members[varies[self.owners]]
+        component = ends.component[states]
+        states = states[component.argsort(kind="stable")]
         node, stops = np.full(n, len(states)), np.zeros(len(states), np.bool_)
         node[states] = np.arange(len(states))
-        taken = PairSelection(ends.inside, self.reward, bias.low, pairs)
-        rows, reward, origin, _ = quotient(self.rows, taken, node, stops, precision)
-        groups = sizes_to_indptr(np.bincount(homes, minlength=len(gain))[uneven])
+        selection = PairSelection(ends.inside, self.reward, bias.low, pairs)
+        rows, reward, origin, _ = quotient(self.rows, selection, node, stops, precision)
+        groups = sizes_to_indptr(np.bincount(component, minlength=len(gain))[varies])
         problem = rows, reward, groups, self.share, precision
         found = relative_value_iteration(*problem) or solve_communicating(*problem)
         lower, upper = gain.copy(), gain.copy()
-        gain[uneven], lower[uneven], upper[uneven] = found[:3]
+        gain[varies], lower[varies], upper[varies] = found[:3]
         bias.high[states], bias.low[states] = found.bias
         pairs[states] = origin[found.choice]
         return GainBounds(gain, lower, upper, bias, pairs)
 
     def _merge(self, staying: Bools | None = None) -> tuple[Nodes, Bools]:
-        """Merge the components that are worth `staying` in, or all. Tell their states, too."""
+        """Merge the components marked in `staying`, or all. Also return a mask of their states."""
         merged, count = self.ends.component, self.ends.n_components
         if staying is not None and np.count_nonzero(staying) < count:
             merged, count = merged.copy(), int(np.count_nonzero(staying))
-            merged[self.members] = np.where(staying, staying.cumsum() - 1, -1)[self.homes]
+            merged[self.members] = np.where(staying, staying.cumsum() - 1, -1)[self.owners]
         return merge(merged, count, self.blocks), merged >= 0
 
-    def _solve_levels(self) -> ScaledSolution:
+    def _solve_unequal_gains(self) -> ScaledSolution:
+        """Stages 2 and 3, and the error bound, where the optimal gain may differ by state."""
         rows, inner, precision, members = self.rows, self.inner, self.precision, self.members
-        (nodes, stays), rivals = self._merge(), ~self.ends.inside
-        model = terminal_payoff_model(rows, rivals, nodes, inner.gain, precision)
+        (nodes, stays), competing = self._merge(), ~self.ends.inside
+        model = terminal_payoff_model(rows, competing, nodes, inner.gain, precision)
         fine = Tolerance(precision.power(-0.875), precision.power(-0.8125))
         problem = model.rows, model.reward, fine, precision, model.start
         best = solve_shortest_path(*problem, end=0, bounds=model.bounds)
@@ -129,43 +136,45 @@ class Multichain:
         slope, noise = gain_drifts(rows, gain, precision)
         keep = slope >= -noise
         keep[played[played >= 0]] = True
-        staying = inner.gain >= best.bias.high[nodes.stoppers] - self.blur
+        staying = inner.gain >= best.bias.high[nodes.set_nodes] - self.resolution
         if some_leave := np.count_nonzero(staying) < len(staying):
             nodes, stays = self._merge(staying)
-        own = inner.gain[self.homes]
+        own = inner.gain[self.owners]
         gain[members] = np.where(stays[members], own, gain[members])
-        way = self._best_bias(gain, keep, nodes, stays, None if some_leave else played[model.node])
+        start = None if some_leave else played[model.node]
+        found = self._extend_bias(gain, keep, nodes, stays, start)
 
-        guess, allowed = gain, self.share.need
-        gain, error = policy_gain(rows, way.choice, stays, guess, way.time, allowed, precision)
+        guess, allowed = gain, self.share.limit
+        gain, error = policy_gain(rows, found.choice, stays, guess, found.time, allowed, precision)
         drifted = 0 if gain is guess else np.abs(gain - guess).max()
-        rivals &= slope >= -2 * (error + drifted) - 4 * self.blur - fine.need * 2
-        rivals[way.choice] = False
-        if some_leave or np.count_nonzero(rivals):
+        competing &= slope >= -2 * (error + drifted) - 4 * self.resolution - fine.limit * 2
+        competing[found.choice] = False
+        if some_leave or np.count_nonzero(competing):
             payoff = gain.copy()
             payoff[members] = np.maximum(own, gain[members])
-            half = Tolerance(self.target.aim / 2, self.target.need / 2)
+            half = Tolerance(self.tolerance.goal / 2, self.tolerance.limit / 2)
             error += optimality_gap_bound(rows, gain, payoff, model, half, precision)
-        if not error + self.width <= self.target.need:
+        if not error + self.width <= self.tolerance.limit:
             raise PrecisionLost("the bounds on the gain do not meet")
-        return ScaledSolution(gain, way.bias, way.choice, error + self.width, precision)
+        return ScaledSolution(gain, found.bias, found.choice, error + self.width, precision)
 
-    def _best_bias(
+    def _extend_bias(
         self, gain: Floats, keep: Bools, nodes: Nodes, stays: Bools, pairs: Ints | None
     ) -> GainBounds:
-        """Extend the bias of the merged components, whose states are `stays`, to the others.
+        """Stage 3: extend the bias from the merged components, the states `stays`, to all states.
 
-        A component's bias is raised by a constant where that keeps its exits from looking better.
-        `pairs`, if given, is a policy that reaches those components.
+        Only the pairs `keep` are used. A component's bias is raised by a constant if a pair that
+        leaves it would otherwise have a positive advantage. `pairs`, if given, is a policy to start
+        from.
         """
         rows, inner, precision = self.rows, self.inner, self.precision
         base = inner.bias
-        taken = PairSelection(keep, self.reward, gain, inner.choice if pairs is None else pairs)
+        selection = PairSelection(keep, self.reward, gain, inner.choice if pairs is None else pairs)
         if shaped := np.count_nonzero(base.high[stays]):
             base = DoubleDouble(np.where(stays, base.high, 0), np.where(stays, base.low, 0))
             surplus = advantages(rows, self.reward, gain, base, precision)[0]
-            taken = taken._replace(reward=surplus, toll=precision.zeros(len(gain)))
-        model = stopping_model(rows, taken, nodes, precision)
+            selection = selection._replace(reward=surplus, offset=precision.zeros(len(gain)))
+        model = stopping_model(rows, selection, nodes, precision)
         start = None if pairs is None else model.start
         problem = model.rows, model.reward, self.share, precision, start
         found, node = solve_shortest_path(*problem, end=0, bounds=model.bounds), model.node

@@ -1,4 +1,9 @@
-"""Smaller models made from a model, by dropping pairs and by merging states into nodes."""
+"""Quotient MDPs: smaller models made by dropping pairs and merging sets of states into nodes.
+
+Collapsing each maximal end component into one node (de Alfaro, 1997) leaves a model in which every
+policy ends. A merged node gets an extra *stop* action, which leads to the absorbing node 0 and
+stands for staying in the component for ever.
+"""
 
 from typing import NamedTuple
 
@@ -12,32 +17,32 @@ from cesaro.compiling import leaf
 
 
 class PairSelection(NamedTuple):
-    """What a smaller model takes over from a model."""
+    """The pairs, the rewards and the policy that a quotient takes from the original model."""
 
     keep: Bools
-    """The pairs to keep."""
+    """Per pair: whether the quotient has it."""
     reward: Floats
-    """Per pair."""
-    toll: Floats
-    """Per state: what is taken off its pairs' rewards."""
+    """Per pair: its reward."""
+    offset: Floats
+    """Per state: an amount to subtract from the rewards of its pairs."""
     pairs: Ints
-    """Per state: the pair that a policy plays. One that is not the state's own says nothing."""
+    """Per state: the pair of a starting policy. A pair of another state means no preference."""
 
 
 class Quotient(NamedTuple):
-    """A model on nodes."""
+    """A quotient model, whose states are called nodes."""
 
     rows: SparseRows
     reward: Floats
     origin: Ints
-    """The pair that each row comes from, or -1 for a row that stops."""
+    """Per row: the pair of the original model that it copies, or -1 for a stop action."""
     start: Ints
-    """Per node: the policy's row. It is the first where the node may stop, or nothing is said."""
+    """Per node: the starting policy's row, or the first row if the node can stop or has none."""
 
 
 @leaf
 def _rescale_exits(data: Floats, head: int, fill: int, outflow: float) -> None:
-    """Scale a row by a power of two, so that it leaves its node about once a step."""
+    """Multiply ``data[head:fill]`` by the power of two that brings its sum, `outflow`, near 1."""
     while 2 * outflow < 1:
         factor = 2**16 if 2**16 * outflow < 1 else 2
         outflow *= factor
@@ -46,10 +51,11 @@ def _rescale_exits(data: Floats, head: int, fill: int, outflow: float) -> None:
 
 
 @leaf
-def _gather(
-    rows: SparseRows, taken: PairSelection, node: Ints, stops: Bools, members: Ints, ends: Ints,
-    out: SparseRows, reward: Floats, origin: Ints, start: Ints, hurried: bool,
+def _build_quotient(
+    rows: SparseRows, selection: PairSelection, node: Ints, stops: Bools, members: Ints, ends: Ints,
+    out: SparseRows, reward: Floats, origin: Ints, start: Ints, rescale_exits: bool,
 ) -> int:  # fmt: skip
+    """Fill `out`, `reward`, `origin` and `start` as `quotient` describes. Return the row count."""
     state_ptr, indptr, indices, data = rows
     row = fill = out.state_ptr[0] = out.indptr[0] = 0
     for own in range(len(stops)):
@@ -60,9 +66,9 @@ def _gather(
             out.indptr[row] = fill
         for place in range(unsigned(ends[own]), unsigned(ends[own + 1])):
             state = unsigned(members[place])
-            toll, played = taken.toll[state], -1 if stops[own] else taken.pairs[state]
+            offset, played = selection.offset[state], -1 if stops[own] else selection.pairs[state]
             for pair in range(state_ptr[state], state_ptr[state + unsigned(1)]):
-                if not taken.keep[unsigned(pair)]:
+                if not selection.keep[unsigned(pair)]:
                     continue
                 head, outflow, at = fill, 0, unsigned(pair)
                 for entry in range(unsigned(indptr[at]), unsigned(indptr[at + unsigned(1)])):
@@ -71,13 +77,16 @@ def _gather(
                         out.indices[unsigned(fill)], out.data[unsigned(fill)] = target, data[entry]
                         outflow += data[entry]
                         fill += 1
-                if hurried and outflow > 0:
+                if rescale_exits and outflow > 0:
                     _rescale_exits(out.data, head, fill, outflow)
                 if fill == head and not stops[0]:
                     out.indices[fill], out.data[fill] = own, 1
                     fill += 1
                 if fill > head:
-                    origin[unsigned(row)], reward[unsigned(row)] = pair, taken.reward[at] - toll
+                    origin[unsigned(row)], reward[unsigned(row)] = (
+                        pair,
+                        selection.reward[at] - offset,
+                    )
                     start[own] = row if pair == played else start[own]
                     row += 1
                     out.indptr[unsigned(row)] = fill
@@ -86,30 +95,30 @@ def _gather(
 
 
 def quotient(
-    rows: SparseRows, taken: PairSelection, node: Ints, stops: Bools, precision: Precision,
-    hurried: bool = False,
+    rows: SparseRows, selection: PairSelection, node: Ints, stops: Bools, precision: Precision,
+    rescale_exits: bool = False,
 ) -> Quotient:  # fmt: skip
-    """Merge the states that share a node. Self-loops are left implicit.
+    """Merge the states that share a node. Self-loops are omitted from the rows.
 
     Args:
         rows: The model.
-        taken: The pairs to keep, which may not lead to a state that is left out.
-        node: Each state's node. States on the node ``len(stops)`` are left out.
-        stops: Which nodes get a first row that goes to node 0. If some do, pairs that never
-            leave their node are dropped.
+        selection: The pairs to keep, none of which may lead to a state that is left out.
+        node: Each state's node. States with the node ``len(stops)`` are left out.
+        stops: Which nodes get a stop action, as their first row. If any node does, pairs that
+            never leave their node are dropped.
         precision: The arithmetic of `rows`.
-        hurried: Scale up the rows that seldom leave their node. Where only the end counts, this
-            gives an exit of 1e-20 as much say as any other.
+        rescale_exits: Scale up the rows that seldom leave their node. This keeps the probabilities
+            of ending in each place, and makes an exit of 1e-20 visible in the residual.
     """
-    n, n_rows = len(stops), len(taken.keep) + len(stops)
+    n, n_rows = len(stops), len(selection.keep) + len(stops)
     size, real = len(rows.data) + n, rows.data.dtype
     pointers = np.empty(n + 1, np.int64), np.empty(n_rows + 1, np.int64)
     out = SparseRows(*pointers, np.empty(size, np.int32), np.empty(size, real))
     reward, origin = np.empty(n_rows, real), np.empty(n_rows, np.int64)
     scratch, start = (np.empty(len(node), np.int64), np.zeros(n + 3, np.int64)), np.empty(n, int)
     counting_sort(node, *scratch)
-    count = precision.run(_gather)(
-        rows, taken, node, stops, *scratch, out, reward, origin, start, hurried
+    count = precision.run(_build_quotient)(
+        rows, selection, node, stops, *scratch, out, reward, origin, start, rescale_exits
     )
     size = out.indptr[count]
     data, reward = precision.array(out.data[:size]), precision.array(reward[:count])
@@ -118,46 +127,47 @@ def quotient(
 
 
 class Nodes(NamedTuple):
-    """The states merged into nodes, some of which may stop by moving to node 0."""
+    """A numbering of the nodes of a quotient. Node 0 is the absorbing node, and holds no state."""
 
     node: Ints
     """The node of each state."""
-    stoppers: Ints
-    """The node of each merged set."""
+    set_nodes: Ints
+    """The node of each merged set of states. These nodes have a stop action."""
     size: int
     bounds: Ints | None
-    """Runs of nodes that lead to no later run, if they are known."""
+    """If known, the limits of consecutive blocks of nodes, none of which leads to a later one."""
 
 
 @leaf
-def _place(blocks: SCCs, merged: Ints, node: Ints, stoppers: Ints, bounds: Ints) -> None:
+def _number_nodes(blocks: SCCs, merged: Ints, node: Ints, set_nodes: Ints, bounds: Ints) -> None:
     bounds[0], bounds[1], count = 0, 1, 1
     for block in range(len(blocks.closed)):
         for place in range(unsigned(blocks.bounds[block]), unsigned(blocks.bounds[block + 1])):
             state = unsigned(blocks.order[place])
             own = merged[state]
-            if own >= 0 and stoppers[own]:
-                node[state] = stoppers[own]
+            if own >= 0 and set_nodes[own]:
+                node[state] = set_nodes[own]
                 continue
             if own >= 0:
-                stoppers[own] = count
+                set_nodes[own] = count
             node[state], count = count, count + 1
         bounds[block + 2] = count
 
 
 def merge(merged: Ints, n_sets: int, blocks: SCCs) -> Nodes:
-    """Nodes in the order of `blocks`. The states that `merged` does not mark -1 form sets.
+    """Number the nodes in the order of the strongly connected components `blocks`.
 
-    Each set must lie in one block.
+    ``merged[s]`` is the set that state s belongs to, or -1 if s is a node by itself. Each set must
+    lie within one strongly connected component.
     """
-    node, stoppers = np.empty_like(merged), np.zeros(n_sets, np.int64)
+    node, set_nodes = np.empty_like(merged), np.zeros(n_sets, np.int64)
     bounds = np.empty(len(blocks.bounds) + 1, np.int64)
-    _place(blocks, merged, node, stoppers, bounds)
-    return Nodes(node, stoppers, bounds[-1], bounds)
+    _number_nodes(blocks, merged, node, set_nodes, bounds)
+    return Nodes(node, set_nodes, bounds[-1], bounds)
 
 
 class StoppingModel(NamedTuple):
-    """A `Quotient` on `Nodes`."""
+    """A `Quotient` with stop actions, and the fields `node` and `bounds` of its `Nodes`."""
 
     rows: SparseRows
     reward: Floats
@@ -169,24 +179,24 @@ class StoppingModel(NamedTuple):
 
 def stopping_model(
     rows: SparseRows,
-    taken: PairSelection,
+    selection: PairSelection,
     nodes: Nodes,
     precision: Precision,
-    hurried: bool = False,
+    rescale_exits: bool = False,
 ) -> StoppingModel:
-    """The model in which each merged set may stop, for nothing."""
+    """The quotient in which each merged set has a stop action of reward 0."""
     stops = np.zeros(nodes.size, np.bool_)
-    stops[nodes.stoppers] = stops[0] = True
-    model = quotient(rows, taken, nodes.node, stops, precision, hurried)
+    stops[nodes.set_nodes] = stops[0] = True
+    model = quotient(rows, selection, nodes.node, stops, precision, rescale_exits)
     return StoppingModel(*model, nodes.node, nodes.bounds)
 
 
 def terminal_payoff_model(
     rows: SparseRows, keep: Bools, nodes: Nodes, payoff: Floats, precision: Precision
 ) -> StoppingModel:
-    """The model in which nothing counts but the `payoff` of the merged set that stops."""
+    """The quotient whose only rewards are ``payoff[i]`` for stopping in the merged set i."""
     zero, n = precision.zeros(len(keep)), rows.n_states
-    taken = PairSelection(keep, zero, zero[:n], np.zeros(n, np.int64))
-    model = stopping_model(rows, taken, nodes, precision, hurried=True)
-    model.reward[model.start[nodes.stoppers]] = payoff
+    selection = PairSelection(keep, zero, zero[:n], np.zeros(n, np.int64))
+    model = stopping_model(rows, selection, nodes, precision, rescale_exits=True)
+    model.reward[model.start[nodes.set_nodes]] = payoff
     return model

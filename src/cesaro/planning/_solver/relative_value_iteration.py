@@ -1,4 +1,13 @@
-"""Relative value iteration, for as long as it shrinks the bounds on the gain quickly."""
+"""Relative value iteration (White, 1963), with Hastings's elimination of actions (1976).
+
+Each step computes, and then applies with a `damping` factor::
+
+    residual(s) = max over actions of (reward + drift of bias)
+    bias += damping * (residual - gain)
+
+The optimal gain lies between the least and the greatest residual, and `gain` is their midpoint.
+The method is abandoned as soon as its observed rate of convergence predicts too many steps.
+"""
 
 import math
 from typing import Any
@@ -8,24 +17,20 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from cesaro._numerics.bellman_residuals import drift
+from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.precision import Precision
-from cesaro._numerics.sparse_rows import (
-    DoubleDouble,
-    SparseRows,
-    argmax_per_row,
-    outflows,
-    unsigned,
-)
+from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row, outflows, unsigned
 from cesaro._util.arrays import Floats, Ints
-from cesaro.compiling import leaf
-from cesaro.planning._solver.gauss_seidel import drift
+from cesaro.compiling import INTERPRETED, leaf
 from cesaro.planning._solver.types import SMALL, GainBounds, Tolerance
 
 _MOST_STEPS = 400
-_BRIEF = 50
-"""With less patience than this, only a guess is worth a try, and there is none with damping."""
-_EARLY = 48
-_DAMPED = 0.7
+_FEW_STEPS = 50
+"""If fewer steps than this are allowed, the method runs only from a warm start, and undamped."""
+_EARLY_STEPS = 48
+"""For this many steps, progress is judged by the residuals' standard deviation, not their span."""
+_DAMPING = 0.7
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -47,18 +52,18 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @leaf
-def _back_up(
-    rows: SparseRows, reward: Floats, bias: Floats, ceiling: Floats, rise: float, choice: Ints,
+def _bellman_step(
+    rows: SparseRows, reward: Floats, bias: Floats, upper_value: Floats, rise: float, choice: Ints,
     residual: Floats,
 ) -> None:  # fmt: skip
-    """One step of value iteration, which skips the pairs that cannot be best (Hastings, 1976).
+    """Write each state's residual and greedy pair, skipping the pairs that cannot be greedy.
 
-    `rise` sums the largest increase of `bias` over the steps so far, so ``ceiling + rise`` bounds
-    each pair's value from above.
+    `rise` is the sum, over the steps so far, of the largest increase of `bias`. A pair's value
+    ``reward + P bias`` is therefore at most its entry of `upper_value` plus `rise`.
     """
     scattered = len(rows.data) > 8 * len(bias)
     for state in range(len(bias)):
-        if scattered:
+        if scattered and not INTERPRETED:
             coming = choice[min(state + 12, len(bias) - 1)]
             first, last = rows.indptr[unsigned(coming)], rows.indptr[unsigned(coming + 1)] - 1
             _prefetch(rows.indices, first)
@@ -66,81 +71,85 @@ def _back_up(
             _prefetch(rows.data, first)
             _prefetch(rows.data, (first + last) >> 1)
             _prefetch(rows.data, last)
-        held = choice[state]
-        best = reward[unsigned(held)] + drift(rows, held, bias, state)[0]
+        old_pair = choice[state]
+        best = reward[unsigned(old_pair)] + drift(rows, old_pair, bias, state)[0]
         offset = bias[state] - rise
-        ceiling[unsigned(held)] = best + offset
+        upper_value[unsigned(old_pair)] = best + offset
         for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
-            if ceiling[unsigned(pair)] > best + offset:
+            if upper_value[unsigned(pair)] > best + offset:
                 value = reward[unsigned(pair)] + drift(rows, pair, bias, state)[0]
-                ceiling[unsigned(pair)] = value + offset
+                upper_value[unsigned(pair)] = value + offset
                 if value > best:
                     best, choice[state] = value, pair
         residual[state] = best
 
 
 def relative_value_iteration(
-    rows: SparseRows, reward: Floats, bounds: Ints, target: Tolerance, precision: Precision,
-    guess: Floats | None = None, patient: bool = False,
+    rows: SparseRows, reward: Floats, bounds: Ints, tolerance: Tolerance, precision: Precision,
+    guess: Floats | None = None, persist: bool = False,
 ) -> GainBounds | None:  # fmt: skip
-    """Certify the gain of each closed group of states, or give up as soon as that looks slow.
+    """Solve each closed group of states ``bounds[i]:bounds[i + 1]``, or return None if too slow.
 
-    The bounds hold on any model, so one that mixes quickly needs no look at its graph.
+    The bounds on the gain hold on any model, so a model that mixes quickly needs no graph analysis.
+    `guess` is a bias to start from. `persist` allows more steps, for when elimination has failed.
     """
-    # The other methods cost the more steps, the longer the rows that they must eliminate.
+    # Elimination is costlier when rows are long, so more steps are then worth trying first.
     n, length = rows.n_states, len(rows.data) / len(reward)
-    patience = _MOST_STEPS if patient else min(15 * length**2, _MOST_STEPS)
-    if n <= SMALL or precision.digits or (patience < _BRIEF and guess is None):
+    allowed = _MOST_STEPS if persist else min(15 * length**2, _MOST_STEPS)
+    if n <= SMALL or precision.digits or (allowed < _FEW_STEPS and guess is None):
         return None
     choice, sizes = argmax_per_row(reward, rows.state_ptr), bounds[1:] - bounds[:-1]
     if guess is None:
-        bias, ceiling, residual = np.zeros(n), reward.copy(), reward[choice]
+        bias, upper_value, residual = np.zeros(n), reward.copy(), reward[choice]
     else:
-        bias, ceiling, residual = guess.copy(), np.full(len(reward), np.inf), np.empty(n)
-        _back_up(rows, reward, bias, ceiling, 0.0, choice, residual)
-    rise, damping, widths, bulks = 0.0, 1.0, [], []
+        bias, upper_value, residual = guess.copy(), np.full(len(reward), np.inf), np.empty(n)
+        _bellman_step(rows, reward, bias, upper_value, 0.0, choice, residual)
+    rise, damping, widths, deviations = 0.0, 1.0, [], []
     for steps in range(1, 4 * _MOST_STEPS):
         lower, upper = _extremes(residual, bounds)
         gain = (lower + upper) / 2
         widths.append(width := float((upper - lower).max()))
-        if width <= target.aim:
+        if width <= tolerance.goal:
             terms = int((rows.indptr[1:] - rows.indptr[:-1]).max()) + 4 * steps
             noise = precision.eps * terms * (2 * np.abs(bias).max() + rise + 4)
-            if width + 2 * noise <= target.need:
+            if width + 2 * noise <= tolerance.limit:
                 return GainBounds(
                     gain, lower - noise, upper + noise, DoubleDouble(bias, 0 * bias), choice
                 )
-            if not 4 * noise < target.need:
+            if not 4 * noise < tolerance.limit:
                 return None
         residual -= gain if len(gain) == 1 else gain.repeat(sizes)
-        if len(widths) <= _EARLY:
-            # At first a few extreme states hold the bounds apart, and the bulk tells more.
+        if len(widths) <= _EARLY_STEPS:
+            # Early on, a few states dominate the span, so the deviation predicts the rate better.
             variance = np.einsum("i,i", residual, residual) / n - (residual.sum() / n) ** 2
-            bulks.append(math.sqrt(max(variance, 0)))
+            deviations.append(math.sqrt(max(variance, 0)))
         else:
-            patience = _MOST_STEPS
-        progress, factor = bulks if len(widths) <= _EARLY else widths, max(width / target.aim, 1)
-        if len(widths) > (6 if patient else 1) and _steps_left(progress, factor) > patience:
-            if damping != 1 or patience < _BRIEF:
+            allowed = _MOST_STEPS
+        progress, factor = (
+            deviations if len(widths) <= _EARLY_STEPS else widths,
+            max(width / tolerance.goal, 1),
+        )
+        if len(widths) > (6 if persist else 1) and _steps_left(progress, factor) > allowed:
+            if damping != 1 or allowed < _FEW_STEPS:
                 return None
             # The model may be periodic, which calls for shorter steps, or lazy, for longer ones.
-            damping = _DAMPED / (outflows(rows).max() if patient else 1)
-            widths, bulks = widths[-1:], bulks[-1:] if progress is bulks else [width]
+            damping = _DAMPING / (outflows(rows).max() if persist else 1)
+            widths, deviations = widths[-1:], deviations[-1:] if progress is deviations else [width]
         bias += residual if damping == 1 else damping * residual
         rise += damping * width / 2
-        _back_up(rows, reward, bias, ceiling, rise, choice, residual)
+        _bellman_step(rows, reward, bias, upper_value, rise, choice, residual)
     return None
 
 
 def _extremes(values: Floats, bounds: Ints) -> tuple[Floats, Floats]:
-    """The least and the greatest value of each group. A plain reduction is much the faster."""
+    """The least and the greatest value of each group. For one group, `min` and `max` are faster."""
     if len(bounds) == 2:
         return values.min(keepdims=True), values.max(keepdims=True)
     return np.minimum.reduceat(values, bounds[:-1]), np.maximum.reduceat(values, bounds[:-1])
 
 
 def _steps_left(sizes: list[float], factor: float) -> float:
-    """The steps that it takes to shrink by `factor`, at the rate seen over the last half."""
+    """Predict the steps until `sizes` shrinks by `factor`, from its rate over its second half."""
     steps = len(sizes) // 2
     before, now = sizes[-1 - steps], sizes[-1]
     if not 0 < now < before:

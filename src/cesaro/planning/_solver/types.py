@@ -1,26 +1,34 @@
-"""What the planner's methods are asked for, and what they hand back."""
+"""The arguments and results that the methods behind `solve` share."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.precision import Precision
-from cesaro._numerics.sparse_rows import DoubleDouble
 from cesaro._util.arrays import Floats, Ints
 
 SMALL = 64
-"""Up to this many states, exact evaluation is cheap enough to go for every digit."""
+"""Models with at most this many states are solved to full precision, since that costs little."""
 
 
 class Tolerance(NamedTuple):
-    """Widths of the bounds on the gain: one to aim for, and one to accept if rounding forbids."""
+    """Two widths for the bounds on the gain.
 
-    aim: float
-    need: float
+    A method iterates towards `goal`. If rounding prevents that, any width up to `limit` is
+    accepted.
+    """
+
+    goal: float
+    limit: float
 
 
 class GainBounds(NamedTuple):
-    """Per group, a gain between bounds. Per state, a bias and the pair to play."""
+    """The solution of a model whose states form closed groups, each with one optimal gain.
+
+    `gain`, and its proved bounds `lower` and `upper`, have an entry per group. `bias`, and the pair
+    `choice` that the policy plays, have an entry per state.
+    """
 
     gain: Floats
     lower: Floats
@@ -28,7 +36,7 @@ class GainBounds(NamedTuple):
     bias: DoubleDouble
     choice: Ints
     time: Floats = np.empty(0)
-    """A guess at the expected time to the anchor, which nothing vouches for."""
+    """An unchecked estimate of each state's expected time to its group's reference state."""
 
     @property
     def width(self) -> float:
@@ -45,4 +53,4 @@ class ScaledSolution(NamedTuple):
     error: float
     precision: Precision
     gaps: Floats | None = None
-    """Known only when the bias is the policy's own."""
+    """Each pair's gap. It is given only if `bias` is the policy's own bias."""
