@@ -24,7 +24,9 @@ from cesaro.errors import ConvergenceError
 TOLERANCE = 1e-7
 """The bracket counts as closed when its width is at most this share of its upper end."""
 
-_VIOLATED = 1 - TOLERANCE / 4
+_LOOSE_TOLERANCE = 1e-3
+"""Where the bracket cannot close, cuts are added only if they are violated by about this much."""
+
 _REWEIGHTINGS = 12
 
 
@@ -125,25 +127,33 @@ class CuttingPlanes:
     def _tighten(self) -> None:
         minor, budget = self.minor, self.minor.budget
         self._reweigh_centre(budget.spent + budget.left / 5)
-        searcher = None
-        while not self.closed:
+        if minor.n_nodes > MOST_NODES:
+            self._cut_locally(_LOOSE_TOLERANCE)
+            return
+        searcher = BranchAndBound(self._program)
+        # A rough proof comes first, as the budget may not last for a precise one.
+        for tolerance in (100 * _LOOSE_TOLERANCE, _LOOSE_TOLERANCE, TOLERANCE):
+            while not self.closed:
+                rates = self._cut_locally(tolerance)
+                # A constant of 0 is proved by showing that no confusing model exists.
+                goal = 1 - tolerance / 2 if self.lower else np.inf
+                try:
+                    found = searcher.search(rates, goal, violated=1 - tolerance / 4)
+                finally:
+                    if searcher.proven > 0:
+                        self._offer(rates / searcher.proven)
+                if not self._add_cuts(found, rates, tolerance):
+                    break
+
+    def _cut_locally(self, tolerance: float) -> Floats:
+        """Add cuts until the local search finds no more, and return the program's last rates."""
+        while True:
             rates, active = self._solve_program()
-            if self.closed or self._add_cuts(active, rates):
-                continue
-            if self._add_cuts(self._starting_cuts(rates), rates):
-                continue
-            if minor.n_nodes > MOST_NODES:
-                return
-            searcher = searcher or BranchAndBound(self._program)
-            # A constant of 0 is proved by showing that no confusing model exists.
-            goal = 1 - TOLERANCE / 2 if self.lower else np.inf
-            try:
-                found = searcher.search(rates, goal, _VIOLATED)
-            finally:
-                if searcher.proven > 0:
-                    self._offer(rates / searcher.proven)
-            if not self._add_cuts(found, rates):
-                return
+            if self.closed or not (
+                self._add_cuts(active, rates, tolerance)
+                or self._add_cuts(self._starting_cuts(rates), rates, tolerance)
+            ):
+                return rates
 
     def _reweigh_centre(self, until: float) -> None:
         """Lower the upper bound, by giving more slack to the pairs that cause the most of it."""
@@ -168,13 +178,14 @@ class CuttingPlanes:
             starts.append(Cut(self._corners[node], pairs, divergences))
         return starts
 
-    def _add_cuts(self, starts: list[Cut], rates: Floats) -> bool:
+    def _add_cuts(self, starts: list[Cut], rates: Floats, tolerance: float) -> bool:
         """Search from each start. Keep the cuts that the rates violate, and say if there is any."""
         known = {cut.divergences.tobytes() for cut in self._cuts}
         n_before = len(self._cuts)
         for start in starts:
-            cut = descend(self.minor, self._routes, start, rates, steps=20)
-            if information(cut, rates) < _VIOLATED and cut.divergences.tobytes() not in known:
+            cut = descend(self.minor, self._routes, start, rates, tolerance)
+            violated = information(cut, rates) < 1 - tolerance / 4
+            if violated and cut.divergences.tobytes() not in known:
                 known.add(cut.divergences.tobytes())
                 self._cuts.append(cut)
         return len(self._cuts) > n_before

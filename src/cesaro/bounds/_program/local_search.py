@@ -19,7 +19,8 @@ from cesaro.bounds._program.minor import Cut, Minor
 _LEAK = 1e-13
 """The chance of stopping at each step, which keeps the equations of any chain solvable."""
 
-_STEP_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 0.01])
+_MOST_STEPS = 20
+_STEP_LENGTHS = np.array([1, 0.4, 0.1, 0.01])
 
 
 def cheapest_cut(minor: Minor, potential: Floats, divergences: Floats, rates: Floats) -> Cut:
@@ -33,7 +34,7 @@ def information(cut: Cut, rates: Floats) -> float:
     return float(rates[cut.pairs] @ cut.divergences)
 
 
-def descend(minor: Minor, routes: Ints, cut: Cut, rates: Floats, steps: int) -> Cut:
+def descend(minor: Minor, routes: Ints, cut: Cut, rates: Floats, tolerance: float) -> Cut:
     """Improve a cut that has a pair for each node, while that lowers its information.
 
     Args:
@@ -41,9 +42,9 @@ def descend(minor: Minor, routes: Ints, cut: Cut, rates: Floats, steps: int) -> 
         routes: ``[target, node]``, the pair that each node plays on the cheapest way to a target.
         cut: Where to start.
         rates: A positive rate for each pair.
-        steps: The most steps to take.
+        tolerance: The accuracy to which it matters whether the information is under 1.
     """
-    for _ in range(steps):
+    for _ in range(_MOST_STEPS):
         target = _step(minor, routes, cut, rates)
         potentials = cut.potential + np.outer(_STEP_LENGTHS, target - cut.potential)
         if not np.isfinite(potentials).all():
@@ -54,7 +55,7 @@ def descend(minor: Minor, routes: Ints, cut: Cut, rates: Floats, steps: int) -> 
         if not totals[best] < before:
             break
         cut = cheapest_cut(minor, potentials[best], divergences[best], rates)
-        if before - totals[best] < max(1e-10, abs(1 - totals[best]) / 20):
+        if before - totals[best] < max(tolerance / 100, abs(1 - totals[best]) / 20):
             break
     return cut
 
