@@ -4,29 +4,25 @@ import os
 import re
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cesaro import envs, formats
 from cesaro._util import options
-from cesaro.envs.registry import Numbers, as_typed
+from cesaro.envs.registry import as_typed
 from cesaro.errors import ModelError, unknown
 from cesaro.model.mdp import MDP, Settings
-
-if TYPE_CHECKING:
-    from cesaro.gym import Environment
-    from cesaro.lq import System
 
 SHARED_OPTIONS = {
     "start": str,
     "noise": str,
     "deviation": options.Positive,
     "concentration": options.Positive,
-    "reward_range": Numbers,
+    "reward_range": options.Numbers,
     "name": str,
 }
 """The options that every model takes, and how each is read from text."""
 
-_SUFFIX = "|".join(map(re.escape, formats.SUFFIXES))
+_SUFFIX = "|".join(map(re.escape, formats.FORMATS))
 
 
 class Source(NamedTuple):
@@ -75,57 +71,49 @@ def load(model: Any, **given: Any) -> Any:
     """
     source = parse(model) if isinstance(model, str | os.PathLike) else None
     own = (source.options if source else {}) | given
-    if system := _system(source or model, own):
-        return system
     shared = {key: own.pop(key) for key in SHARED_OPTIONS if key in own}
-    return _with_settings(_open(source, own) if source else _adopt(model, own), shared)
+    loaded = _from_source(source, own) if source else _from_object(model, own)
+    if isinstance(loaded, MDP):
+        return _with_settings(loaded, shared)
+    for key in shared.keys() - {"name"}:
+        raise unknown(f"option of {loaded.name}", key, ["name"])
+    return loaded.replace(**shared) if shared else loaded
 
 
 def load_mdp(model: Any, **given: Any) -> MDP:
-    """`load`, for what cannot work on a linear-quadratic system."""
+    """`load`, but refusing a linear-quadratic system."""
     if not isinstance(mdp := load(model, **given), MDP):
         raise ModelError(f"{mdp.name} is a linear-quadratic system, but this needs a finite MDP")
     return mdp
 
 
-def _system(source: Any, own: dict[str, Any]) -> "System | None":
-    """The linear-quadratic system that is meant, if one is. Of the shared options it takes name."""
-    if isinstance(source, MDP) or (isinstance(source, Source) and _surely_finite(source)):
-        return None  # Without the time that the imports take.
-    from cesaro import lq
-    from cesaro.lq.files import holds_system
-
-    given = {key: value for key, value in own.items() if key != "name"}
-    if isinstance(source, Source) and source.kind == "builtin" and source.name in lq.MODELS:
-        source, given = options.call(source.name, lq.MODELS[source.name], given), {}
-    elif isinstance(source, Source) and source.kind == "file" and holds_system(Path(source.name)):
-        source = lq.read(source.name)
-    if not isinstance(source, lq.System):
-        return None
-    for key in given:
-        raise unknown(f"option of {source.name}", key, ["name"])
-    return source.replace(name=own["name"]) if "name" in own else source
-
-
-def _surely_finite(source: Source) -> bool:
-    if source.kind == "file":
-        return Path(source.name).suffix.lower() not in (".json", ".npz")
-    return source.kind == "gym" or source.name in envs.MODELS
-
-
-def _open(source: Source, own: dict[str, Any]) -> MDP:
-    if source.kind == "builtin":
-        return envs.MODELS[source.name](**own)
+def _from_source(source: Source, own: dict[str, Any]) -> Any:
+    """The MDP or the linear-quadratic system that a name or a path refers to."""
     if source.kind == "gym":
         from cesaro.gym import to_mdp
 
         return to_mdp(source.name, **own)
+    if source.kind == "builtin" and source.name in envs.MODELS:
+        return envs.MODELS[source.name](**own)
+    from cesaro import lq
+
+    if source.kind == "builtin":
+        return options.call(source.name, lq.MODELS[source.name], own)
+    if lq.files.holds_system(Path(source.name)):
+        return _from_object(lq.read(source.name), own)
     return formats.read(Path(source.name), **own)
 
 
-def _adopt(model: Any, own: Any) -> MDP:
+def _from_object(model: Any, own: Any) -> Any:
+    """The MDP of an environment or a table, or else the given model itself."""
     if isinstance(model, MDP):
         return model.replace(**own) if own else model
+    from cesaro import lq
+
+    if isinstance(model, lq.System):
+        for key in own:
+            raise unknown(f"option of {model.name}", key, ["name"])
+        return model
     if hasattr(model, "observation_space"):
         from cesaro.gym import to_mdp
 
@@ -151,7 +139,7 @@ def _with_settings(mdp: MDP, shared: dict[str, Any]) -> MDP:
         if start.isdecimal():
             changes["start"] = int(start)
         elif "/" in start:
-            changes["start"] = options.check("start", start, Numbers)
+            changes["start"] = options.check("start", start, options.Numbers)
     labelled = isinstance(start, Integral) and str(start) in (mdp.state_labels or ())
     if labelled and mdp.state_number(str(start)) != start:
         raise ModelError(
@@ -163,7 +151,7 @@ def _with_settings(mdp: MDP, shared: dict[str, Any]) -> MDP:
     return mdp.replace(**Settings(name=name) | changes)
 
 
-def environment(model: Any, render_mode: None = None, **given: Any) -> "Environment":
+def environment(model: Any, render_mode: None = None, **given: Any) -> Any:
     """What ``gymnasium.make`` calls for Cesaro's environments: `load`, as an environment."""
     from cesaro.gym import Environment
 

@@ -13,7 +13,7 @@ from cesaro.errors import ModelError, unknown
 _Built = TypeVar("_Built")
 
 
-def _as_number(value: object) -> object:
+def _whole_number(value: object) -> object:
     """Let a whole number be written ``1e6``, and keep ``True`` from passing for 1."""
     if isinstance(value, bool):
         raise ValueError("input should be a whole number")
@@ -22,14 +22,20 @@ def _as_number(value: object) -> object:
     return value
 
 
-Whole = Annotated[int, Field(ge=0), BeforeValidator(_as_number)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_as_number)]
+Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_whole_number)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Level = Annotated[float, Field(gt=0, lt=1)]
 """A probability strictly between 0 and 1, such as a confidence level delta."""
+Numbers = Annotated[
+    list[Finite],
+    BeforeValidator(lambda given: given.split("/") if isinstance(given, str) else given),
+    Field(min_length=1),
+]
+"""A list that may be typed ``0.2/0.5``, since commas stand between options."""
 
 
 @cache
@@ -43,17 +49,17 @@ def check(name: str, value: object, annotation: Any) -> Any:
         return _adapter(annotation).validate_python(value)
     except ValidationError as error:
         reasons = dict.fromkeys(
-            _wish(problem["type"], problem["msg"]) for problem in error.errors()
+            _requirement(problem["type"], problem["msg"]) for problem in error.errors()
         )
         raise ModelError(f"{name} is {value!r:.80}, but should {' or '.join(reasons)}") from None
 
 
-def _wish(kind: str, message: str) -> str:
-    """Pydantic's complaint, as words that can follow "should"."""
+def _requirement(kind: str, message: str) -> str:
+    """A Pydantic error message, reworded to follow the word "should"."""
     if kind.startswith("int_parsing"):
         return "be a whole number of at most 18 digits, such as 1000 or 1e6"
-    wish = re.search(r"\bshould (.*?)(, unable to parse.*)?$", message)
-    return wish[1] if wish else f"be valid ({message})"
+    found = re.search(r"\bshould (.*?)(, unable to parse.*)?$", message)
+    return found[1] if found else f"be valid ({message})"
 
 
 @cache
@@ -70,7 +76,7 @@ def defaults(target: Callable[..., Any]) -> dict[str, Any]:
 
 
 def split(spec: str) -> tuple[str, dict[str, str]]:
-    """Read ``name:key=value,key=value``."""
+    """Split ``name:key=value,key=value`` into the name and the text of each option."""
     name, _, rest = spec.partition(":")
     options: dict[str, str] = {}
     for item in filter(str.strip, rest.split(",")):

@@ -1,4 +1,9 @@
-"""Grid worlds, drawn as text."""
+"""Grid worlds from ASCII maps, including the two-room and four-room benchmarks.
+
+The two benchmarks are those of Bourel, Maillard and Talebi (2020), "Tightening exploration in
+upper confidence reinforcement learning". A move goes as intended with probability `success`, to
+each side with probability `sideways`, and nowhere with 1 - success - 2 sideways.
+"""
 
 import re
 from pathlib import Path
@@ -7,14 +12,16 @@ from typing import Annotated, Unpack
 import numpy as np
 from pydantic import Field
 
+from cesaro._util.files import read_text
 from cesaro._util.options import Count, Finite, Probability
-from cesaro.envs.registry import assemble, builtin, check_size
+from cesaro.envs.assembly import assemble, check_size
+from cesaro.envs.registry import builtin
 from cesaro.errors import ModelError
 from cesaro.model.mdp import MDP, Settings
 
 _STEPS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 # Each action's intended step, its two sideways steps, and no step.
-_SLIPS = [(0, 2, 3, 4), (1, 2, 3, 4), (2, 0, 1, 4), (3, 0, 1, 4)]
+_OUTCOMES_OF_ACTION = [(0, 2, 3, 4), (1, 2, 3, 4), (2, 0, 1, 4), (3, 0, 1, 4)]
 _Side = Annotated[Count, Field(ge=5)]
 
 
@@ -38,14 +45,14 @@ def grid(
         size: The side of an open square, in place of a map: 5 by default.
         success: The chance that a move goes as intended. Walls and edges block.
         sideways: The chance of slipping to each side, by default a third of what `success`
-            leaves. Otherwise the walker stays.
+            leaves. Otherwise the agent stays.
         goal_reward: What any action pays in a goal, before it leads back to the start.
-        absorbing: Whether a goal instead keeps the walker, and pays at every step.
+        absorbing: Whether a goal instead keeps the agent, and pays at every step.
     """
     if map is not None and size is not None:
         raise ModelError("grid takes a map or a size, not both")
-    rows = _room(size or 5, size or 5) if map is None else _read_map(map)
-    return _walk(rows, success, sideways, goal_reward, absorbing, settings)
+    rows = _open_floor(size or 5, size or 5) if map is None else _read_map(map)
+    return _grid_model(rows, success, sideways, goal_reward, absorbing, settings)
 
 
 @builtin
@@ -60,7 +67,7 @@ def two_rooms(
 
     The grid is `size` cells wide and two fewer high. The other options are those of `grid`.
     """
-    return _walk(_two_rooms(size), success, sideways, goal_reward, False, settings)
+    return _grid_model(_two_rooms(size), success, sideways, goal_reward, False, settings)
 
 
 @builtin
@@ -75,12 +82,12 @@ def four_rooms(
 
     The grid is `size` cells wide and high. The other options are those of `grid`.
     """
-    rows, middle = _room(size, size), size // 2
+    rows, middle = _open_floor(size, size), size // 2
     doors = (middle - 1) // 2, (size + middle) // 2
     split = "." * middle + "#" + "." * (size - middle - 1)
     rows = [row if at in doors else split for at, row in enumerate(rows)]
     rows[middle] = "".join("." if at in doors else "#" for at in range(size))
-    return _walk(rows, success, sideways, goal_reward, False, settings)
+    return _grid_model(rows, success, sideways, goal_reward, False, settings)
 
 
 @builtin
@@ -95,24 +102,24 @@ def lecture_grid(
     The goal pays 1. If it is `absorbing`, every policy that reaches it has the optimal gain,
     and only the bias tells them apart.
     """
-    return _walk(_two_rooms(size), success, 0.0, 1.0, absorbing, settings)
+    return _grid_model(_two_rooms(size), success, 0.0, 1.0, absorbing, settings)
 
 
-def _room(height: int, width: int) -> list[str]:
+def _open_floor(height: int, width: int) -> list[str]:
     check_size(16 * height * width)
     return ["." * width] * height
 
 
 def _two_rooms(size: int) -> list[str]:
-    rows = _room(size - 2, size)
+    rows = _open_floor(size - 2, size)
     rows[len(rows) // 2] = "#" * (size // 2) + "." + "#" * (size - size // 2 - 1)
     return rows
 
 
-def _read_map(drawing: list[str] | str | Path) -> list[str]:
-    if isinstance(drawing, Path) or str(drawing).lower().endswith(".txt"):
-        drawing = Path(str(drawing)).read_text("utf-8-sig", errors="replace")
-    lines = re.split(r"[/\n]", drawing) if isinstance(drawing, str) else drawing
+def _read_map(ascii_map: list[str] | str | Path) -> list[str]:
+    if isinstance(ascii_map, Path) or str(ascii_map).lower().endswith(".txt"):
+        ascii_map = read_text(str(ascii_map))
+    lines = re.split(r"[/\n]", ascii_map) if isinstance(ascii_map, str) else ascii_map
     rows = [line.strip().upper() for line in lines if line.strip()]
     for number, row in enumerate(rows, 1):
         if stray := re.search(r"[^.#SGH]", row):
@@ -127,7 +134,7 @@ def _read_map(drawing: list[str] | str | Path) -> list[str]:
     return rows
 
 
-def _mark_ends(text: str) -> str:
+def _place_start_and_goal(text: str) -> str:
     """Put S on the first floor cell and G on the last, where the map lacks them."""
     if "S" not in text:
         text = text.replace(".", "S", 1)
@@ -138,7 +145,7 @@ def _mark_ends(text: str) -> str:
     return text
 
 
-def _walk(
+def _grid_model(
     rows: list[str],
     success: float,
     sideways: float | None,
@@ -150,7 +157,7 @@ def _walk(
     stay = 1 - success - 2 * sideways
     if stay < -1e-15:
         raise ModelError(f"success + 2 sideways is {1 - stay:g}, but should be at most 1")
-    rows = _mark_ends("\n".join(rows)).split("\n")
+    rows = _place_start_and_goal("\n".join(rows)).split("\n")
     cells = np.frombuffer("".join(rows).encode(), "S1").reshape(len(rows), -1)
     y, x = np.nonzero(cells != b"#")
     kind, here = cells[y, x], np.arange(len(y), dtype=np.int32)
@@ -161,7 +168,7 @@ def _walk(
     start, goal = int((kind == b"S").argmax()), kind == b"G"
     steps[kind == b"H"] = start
     steps[goal] = here[goal, None] if absorbing else start
-    usual = Settings(
+    defaults = Settings(
         start=start,
         state_labels=[f"r{i}c{j}" for i, j in zip(y.tolist(), x.tolist(), strict=True)],
         action_labels=list(_STEPS),
@@ -169,4 +176,4 @@ def _walk(
     )
     probability = success, sideways, sideways, stay if stay > 1e-15 else 0
     reward = np.where(goal, goal_reward, 0)[:, None]
-    return assemble(steps[:, _SLIPS], probability, reward, usual | settings)
+    return assemble(steps[:, _OUTCOMES_OF_ACTION], probability, reward, defaults | settings)

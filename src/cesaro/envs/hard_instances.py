@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Unpack
 import numpy as np
 from pydantic import Field
 
-from cesaro._util.options import Count, Finite, Level, Positive, Probability, Whole
-from cesaro.envs.registry import Numbers, assemble, builtin, check_size
+from cesaro._util.options import Count, Finite, Level, Numbers, Positive, Probability, Whole
+from cesaro.envs.assembly import assemble, check_size
+from cesaro.envs.registry import builtin
 from cesaro.errors import ModelError
 from cesaro.model.mdp import MDP, Settings
 
@@ -77,32 +78,34 @@ def jaksch(
         advantage: The paper's epsilon, by default sqrt(x k A' / T) / 5.
         seed: Which pair is the better one.
     """
-    blocks, tries, switch = states // 2, (actions - 1) // 2, 4 / diameter
+    blocks, n_switching, switch = states // 2, (actions - 1) // 2, 4 / diameter
     check_size(4 * blocks * actions)
-    advantage = advantage or (switch * blocks * tries / horizon) ** 0.5 / 5
+    advantage = advantage or (switch * blocks * n_switching / horizon) ** 0.5 / 5
     if switch + advantage > 1:
         raise ModelError(f"4 / diameter + advantage is {switch + advantage:g}, more than 1")
     here = np.arange(2 * blocks)[:, None]
-    target = np.tile(here, 2 * tries + 1)
-    target[:, :tries] ^= 1
+    target = np.tile(here, 2 * n_switching + 1)
+    target[:, :n_switching] ^= 1
     block = np.arange(blocks)[:, None]
-    children = block * tries + np.arange(1, tries + 1)
-    target[::2, tries] = 2 * (np.maximum(block[:, 0] - 1, 0) // tries)
-    target[::2, tries + 1 :] = 2 * np.where(children < blocks, children, block)
-    trying = np.arange(2 * tries + 1) < tries
-    chance = np.tile(np.where(trying, switch, 1.0), (2 * blocks, 1))
-    lucky_block, lucky_action = np.random.default_rng(seed).integers((blocks, tries))
-    chance[2 * lucky_block, lucky_action] += advantage
-    usual = Settings(
+    children = block * n_switching + np.arange(1, n_switching + 1)
+    target[::2, n_switching] = 2 * (np.maximum(block[:, 0] - 1, 0) // n_switching)
+    target[::2, n_switching + 1 :] = 2 * np.where(children < blocks, children, block)
+    switches = np.arange(2 * n_switching + 1) < n_switching
+    chance = np.tile(np.where(switches, switch, 1.0), (2 * blocks, 1))
+    best_block, best_action = np.random.default_rng(seed).integers((blocks, n_switching))
+    chance[2 * best_block, best_action] += advantage
+    defaults = Settings(
         state_labels=[f"{level}{k}" for k in range(blocks) for level in ("low", "high")],
         action_labels=[
-            *(f"try{a}" for a in range(tries)),
+            *(f"try{a}" for a in range(n_switching)),
             "parent",
-            *(f"child{a}" for a in range(tries)),
+            *(f"child{a}" for a in range(n_switching)),
         ],
     )
     moves = np.stack(np.broadcast_arrays(target, here), 2)
-    return assemble(moves, np.stack([chance, 1 - chance], 2), here % 2 * trying, usual | settings)
+    return assemble(
+        moves, np.stack([chance, 1 - chance], 2), here % 2 * switches, defaults | settings
+    )
 
 
 @builtin
@@ -113,20 +116,20 @@ def trap(good: Literal["left", "right"] = "right", **settings: Unpack[Settings])
     which, but too late: every learner has linear regret for one of the two values of `good`.
     """
     doors = [1, 2] if good == "left" else [2, 1]
-    usual = Settings(state_labels=["hall", "garden", "pit"], action_labels=["left", "right"])
+    defaults = Settings(state_labels=["hall", "garden", "pit"], action_labels=["left", "right"])
     moves = np.array([doors, [1, 1], [2, 2]])[:, :, None]
-    return assemble(moves, 1, [[0], [1], [0]], usual | settings)
+    return assemble(moves, 1, [[0], [1], [0]], defaults | settings)
 
 
 @builtin
 def three_state(delta: Level = 0.005, **settings: Unpack[Settings]) -> MDP:
-    """The example of the span literature: diameter about 1 / delta, but bias span about 1.
+    """The example of Fruit et al. (2018) for SCAL: diameter about 1 / delta, but bias span about 1.
 
     State 1 is reached only with probability `delta`, and the optimal policy, which stays in
     state 2 for a gain of 2/3, has no need of it.
     """
     moves = np.array([[1, 2], [0, 0], [1, 0], [2, 2]])
     probability = [(delta, 1 - delta), (1.0, 0.0)] * 2
-    usual = Settings(action_labels=[["move"], ["move"], ["move", "stay"]])
+    defaults = Settings(action_labels=[["move"], ["move"], ["move", "stay"]])
     reward = 0, 1 / 3, 2 / 3, 2 / 3
-    return assemble(moves, probability, reward, usual | settings, np.array([1, 1, 2]))
+    return assemble(moves, probability, reward, defaults | settings, np.array([1, 1, 2]))

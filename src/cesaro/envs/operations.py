@@ -1,4 +1,4 @@
-"""Models of everyday decisions: a queue, a stock and a field."""
+"""Models from operations research: admission control, inventory and crop rotation."""
 
 import math
 from typing import Annotated, Unpack
@@ -8,7 +8,8 @@ from pydantic import Field
 
 from cesaro._util.arrays import index_in_row, row_indices, sizes_to_indptr
 from cesaro._util.options import Count, Finite, Probability
-from cesaro.envs.registry import assemble, builtin, check_size, line
+from cesaro.envs.assembly import assemble, birth_death_successors, check_size
+from cesaro.envs.registry import builtin
 from cesaro.errors import ModelError
 from cesaro.model.mdp import MDP, Settings
 
@@ -31,12 +32,12 @@ def queue(
     """
     if arrival + service > 1:
         raise ModelError(f"arrival + service is {arrival + service:g}, but should be at most 1")
-    moves = line(capacity + 1, 2).reshape(-1, 3)[:-1]
+    moves = birth_death_successors(capacity + 1, 2).reshape(-1, 3)[:-1]
     length, admit = np.divmod(np.arange(len(moves)), 2)
     laws = np.array([(service, 1 - service, 0), (service, 1 - (service + arrival), arrival)])
     reward = payment * arrival * admit - holding * length
-    usual = Settings(action_labels=["reject", "admit"])
-    return assemble(moves, laws[admit], reward, usual | settings, np.bincount(length))
+    defaults = Settings(action_labels=["reject", "admit"])
+    return assemble(moves, laws[admit], reward, defaults | settings, np.bincount(length))
 
 
 @builtin
@@ -70,8 +71,8 @@ def inventory(
     sold = np.minimum(asked[:, None], asked) @ law
     cost = order_cost * (order > 0) + unit_cost * order + holding * stocked
     reward = price * sold[np.minimum(stocked, customers)] - cost
-    usual = Settings(action_labels=[f"order {count}" for count in range(max_order + 1)])
-    return assemble(left[stocked], law[::-1], reward, usual | settings, n_actions)
+    defaults = Settings(action_labels=[f"order {count}" for count in range(max_order + 1)])
+    return assemble(left[stocked], law[::-1], reward, defaults | settings, n_actions)
 
 
 _SOILS, _PESTS = ("poor", "fair", "rich"), ("clean", "infested")
@@ -93,15 +94,15 @@ def crop_rotation(**settings: Unpack[Settings]) -> MDP:
     a season's margin on a scale of 0 to 1, with Beta noise.
     """
     P, R = np.zeros((6, 3, 6)), np.zeros((6, 3))
-    neighbours = np.eye(3)[line(3, 1)[:, 0]]
+    neighbours = np.eye(3)[birth_death_successors(3, 1)[:, 0]]
     for action, (margin, spared, drift, pests) in enumerate(_PRACTICES.values()):
         P[:, action] = np.kron(np.array(drift) @ neighbours, [(1 - p, p) for p in pests])
         R[:, action] = np.kron(margin, (1, spared))
-    usual = Settings(
+    defaults = Settings(
         state_labels=[f"{soil} {pests}" for soil in _SOILS for pests in _PESTS],
         action_labels=list(_PRACTICES),
         start="fair clean",
     )
     if settings.get("noise", "beta") == "beta":
-        usual |= Settings(noise="beta", concentration=20)
-    return MDP(P, R, **usual | settings)
+        defaults |= Settings(noise="beta", concentration=20)
+    return MDP(P, R, **defaults | settings)

@@ -1,4 +1,7 @@
-"""Random models. The same options and seed give the same model."""
+"""Random MDPs, including the Garnets of Archibald, McKinnon and Thomas (1995).
+
+The same options and seed always give the same model.
+"""
 
 from typing import Literal, Unpack
 
@@ -6,7 +9,8 @@ import numpy as np
 
 from cesaro._util.arrays import Ints
 from cesaro._util.options import Count, Probability, Whole
-from cesaro.envs.registry import assemble, builtin, check_size
+from cesaro.envs.assembly import assemble, check_size
+from cesaro.envs.registry import builtin
 from cesaro.errors import ModelError
 from cesaro.model.mdp import MDP, Settings
 
@@ -41,11 +45,12 @@ def random(
     successors = _successors(rng, states, actions, branching)
     order = rng.permutation(states)
     following = np.roll(order, -1)[np.argsort(order)]
-    # Turning a row around the circle of states keeps its successors distinct.
-    turn = following[:, None] - successors[:, :, 0]
+    # Shift each row modulo `states`, so that its first successor is the next state of the cycle.
+    # A shift keeps the row's successors distinct.
+    shift = following[:, None] - successors[:, :, 0]
     if not ergodic:
-        turn *= np.arange(actions) == rng.integers(actions, size=(states, 1))
-    successors = (successors + turn[:, :, None]) % states
+        shift *= np.arange(actions) == rng.integers(actions, size=(states, 1))
+    successors = (successors + shift[:, :, None]) % states
     if ergodic:
         successors[0, successors[0].all(axis=1), -1] = 0
     probability = rng.dirichlet(np.ones(branching), (states, actions))
@@ -84,11 +89,11 @@ def _successors(rng: np.random.Generator, states: int, actions: int, branching: 
         everything = np.tile(np.arange(states, dtype=np.int32), (states, actions, 1))
         return rng.permuted(everything, axis=2)[:, :, :branching]
     drawn = rng.integers(states, size=(states * actions, branching), dtype=np.int32)
-    open_rows = np.arange(len(drawn))
-    while len(open_rows):
-        rows = np.sort(drawn[open_rows])
+    unfinished = np.arange(len(drawn))
+    while len(unfinished):
+        rows = np.sort(drawn[unfinished])
         repeated = rows[:, 1:] == rows[:, :-1]
         rows[:, 1:][repeated] = rng.integers(states, size=np.count_nonzero(repeated))
-        drawn[open_rows] = rows
-        open_rows = open_rows[repeated.any(axis=1)]
+        drawn[unfinished] = rows
+        unfinished = unfinished[repeated.any(axis=1)]
     return drawn.reshape(states, actions, branching)

@@ -1,4 +1,8 @@
-"""RiverSwim."""
+"""RiverSwim, the chain of Strehl and Littman (2008) that rewards persistent exploration.
+
+"Left" moves towards state 0 and pays a little there. "Right" often fails, and pays most in the
+last state.
+"""
 
 from typing import Annotated, Literal, Unpack
 
@@ -6,11 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from cesaro._util.options import Count, Finite
-from cesaro.envs.registry import assemble, builtin, line
+from cesaro.envs.assembly import assemble, birth_death_successors
+from cesaro.envs.registry import builtin
 from cesaro.model.mdp import MDP, Settings
 
 # The chances of moving back, staying and moving on, under "left" and under "right".
-_CURRENTS = {
+_MOVE_PROBABILITIES = {
     "usual": [(1, 0, 0), (0.05, 0.6, 0.35)],
     "coded": [(1, 0, 0), (0.05, 0.55, 0.4)],
     "ergodic": [(0.999, 0.0005, 0.0005), (0.05, 0.55, 0.4)],
@@ -34,8 +39,8 @@ def riverswim(
         left_reward: What "left" pays in the first state: 0.05 if usual, else 0.005.
         right_reward: What "right" pays in the last state.
     """
-    moves = line(n, 2)
-    probability = np.tile(_CURRENTS[variant], (n, 1, 1))
+    moves = birth_death_successors(n, 2)
+    probability = np.tile(_MOVE_PROBABILITIES[variant], (n, 1, 1))
     if variant == "usual":
         probability[[0, -1], 1] = (0, 0.4, 0.6), (0.4, 0.6, 0)
     if left_reward is None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints
-from cesaro.envs.registry import assemble
+from cesaro.envs.assembly import assemble
 from cesaro.errors import ModelError, unknown
 from cesaro.formats._tabular.numbering import label_order, look_up
 from cesaro.formats._tabular.reader import Table, read_table

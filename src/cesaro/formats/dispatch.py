@@ -1,34 +1,31 @@
 """Choosing a file's format by its suffix."""
 
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from cesaro._util import options
 from cesaro._util.files import MAX_ROWS, AnyPath, existing
+from cesaro._util.registry import Registry
 from cesaro.errors import ModelError, unknown
 from cesaro.model.mdp import MDP, Settings
 
-SUFFIXES = {
-    ".csv": "transitions_table",
-    ".tsv": "transitions_table",
-    ".txt": "transitions_table",
-    ".json": "json",
-    ".npz": "npz",
-    ".drn": "drn",
-}
-"""The module that reads and writes each kind of file. Each is imported when it is needed."""
+FORMATS: Registry[ModuleType] = Registry(
+    "file format",
+    dict.fromkeys([".csv", ".tsv", ".txt"], "cesaro.formats.transitions_table")
+    | {f".{name}": f"cesaro.formats.{name}" for name in ("json", "npz", "drn")},
+)
+"""The module that reads and writes the files of each suffix."""
 
 
 def format_of(path: AnyPath) -> ModuleType:
     """The module whose `read` and `write` handle a file."""
-    if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
+    if (suffix := Path(path).suffix.lower()) not in FORMATS:
         raise ModelError(
             f"{path} is no model file that Cesaro knows: its name should end in "
-            f"{', '.join(SUFFIXES)}. Save a spreadsheet as CSV"
+            f"{', '.join(FORMATS)}. Save a spreadsheet as CSV"
         )
-    return import_module(f"cesaro.formats.{SUFFIXES[suffix]}")
+    return FORMATS[suffix]
 
 
 def read(path: AnyPath, **given: Any) -> MDP:
@@ -42,7 +39,7 @@ def read(path: AnyPath, **given: Any) -> MDP:
     try:
         mdp: MDP = reader(file, **checked)
     except ModelError as error:
-        # The model's own messages name options as Python spells them, and know of no file.
+        # MDP's messages give options in Python's syntax, and do not name the file.
         cause = str(error).replace("the option renormalize=True", f"{path}:renormalize=true")
         cause = cause.replace("pass layout='pymdptoolbox'", f"use {path}:layout=pymdptoolbox")
         raise ModelError(cause if cause.startswith(str(file)) else f"{file}: {cause}") from None

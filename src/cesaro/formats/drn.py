@@ -1,4 +1,7 @@
-"""Storm's explicit format, DRN. Cesaro's own settings ride along in a comment."""
+"""DRN, the explicit format of the Storm model checker.
+
+Settings that DRN has no place for, such as the noise, are written as JSON in a comment.
+"""
 
 import json
 import math
@@ -12,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from cesaro._util import numerals
 from cesaro._util.arrays import index_in_row, row_indices
 from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError, unknown
-from cesaro.formats._tabular import numerals
 from cesaro.formats.header import header_of, parse_object, settings_of
 from cesaro.formats.loss import warn_of_loss
 from cesaro.model import MDP

@@ -1,4 +1,4 @@
-"""What a model file says besides its transitions, and the model that the two make together."""
+"""The header of a JSON, NPZ or DRN file: the format's version, and the model's settings."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro._util.options import Finite, check
 from cesaro.errors import ModelError, refuse_newer, unknown
 from cesaro.model.mdp import MDP, Settings
@@ -74,16 +73,3 @@ def settings_of(header: dict[str, Any], path: Path, renormalize: bool) -> Settin
     if settings.get("name", "mdp") == "mdp":
         settings["name"] = path.stem
     return settings  # type: ignore[no-any-return]
-
-
-def outcome_columns(mdp: MDP) -> tuple[Ints, Ints, Floats, Floats]:
-    """The pair, successor, probability and reward of each of a model's outcomes."""
-    indptr, *rest = mdp.outcomes
-    return row_indices(indptr), *rest  # type: ignore[return-value]
-
-
-def number_pairs(state: Ints, action: Ints, n_states: int) -> tuple[Ints, Ints, Ints]:
-    """The `state_ptr` and `actions` of the pairs that some rows name, and each row's pair."""
-    width = int(action.max()) + 1
-    keys, pair = np.unique(state * width + action, return_inverse=True)
-    return sizes_to_indptr(np.bincount(keys // width, minlength=n_states)), keys % width, pair

@@ -8,14 +8,8 @@ import numpy as np
 
 from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError
-from cesaro.formats.header import (
-    check_version,
-    header_of,
-    number_pairs,
-    outcome_columns,
-    parse_object,
-    settings_of,
-)
+from cesaro.formats.header import check_version, header_of, parse_object, settings_of
+from cesaro.formats.outcomes import number_pairs, outcome_columns
 from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import numbers, whole_numbers
 

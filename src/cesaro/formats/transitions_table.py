@@ -14,8 +14,8 @@ from cesaro.formats._tabular.numbering import Numbered, label_order, look_up, nu
 from cesaro.formats._tabular.reader import Table, clean, read_table
 from cesaro.formats._tabular.sheet import heading_key
 from cesaro.formats._tabular.writer import protect, write_table
-from cesaro.formats.header import number_pairs, outcome_columns
 from cesaro.formats.loss import warn_of_loss
+from cesaro.formats.outcomes import number_pairs, outcome_columns
 from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import ROW_TOLERANCE
 
@@ -53,13 +53,13 @@ def from_table(source: Any, settings: Settings, encoding: str = "utf-8") -> MDP:
 
     numbers = own if actions.plain else index_in_row(state_ptr)
     if table.filled("action_number").any():
-        given = _whole(table, "action_number", pair)
+        given = _whole_per_group(table, "action_number", pair)
         state_ptr, numbers, pair = number_pairs(states.rows, given[pair], len(states.labels))
         if len(numbers) < len(own):
             raise ModelError(f"{table.name}: two actions of a state have the same action_number")
         own[pair] = actions.rows
     names = np.array(actions.labels, object)[own].tolist()
-    found = _law(table)
+    found = _reward_law(table)
     if not states.plain:
         found["state_labels"] = states.labels
     if np.array_equal(numbers, own):
@@ -79,15 +79,19 @@ def _states(table: Table) -> Numbered:
     labels, codes = table.codes("state")
     if not table.filled("state_number").any():
         return number_labels(labels, codes)
-    order = np.argsort(_whole(table, "state_number", codes), kind="stable")
+    order = np.argsort(_whole_per_group(table, "state_number", codes), kind="stable")
     return number_labels(labels, codes, order)
 
 
 def _start(table: Table, states: Numbered) -> Any:
     """The state that the column start names, the law in start_probability, or the first state."""
-    label, spread = _one_text(table, "start"), table.filled("start_probability").any()
+    label, spread = _single_text(table, "start"), table.filled("start_probability").any()
     if label is None:
-        return np.nan_to_num(_one_each(table, "start_probability", states.rows)) if spread else 0
+        return (
+            np.nan_to_num(_number_per_group(table, "start_probability", states.rows))
+            if spread
+            else 0
+        )
     row = int(table.filled("start").argmax())
     if spread:
         raise table.error(row, "give start or start_probability, not both")
@@ -106,11 +110,11 @@ def _check_probabilities(table: Table, pair: Ints, probability: Floats, renormal
             row,
             f"the probabilities of state {table.cell('state', row)!r}, action "
             f"{table.cell('action', row)!r} sum to {sums[row]:.10g}"
-            + (_remedy(table, row) if sums[row] > 0 else ""),
+            + (_sum_advice(table, row) if sums[row] > 0 else ""),
         )
 
 
-def _remedy(table: Table, row: int) -> str:
+def _sum_advice(table: Table, row: int) -> str:
     """A label that is spelt in two ways splits a pair in two, which scaling would only hide."""
     for column in "state", "action":
         own = table.cell(column, row)
@@ -121,7 +125,7 @@ def _remedy(table: Table, row: int) -> str:
     return f"; to scale them to 1, use {option}"
 
 
-def _one_each(table: Table, column: str, group: Ints) -> Floats:
+def _number_per_group(table: Table, column: str, group: Ints) -> Floats:
     """The one number that each group of rows gives in a column, or NaN if it leaves it blank."""
     values = table.numbers(column, blank=np.nan, beside=_NUMBERS)
     rows = np.flatnonzero(~np.isnan(values))
@@ -135,7 +139,7 @@ def _one_each(table: Table, column: str, group: Ints) -> Floats:
     return agreed
 
 
-def _one_text(table: Table, column: str) -> str | None:
+def _single_text(table: Table, column: str) -> str | None:
     """The one text that a column holds, on one row or on many."""
     if not table.filled(column).any():
         return None
@@ -147,19 +151,19 @@ def _one_text(table: Table, column: str) -> str | None:
     return first
 
 
-def _whole(table: Table, column: str, group: Ints) -> Ints:
-    values = _one_each(table, column, group)
+def _whole_per_group(table: Table, column: str, group: Ints) -> Ints:
+    values = _number_per_group(table, column, group)
     good = (values >= 0) & (values < 2**31) & (values == np.trunc(values))
     for row in np.flatnonzero(~good[group])[:1]:
         raise table.error(row, f"{column} should be a whole number")
     return values.astype(np.int64)
 
 
-def _law(table: Table) -> Settings:
+def _reward_law(table: Table) -> Settings:
     """The reward law and range, each of which stands once in its column, or on every row."""
     everything = np.zeros(len(table), np.int64)
     given = {
-        column: float(_one_each(table, column, everything)[0])
+        column: float(_number_per_group(table, column, everything)[0])
         for column in _LAW
         if table.filled(column).any()
     }
@@ -168,7 +172,7 @@ def _law(table: Table) -> Settings:
         raise ModelError(f"{table.name}: reward_low and reward_high should be given together")
     if "reward_low" in given:
         law["reward_range"] = given["reward_low"], given["reward_high"]
-    law["noise"] = (_one_text(table, "noise") or "exact").lower()
+    law["noise"] = (_single_text(table, "noise") or "exact").lower()
     return law
 
 
@@ -187,7 +191,7 @@ def write(mdp: MDP, path: Path) -> None:
     state, names = mdp.pair_state[pair], as_arrow(protect(states))
     cells = names.take(state), as_arrow(protect(pairs)).take(pair), names.take(next_state)
     columns = dict(zip(COLUMNS, (*cells, probability, reward), strict=True))
-    once = _unusual_law(mdp, reward)
+    once = _non_default_law(mdp, reward)
     if len(support := np.flatnonzero(mdp.start)) > 1:
         columns["start_probability"] = np.full(len(pair), np.nan)
         columns["start_probability"][np.searchsorted(state, support)] = mdp.start[support]
@@ -202,7 +206,7 @@ def write(mdp: MDP, path: Path) -> None:
     write_table(path, columns)
 
 
-def _unusual_law(mdp: MDP, reward: Floats) -> dict[str, Any]:
+def _non_default_law(mdp: MDP, reward: Floats) -> dict[str, Any]:
     """Those parts of the reward law that a reader would not assume."""
     law: dict[str, Any] = {"deviation": mdp.deviation, "concentration": mdp.concentration}
     extremes = reward.min(), reward.max()

@@ -1,5 +1,6 @@
 """Any model as a Gymnasium environment."""
 
+from bisect import bisect_left
 from operator import index
 from typing import Any
 
@@ -9,12 +10,12 @@ from gymnasium.spaces import Discrete
 
 from cesaro.envs import MODELS
 from cesaro.errors import ModelError
-from cesaro.model import MDP
+from cesaro.model import MDP, check_model
 from cesaro.simulation._engine.sampler import Sampler
 
 
 class Environment(gymnasium.Env[int, int]):
-    """A model as an environment that never ends. With one seed, it draws what `simulate` draws.
+    """A model as an environment that never ends. A seed gives the draws of `simulate`.
 
     ``info["action_mask"]`` marks the actions of the state just reached. Gymnasium requires every
     action of the space to be playable, so a masked one stands for the state's first action, and
@@ -22,15 +23,12 @@ class Environment(gymnasium.Env[int, int]):
     """
 
     def __init__(self, mdp: MDP) -> None:
-        if not isinstance(mdp, MDP):
-            raise ModelError(f"expected an MDP, as from cesaro.load, not {type(mdp).__name__}")
-        self.mdp = mdp
-        self._n_actions = int(mdp.actions.max()) + 1
+        self.mdp = check_model(mdp)
+        self._actions, self._n_actions = mdp.actions.tolist(), int(mdp.actions.max()) + 1
         self.observation_space = Discrete(mdp.n_states)  # type: ignore[assignment]
         self.action_space = Discrete(self._n_actions)  # type: ignore[assignment]
         self._sampler: Sampler | None = None
         self._state = 0
-        self._seen: dict[int, tuple[dict[int, int], Any]] = {}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -38,8 +36,8 @@ class Environment(gymnasium.Env[int, int]):
         """Draw a first state. Without a seed, the random stream goes on."""
         super().reset(seed=seed)
         if seed is not None or self._sampler is None:
-            fresh = int(self.np_random.integers(2**63)) if seed is None else seed
-            self._sampler = Sampler(self.mdp, fresh)
+            sampler_seed = int(self.np_random.integers(2**63)) if seed is None else seed
+            self._sampler = Sampler(self.mdp, sampler_seed)
         self._state = self._sampler.first_state()
         return self._state, {"action_mask": self.action_masks()}
 
@@ -49,25 +47,19 @@ class Environment(gymnasium.Env[int, int]):
             raise gymnasium.error.ResetNeeded("call reset before step")
         if not (hasattr(action, "__index__") and 0 <= index(action) < self._n_actions):
             raise ModelError(f"the action is {action!r}, not one of 0 to {self._n_actions - 1}")
-        pairs, played = self._choices()[0], index(action)
-        if played not in pairs:
-            played = min(pairs)
-        self._state, reward = self._sampler.step(pairs[played])
+        first, end = self.mdp.state_ptr[self._state : self._state + 2].tolist()
+        pair = bisect_left(self._actions, played := index(action), first, end)
+        if pair == end or self._actions[pair] != played:
+            pair, played = first, self._actions[first]
+        self._state, reward = self._sampler.step(pair)
         info = {"action_mask": self.action_masks(), "action": played}
         return self._state, reward, False, False, info
 
     def action_masks(self) -> Any:
         """1 for each action of the current state, as ``action_space.sample(mask=)`` takes it."""
-        return self._choices()[1].copy()
-
-    def _choices(self) -> tuple[dict[int, int], Any]:
-        """The pair of each action of the current state, and the mask of those actions."""
-        if self._state not in self._seen:
-            first, end = self.mdp.state_ptr[self._state : self._state + 2].tolist()
-            own = self.mdp.actions[first:end]
-            mask = np.bincount(own, minlength=self._n_actions).astype(np.int8)
-            self._seen[self._state] = dict(zip(own.tolist(), range(first, end), strict=True)), mask
-        return self._seen[self._state]
+        mask, state_ptr = np.zeros(self._n_actions, np.int8), self.mdp.state_ptr
+        mask[self.mdp.actions[state_ptr[self._state] : state_ptr[self._state + 1]]] = 1
+        return mask
 
 
 def register_models() -> None:

@@ -47,7 +47,7 @@ def _make(name: str, given: Mapping[str, Any]) -> AnyEnv:
 
 
 def _convert(name: str, parameters: Mapping[str, inspect.Parameter], key: str, value: Any) -> Any:
-    """Give an option the type of its default, lest the text "false" count as true."""
+    """Convert an option's text to the type of its default, since the text "false" is truthy."""
     open_ended = any(it.kind is it.VAR_KEYWORD for it in parameters.values())
     if key not in parameters and key != "max_episode_steps" and not open_ended:
         raise unknown(f"option of {name}", key, [*parameters, "goal_reward"])

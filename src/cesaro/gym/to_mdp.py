@@ -16,7 +16,7 @@ from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import start_distribution
 
 # Wrappers that leave observations, actions and rewards alone.
-_HARMLESS = (
+_TRANSPARENT_WRAPPERS = (
     wrappers.TimeLimit,
     wrappers.OrderEnforcing,
     wrappers.PassiveEnvChecker,
@@ -58,7 +58,7 @@ def to_mdp(env: str | AnyEnv, goal_reward: float = 0.0, **given: Any) -> MDP:
 
 def _refuse_hidden_dynamics(name: str, env: AnyEnv) -> None:
     while isinstance(env, gymnasium.Wrapper):
-        if not isinstance(env, _HARMLESS):
+        if not isinstance(env, _TRANSPARENT_WRAPPERS):
             wrapper = type(env).__name__
             raise ModelError(f"the table of {name} omits what {wrapper} does; {_USE_PLAY}")
         env = env.env

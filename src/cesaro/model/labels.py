@@ -28,15 +28,17 @@ def distinct_labels(name: str, labels: object, count: int) -> tuple[str, ...]:
 
 
 def pair_labels(
-    labels: object, state_ptr: Ints, actions: Ints, slots: Ints | None
+    labels: object, state_ptr: Ints, actions: Ints, action_counts: Ints | None
 ) -> tuple[str, ...]:
     """One label per pair, from one per action number or from one list for each state.
 
-    `slots` counts each state's actions before some were ruled out. Those may be named too.
+    `action_counts` is each state's number of actions before `available` ruled some out. The labels
+    may include those of the ruled-out actions.
     """
     given, numbers = _listed("action_labels", labels), actions.tolist()
     if all(isinstance(label, str) or not isinstance(label, Iterable) for label in given):
-        count = len(given) if slots is not None and len(given) == slots.max() else max(numbers) + 1
+        names_all = action_counts is not None and len(given) == action_counts.max()
+        count = len(given) if names_all else max(numbers) + 1
         return tuple(map(distinct_labels("action_labels", given, count).__getitem__, numbers))
     if len(given) != len(state_ptr) - 1:
         raise ModelError(f"action_labels has {len(given)} lists, expected one for each state")
@@ -44,14 +46,14 @@ def pair_labels(
     for state, (first, end) in enumerate(pairwise(state_ptr.tolist())):
         name = f"action_labels of state {state}"
         own = _listed(name, given[state])
-        if slots is not None and len(own) == slots[state]:
+        if action_counts is not None and len(own) == action_counts[state]:
             own = [own[action] for action in numbers[first:end]]
         named += distinct_labels(name, own, end - first)
     return tuple(named)
 
 
 def action_labels(named: tuple[str, ...], state_ptr: Ints, actions: Ints) -> Sequence[Any]:
-    """The inverse of `pair_labels`: one label per action number, if that says it all."""
+    """The inverse of `pair_labels`: one label per action number if possible, else per state."""
     numbers = actions.tolist()
     by_number = dict(zip(numbers, named, strict=True))
     if len(set(by_number.values())) > max(by_number) and named == tuple(

@@ -11,12 +11,12 @@ from cesaro.errors import ModelError, unknown
 from cesaro.model.rows import ROW_TOLERANCE, numbers, whole_numbers
 
 LAYOUTS = ("sas", "quantecon", "pymdptoolbox")
-_MAX_GAPS = 10**6
+_MAX_UNUSED_NUMBERS = 10**6
 """How far an action's number may exceed the count of pairs: tables have a column per number."""
 
 
 class RawRows(NamedTuple):
-    """Rows whose shapes agree, but whose values are still unchecked."""
+    """A model's CSR rows, with checked shapes but unchecked values."""
 
     state_ptr: Ints
     actions: Ints
@@ -27,12 +27,12 @@ class RawRows(NamedTuple):
     per_transition: bool
     hint: str = ""
     """A likely cause, should a row not sum to 1."""
-    slots: Ints | None = None
+    action_counts: Ints | None = None
     """Each state's number of actions before `available` ruled some out."""
 
 
-def from_table(P: Any, R: Any, layout: str, available: ArrayLike | None) -> RawRows:
-    """Rows from arrays in which every state has a slot for every action."""
+def from_arrays(P: Any, R: Any, layout: str, available: ArrayLike | None) -> RawRows:
+    """Rows from rectangular arrays, whose axes are in the order that `layout` names."""
     if layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
     if sparse.issparse(P):
@@ -70,8 +70,8 @@ def _from_action_matrices(P: Any, R: Any, available: ArrayLike | None) -> RawRow
     """pymdptoolbox's P[a][s, s'], with R[s], R[s, a] or R[a][s, s']."""
     if not (_has_items(P) and (sparse.issparse(R) or _has_items(R))):
         raise ModelError("P should hold one matrix per action, and R an array or such matrices")
-    kernel = _interleave("P", P)
-    n_states, n_actions = kernel.shape[1], len(P)
+    transitions = _interleave("P", P)
+    n_states, n_actions = transitions.shape[1], len(P)
     if not sparse.issparse(R) and (sparse.issparse(R[0]) or np.ndim(R[0]) == 2):
         reward = _interleave("R", R)
     else:
@@ -79,7 +79,7 @@ def _from_action_matrices(P: Any, R: Any, available: ArrayLike | None) -> RawRow
         if table.shape not in ((n_states,), (n_states, n_actions)):
             raise ModelError(f"R has shape {table.shape}, expected {(n_states, n_actions)}")
         reward = np.broadcast_to(table.reshape(n_states, -1), (n_states, n_actions)).ravel()
-    return from_pairs(kernel, reward, np.arange(n_states + 1) * n_actions, available)
+    return from_pairs(transitions, reward, np.arange(n_states + 1) * n_actions, available)
 
 
 def _has_items(given: Any) -> bool:
@@ -87,6 +87,7 @@ def _has_items(given: Any) -> bool:
 
 
 def _interleave(name: str, matrices: Any) -> Any:
+    """Stack one square matrix per action into a matrix with one row per pair, state by state."""
     blocks = [_matrix(f"{name}[{action}]", matrix) for action, matrix in enumerate(matrices)]
     if not blocks or any(block.shape != (blocks[0].shape[0],) * 2 for block in blocks):
         raise ModelError(f"{name} should hold one square matrix per action, all of one size")
@@ -102,33 +103,32 @@ def _matrix(name: str, matrix: Any) -> Any:
 
 
 def check_state_ptr(state_ptr: ArrayLike) -> Ints:
-    """A copy of `state_ptr`, which must rise from 0."""
-    pointer = whole_numbers("state_ptr", state_ptr)
-    if len(pointer) < 2 or pointer[0] != 0 or (np.diff(pointer) < 0).any():
+    """A copy of `state_ptr`, which must start at 0 and never decrease."""
+    ptr = whole_numbers("state_ptr", state_ptr)
+    if len(ptr) < 2 or ptr[0] != 0 or (np.diff(ptr) < 0).any():
         raise ModelError("state_ptr should start at 0, never fall, and hold one state or more")
-    return pointer
+    return ptr
 
 
 def from_pairs(P: Any, R: Any, state_ptr: ArrayLike, available: ArrayLike | None) -> RawRows:
     """Rows from a matrix with one row per pair."""
-    kernel, pointer = _matrix("P", P), check_state_ptr(state_ptr)
-    shape = (int(pointer[-1]), len(pointer) - 1)
-    if kernel.shape != shape:
-        raise ModelError(f"P has shape {kernel.shape}, but state_ptr calls for {shape}")
+    transitions, ptr = _matrix("P", P), check_state_ptr(state_ptr)
+    shape = (int(ptr[-1]), len(ptr) - 1)
+    if transitions.shape != shape:
+        raise ModelError(f"P has shape {transitions.shape}, but state_ptr calls for {shape}")
     reward = _matrix("R", R) if sparse.issparse(R) else numbers("R", R)
     if reward.shape not in (shape[:1], shape):
         raise ModelError(f"R has shape {reward.shape}, expected {shape[:1]} or {shape}")
-    actions, slots = index_in_row(pointer), None if available is None else np.diff(pointer)
+    actions, action_counts = index_in_row(ptr), None if available is None else np.diff(ptr)
     if available is not None:
-        kept = np.flatnonzero(_mask(available, pointer))
-        kernel, reward, actions = kernel[kept], reward[kept], actions[kept]
-        pointer = np.searchsorted(kept, pointer)
-    indptr = kernel.indptr.astype(np.int64)
+        kept = np.flatnonzero(_mask(available, ptr))
+        transitions, reward, actions = transitions[kept], reward[kept], actions[kept]
+        ptr = np.searchsorted(kept, ptr)
+    indptr = transitions.indptr.astype(np.int64)
     if per_transition := reward.ndim == 2:
-        reward = reward[row_indices(indptr), kernel.indices]
-    return RawRows(
-        pointer, actions, indptr, kernel.indices, kernel.data, reward, per_transition, "", slots
-    )
+        reward = reward[row_indices(indptr), transitions.indices]
+    csr = indptr, transitions.indices, transitions.data
+    return RawRows(ptr, actions, *csr, reward, per_transition, action_counts=action_counts)
 
 
 def _mask(available: ArrayLike, state_ptr: Ints) -> NDArray[Any]:
@@ -150,21 +150,21 @@ def from_outcomes(
     actions: ArrayLike | None,
 ) -> RawRows:
     """Rows from a list of outcomes in any order."""
-    pointer = check_state_ptr(state_ptr)
+    ptr = check_state_ptr(state_ptr)
     rows, successors = whole_numbers("pair", pair), whole_numbers("next_state", next_state)
-    chance, paid = numbers("probability", probability), numbers("reward", reward)
-    if not rows.shape == successors.shape == chance.shape == paid.shape:
+    probabilities, rewards = numbers("probability", probability), numbers("reward", reward)
+    if not rows.shape == successors.shape == probabilities.shape == rewards.shape:
         raise ModelError("pair, next_state, probability and reward should have one length")
-    if (outside := (rows < 0) | (rows >= pointer[-1])).any():
-        raise ModelError(f"pair holds {rows[outside][0]}, but there are {pointer[-1]} pairs")
-    if pointer[-1] > len(rows) + _MAX_GAPS:
-        raise ModelError(f"state_ptr calls for {pointer[-1]:,} pairs, with {len(rows):,} outcomes")
-    places = index_in_row(pointer)
+    if (outside := (rows < 0) | (rows >= ptr[-1])).any():
+        raise ModelError(f"pair holds {rows[outside][0]}, but there are {ptr[-1]} pairs")
+    if ptr[-1] > len(rows) + _MAX_UNUSED_NUMBERS:
+        raise ModelError(f"state_ptr calls for {ptr[-1]:,} pairs, with {len(rows):,} outcomes")
+    places = index_in_row(ptr)
     own = places if actions is None else whole_numbers("actions", actions)
     if own.shape != places.shape or (own < 0).any() or (np.diff(own)[places[1:] > 0] <= 0).any():
         raise ModelError("actions should hold one number per pair, rising within each state")
-    if own.max(initial=0) > len(own) + _MAX_GAPS:
+    if own.max(initial=0) > len(own) + _MAX_UNUSED_NUMBERS:
         raise ModelError(f"the action number {own.max():,} is too large; give it as a label")
     order = np.argsort(rows, kind="stable")
-    indptr = sizes_to_indptr(np.bincount(rows, minlength=pointer[-1]))
-    return RawRows(pointer, own, indptr, successors[order], chance[order], paid[order], True)
+    indptr = sizes_to_indptr(np.bincount(rows, minlength=ptr[-1]))
+    return RawRows(ptr, own, indptr, successors[order], probabilities[order], rewards[order], True)

@@ -1,4 +1,8 @@
-"""The MDP."""
+"""The finite Markov decision process (Puterman 1994, chapter 2), in state-action pair form.
+
+Pair i, a state s with one of its actions a, has the mean reward r(s, a) = ``reward[i]``. Row i of
+the CSR matrix (`indptr`, `indices`, `data`) holds its transition probabilities p(s' | s, a).
+"""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -48,8 +52,8 @@ class MDP:
             (one end of the range or the other), ``"gaussian"`` or ``"beta"`` (over the range).
         deviation: The standard deviation of Gaussian noise, 1 by default.
         concentration: The sum of the Beta law's two shapes, 2 by default.
-        reward_range: What learners are told. By default [0, 1] if the rewards fit, else their
-            extremes. With Gaussian noise it is the range of the means.
+        reward_range: The bounds on rewards that learners are given. By default [0, 1] if the
+            rewards fit, else their extremes. With Gaussian noise it bounds the means.
         state_labels: One name per state.
         action_labels: One name per action number, or a list of names for each state.
         renormalize: Scale rows to sum to 1 even when they are off by more than rounding noise.
@@ -90,7 +94,7 @@ class MDP:
         layout: str = "sas",
         **settings: Unpack[Settings],
     ) -> None:
-        self._build(layouts.from_table(P, R, layout, available), settings)
+        self._build(layouts.from_arrays(P, R, layout, available), settings)
 
     @classmethod
     def from_pairs(
@@ -139,8 +143,8 @@ class MDP:
             means = self.reward if reward is None else rows.numbers("reward", reward)
             if means.shape != self.reward.shape:
                 raise ModelError(f"reward has shape {means.shape}, expected {self.reward.shape}")
-            kernel = self.indptr, self.indices, self.data
-            raw = layouts.RawRows(self.state_ptr, self.actions, *kernel, means, False)
+            csr = self.indptr, self.indices, self.data
+            raw = layouts.RawRows(self.state_ptr, self.actions, *csr, means, False)
         if reward is not None and self.noise in ("exact", "gaussian"):
             settings["reward_range"] = None
         return type(self).__new__(type(self))._build(raw, settings | changes)
@@ -149,7 +153,7 @@ class MDP:
         for key in settings.keys() - Settings.__annotations__.keys():
             raise unknown("keyword of MDP", key, [*Settings.__annotations__, "available", "layout"])
         self._store(state_ptr=raw.state_ptr, actions=raw.actions.astype(np.int32))
-        self._store_labels(settings, raw.slots)
+        self._store_labels(settings, raw.action_counts)
         self._store(
             **rewards.resolve_noise(
                 settings.get("noise"), settings.get("deviation"), settings.get("concentration")
@@ -161,7 +165,7 @@ class MDP:
         self._store(start=rows.start_distribution(start, self.n_states))
         return self
 
-    def _store_labels(self, settings: Settings, slots: Ints | None) -> None:
+    def _store_labels(self, settings: Settings, action_counts: Ints | None) -> None:
         states, actions = settings.get("state_labels"), settings.get("action_labels")
         grid_map = settings.get("grid_map")
         if states is not None:
@@ -170,10 +174,10 @@ class MDP:
         if not self.n_actions.all():
             self._refuse_state(int(self.n_actions.argmin()))
         if actions is not None:
-            named = labels.pair_labels(actions, self.state_ptr, self.actions, slots)
+            named = labels.pair_labels(actions, self.state_ptr, self.actions, action_counts)
             self._store(pair_labels=named)
-        drawn = None if grid_map is None else labels.grid_rows(grid_map, self.n_states)
-        self._store(grid_map=drawn)
+        map_rows = None if grid_map is None else labels.grid_rows(grid_map, self.n_states)
+        self._store(grid_map=map_rows)
 
     def _store_rows(self, raw: layouts.RawRows, settings: Settings) -> None:
         if (outside := (raw.next_state < 0) | (raw.next_state >= self.n_states)).any():
@@ -185,24 +189,24 @@ class MDP:
             raise ModelError(f"renormalize is {renormalize!r}, but should be True or False")
         rows.normalize(raw.indptr, probability, self.describe, raw.hint, renormalize)
         reward = raw.reward.astype(np.float64)
-        indptr, indices, data, paid = rows.merge(
+        indptr, indices, data, means = rows.merge(
             raw.indptr,
             raw.next_state.astype(np.int32),
             probability,
             reward if raw.per_transition else None,
         )
         reward_range = rewards.resolve_range(
-            reward if paid is None else paid,
+            reward if means is None else means,
             settings.get("reward_range"),
             self.noise,
-            lambda entry: self.describe(entry if paid is None else rows.row_of(indptr, entry)),
+            lambda entry: self.describe(entry if means is None else rows.row_of(indptr, entry)),
         )
         outcomes = None
-        if paid is not None:
-            least, most = (it.reduceat(paid, indptr[:-1]) for it in (np.minimum, np.maximum))
-            reward = np.clip(np.add.reduceat(data * paid, indptr[:-1]), least, most)
+        if means is not None:
+            least, most = (it.reduceat(means, indptr[:-1]) for it in (np.minimum, np.maximum))
+            reward = np.clip(np.add.reduceat(data * means, indptr[:-1]), least, most)
             if (least < most).any():
-                outcomes = Outcomes(indptr, indices, data, paid)
+                outcomes = Outcomes(indptr, indices, data, means)
                 indptr, indices, data, _ = rows.merge(indptr, indices, data, None)
         self._store(indptr=indptr, indices=indices, data=data, _outcomes=outcomes)
         self._store(reward=reward, reward_range=reward_range)
@@ -309,7 +313,7 @@ class MDP:
         return digest.hexdigest()
 
     def derived(self, compute: Callable[["MDP"], _Derived]) -> _Derived:
-        """``compute(self)``, worked out once and kept for as long as the model lives."""
+        """``compute(self)``, cached on the model."""
         known: dict[object, _Derived] = self.__dict__.setdefault("_derived", {})
         if compute not in known:
             known[compute] = compute(self)
@@ -335,13 +339,13 @@ class MDP:
         return known.index(label)
 
     def describe(self, pair: int) -> str:
-        """A pair in the model's own words: ``state 0, action left``."""
+        """A pair's labels, for a message: ``state 0, action left``."""
         state = self.state_label(rows.row_of(self.state_ptr, pair))
         return f"state {state}, action {self.action_label(pair)}"
 
 
 def check_model(mdp: MDP) -> MDP:
-    """`mdp`, if it is one."""
+    """Return `mdp`, or raise a `ModelError` if it is not an `MDP`."""
     if not isinstance(mdp, MDP):
         raise ModelError(f"the model is {mdp!r:.60}, not an MDP; cesaro.load() makes one")
     return mdp

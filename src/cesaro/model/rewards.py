@@ -1,4 +1,4 @@
-"""Reward laws, and the range of rewards that learners are told."""
+"""The distribution of a reward around its mean, and the reward range that learners are given."""
 
 from typing import Any
 

@@ -48,7 +48,7 @@ def whole_numbers(name: str, values: ArrayLike) -> Ints:
 
 
 def row_of(indptr: Ints, entry: int) -> int:
-    """The row that owns an entry."""
+    """The CSR row in which an entry lies."""
     return int(np.searchsorted(indptr, entry, side="right")) - 1
 
 
@@ -66,7 +66,7 @@ def clean_probabilities(indptr: Ints, values: NDArray[Any], describe: Describe) 
 def normalize(
     indptr: Ints, probability: Floats, describe: Describe, hint: str, renormalize: bool
 ) -> None:
-    """Scale rows in place to sum to 1. Exact rows stay as they are, so saving loses nothing."""
+    """Scale rows in place to sum to 1. Rows within rounding of 1 are left unchanged."""
     sizes = np.diff(indptr)
     sums = np.add.reduceat(probability, indptr[:-1])
     excess = np.abs(sums - 1)
@@ -93,15 +93,15 @@ def merge(
     key = rows * (int(next_state.max()) + 1) + next_state
     order = np.argsort(key, kind="stable") if reward is None else np.lexsort((reward, key))
     order = order[probability[order] > 0]
-    fresh = np.diff(key[order], prepend=-1) != 0
+    is_first = np.diff(key[order], prepend=-1) != 0
     if reward is not None:
-        fresh[1:] |= np.diff(reward[order]) != 0
-    heads = order[fresh]
+        is_first[1:] |= np.diff(reward[order]) != 0
+    firsts = order[is_first]
     return (
-        sizes_to_indptr(np.bincount(rows[heads], minlength=len(indptr) - 1)),
-        next_state[heads],
-        np.add.reduceat(probability[order], np.flatnonzero(fresh)),
-        None if reward is None else reward[heads],
+        sizes_to_indptr(np.bincount(rows[firsts], minlength=len(indptr) - 1)),
+        next_state[firsts],
+        np.add.reduceat(probability[order], np.flatnonzero(is_first)),
+        None if reward is None else reward[firsts],
     )
 
 
