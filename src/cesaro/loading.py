@@ -11,6 +11,7 @@ from cesaro._util import options
 from cesaro.envs.registry import as_typed
 from cesaro.errors import ModelError, unknown
 from cesaro.model.mdp import MDP, Settings
+from cesaro.model.penalties import forbid_below
 
 SHARED_OPTIONS = {
     "start": str,
@@ -18,6 +19,7 @@ SHARED_OPTIONS = {
     "deviation": options.Positive,
     "concentration": options.Positive,
     "reward_range": options.Numbers,
+    "forbid_below": options.Finite,
     "name": str,
 }
 """The options that every model takes, and how each is read from text."""
@@ -44,7 +46,9 @@ def parse(spec: str | os.PathLike[str]) -> Source:
     if head.strip() == "gym":
         return Source("gym", *options.split(rest))
     # A path may hold colons of its own, so the options start only after its suffix.
-    if found := re.fullmatch(f"(.+?({_SUFFIX}))(?::(.*))?", text, re.IGNORECASE | re.DOTALL):
+    if found := re.fullmatch(
+        rf"(.+?({_SUFFIX})(?:\.gz)?)(?::(.*))?", text, re.IGNORECASE | re.DOTALL
+    ):
         typed = options.split(f"*{found[2]}:{found[3] or ''}")[1]
         return Source("file", os.path.expanduser(found[1]), typed)  # noqa: PTH111
     if re.fullmatch(r"\w[\w/]*-v\d+", head):
@@ -63,16 +67,18 @@ def load(model: Any, **given: Any) -> Any:
 
     Options follow a colon, as in ``riverswim:n=25``, ``gym:CliffWalking-v1:goal_reward=10`` or
     ``farm.csv:renormalize=true,start=dry``, or come as keywords, which win. Every model takes
-    `start`, `noise`, `deviation`, `concentration`, `reward_range` (typed ``-1/1``) and `name`.
-    A file also takes `renormalize`; a table `encoding`; the arrays P and R in a JSON or NPZ
-    file `layout`; and a DRN file `reward_model`.
+    `start`, `noise`, `deviation`, `concentration`, `reward_range` (typed ``-1/1``), `name` and
+    `forbid_below`, which rules out the actions that can pay less. A file also takes `renormalize`;
+    a table `columns` (your own headings), `encoding` and `sheet`; the arrays P and R in a JSON or
+    NPZ file `layout`; and a DRN file `reward_model`.
 
     The result is an `MDP`, or a `lq.System` for the name or the file of one.
     """
     source = parse(model) if isinstance(model, str | os.PathLike) else None
     own = (source.options if source else {}) | given
     shared = {key: own.pop(key) for key in SHARED_OPTIONS if key in own}
-    loaded = _from_source(source, own) if source else _from_object(model, own)
+    start = shared.get("start")  # Episodes restart there, so tables need it as they are read.
+    loaded = _from_source(source, own, start) if source else _from_object(model, own, start)
     if isinstance(loaded, MDP):
         return _with_settings(loaded, shared)
     for key in shared.keys() - {"name"}:
@@ -87,12 +93,12 @@ def load_mdp(model: Any, **given: Any) -> MDP:
     return mdp
 
 
-def _from_source(source: Source, own: dict[str, Any]) -> Any:
+def _from_source(source: Source, own: dict[str, Any], start: Any) -> Any:
     """The MDP or the linear-quadratic system that a name or a path refers to."""
     if source.kind == "gym":
-        from cesaro.gym import to_mdp
+        from cesaro.gym.to_mdp import read_environment
 
-        return to_mdp(source.name, **own)
+        return read_environment(source.name, start, **own)
     if source.kind == "builtin" and source.name in envs.MODELS:
         return envs.MODELS[source.name](**own)
     from cesaro import lq
@@ -101,10 +107,10 @@ def _from_source(source: Source, own: dict[str, Any]) -> Any:
         return options.call(source.name, lq.MODELS[source.name], own)
     if lq.files.holds_system(Path(source.name)):
         return _from_object(lq.read(source.name), own)
-    return formats.read(Path(source.name), **own)
+    return formats.read(Path(source.name), start, **own)
 
 
-def _from_object(model: Any, own: Any) -> Any:
+def _from_object(model: Any, own: Any, start: Any = None) -> Any:
     """The MDP of an environment or a table, or else the given model itself."""
     if isinstance(model, MDP):
         return model.replace(**own) if own else model
@@ -115,13 +121,14 @@ def _from_object(model: Any, own: Any) -> Any:
             raise unknown(f"option of {model.name}", key, ["name"])
         return model
     if hasattr(model, "observation_space"):
-        from cesaro.gym import to_mdp
+        from cesaro.gym.to_mdp import read_environment
 
-        return to_mdp(model, **own)
+        return read_environment(model, start, **own)
     if hasattr(model, "items") or isinstance(model, list):
         from cesaro.formats.transitions_table import from_table
 
-        return from_table(model, own)
+        columns = own.pop("columns", None)
+        return from_table(model, own | {"start": start}, columns=columns)
     if hasattr(model, "shape"):
         raise ModelError("an array is not a model; cesaro.MDP(P, R) makes one from arrays")
     raise ModelError(f"a model should be a name, a path, a table or an MDP, not {model!r:.60}")
@@ -135,11 +142,7 @@ def _with_settings(mdp: MDP, shared: dict[str, Any]) -> MDP:
         key: options.check(key, value, SHARED_OPTIONS[key]) if isinstance(value, str) else value
         for key, value in shared.items()
     }
-    if isinstance(start := changes.get("start"), str) and start not in (mdp.state_labels or ()):
-        if start.isdecimal():
-            changes["start"] = int(start)
-        elif "/" in start:
-            changes["start"] = options.check("start", start, options.Numbers)
+    start = changes.get("start")
     labelled = isinstance(start, Integral) and str(start) in (mdp.state_labels or ())
     if labelled and mdp.state_number(str(start)) != start:
         raise ModelError(
@@ -148,6 +151,8 @@ def _with_settings(mdp: MDP, shared: dict[str, Any]) -> MDP:
         )
     shown = ",".join(f"{key}={as_typed(value)}" for key, value in shared.items())
     name = f"{mdp.name}{',' if '=' in mdp.name else ':'}{shown}"
+    if "forbid_below" in changes:
+        mdp = forbid_below(mdp, options.check("forbid_below", changes.pop("forbid_below"), float))
     return mdp.replace(**Settings(name=name) | changes)
 
 

@@ -50,3 +50,22 @@ def test_call_converts_text_and_names_what_is_wrong():
         options.call("river", river, {"n": 1, "slips": 0})
     with pytest.raises(ModelError, match="river needs the option n"):
         options.call("river", river, {})
+
+
+@pytest.mark.parametrize(("typed", "value"), [("1/3", 1 / 3), ("0,25", 0.25), ("25%", 0.25)])
+def test_fractions_and_decimal_commas(typed, value):
+    _, given = options.split(f"river:slip={typed},n=2")
+    assert options.call("river", river, given) == (2, value, False)
+    assert options.check("range", ("0", typed), tuple[Finite, Finite]) == (0, value)
+
+
+def test_a_comma_that_may_mean_two_things_is_refused():
+    assert options.check("means", "0,2/0,5", options.Numbers) == [0.2, 0.5]
+    for typed, kind in (
+        ("1,000", Count),
+        ("1.000", Count),
+        ("1,250", Finite),
+        ("0,1", options.Numbers),
+    ):
+        with pytest.raises(ModelError, match="should"):
+            options.check("n", options.split(f"a:n={typed}")[1]["n"], kind)

@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import warnings
@@ -12,7 +13,7 @@ import cesaro
 from cesaro import MDP, ModelError, envs
 from cesaro.formats import LossWarning
 
-SUFFIXES = [".csv", ".json", ".npz", ".drn"]
+SUFFIXES = [".csv", ".xlsx", ".json", ".npz", ".drn"]
 SAMPLES = Path(__file__).parent / "samples"
 FARM = """\
 state,action,next_state,probability,reward
@@ -100,10 +101,12 @@ def test_saving_keeps_every_digit_label_and_setting(tmp_path, suffix):
             cesaro.save(mdp, path)
         again = cesaro.load(path)
         assert content(again) == content(mdp)
-        assert len(lost) == (again.grid_map != mdp.grid_map) == (suffix == ".csv" and bool(lost))
+        assert (
+            len(lost) == (again.grid_map != mdp.grid_map) == (suffix in SUFFIXES[:2] and bool(lost))
+        )
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES[:3])
+@pytest.mark.parametrize("suffix", SUFFIXES[:4])
 def test_rewards_per_transition_are_kept(tmp_path, suffix):
     twice = MDP.from_outcomes([0, 1], [0, 0], [0, 0], [0.25, 0.75], [4, 0])
     for mdp in farm(), twice:
@@ -147,7 +150,7 @@ def test_a_plain_model_is_saved_as_a_plain_table(tmp_path):
         FARM.replace("next_state,probability", "Next State,PROBABILITY").replace(",", " , "),
         FARM.replace("0.75", "3/4").replace("0.25", "25%"),
         FARM.replace("0.75,0", "0.5,0") + "dry,wait,dry,0.25,0",
-        pd.read_csv(io.StringIO(FARM)).iloc[:, ::-1].to_csv(quoting=1),
+        pd.read_csv(io.StringIO(FARM)).iloc[:, ::-1].to_csv(quoting=1, index=False),
     ],
 )
 def test_a_table_as_people_save_it(load, text):
@@ -304,3 +307,25 @@ def test_storms_rewards_labels_and_initial_states(load):
 def test_wrong_drn_is_explained(load, old, new, message):
     with pytest.raises(ModelError, match=message):
         load(STORM.replace(old, new), ".drn", ":reward_model=cost")
+
+
+@pytest.mark.parametrize(
+    ("names", "named", "unnamed"), [("up  ", 0, 1), (" up ", 1, 0), ("up", 0, 1)]
+)
+def test_a_reward_model_may_have_no_name(load, names, named, unnamed):
+    text, rewards = STORM.replace("time cost", names), [[1, 1, 1], [2.5, 0.5, -1]]
+    assert load(text, ".drn", ":reward_model=up").reward.tolist() == rewards[named]
+    assert load(text, ".drn", ":reward_model=").reward.tolist() == rewards[unnamed]
+
+
+def test_a_packed_chain_with_placeholders_and_no_actions(load):
+    text = (
+        "@type: DTMC\n@placeholders\n$7 : 1/4\n$8 : (3)/(4)\n@reward_models\nr\n@model\n"
+        "state 0 [$7] init\n0 : $7\n1 : $8\nstate 1 [2]\n0 : 1\n"
+    )
+    mdp = load(gzip.compress(text.encode()), ".drn.gz", ":start=1")
+    assert (mdp.data.tolist(), mdp.reward.tolist()) == ([0.25, 0.75, 1], [0.25, 2])
+    with pytest.raises(ModelError, match=r"\$9 is not listed"):
+        load(text.replace("[$7]", "[$9]"), ".drn")
+    with pytest.raises(ModelError, match="not a whole gzip file"):
+        load(gzip.compress(text.encode())[:-9], ".drn.gz")

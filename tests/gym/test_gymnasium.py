@@ -154,3 +154,73 @@ def test_a_log_holds_only_the_actions_that_the_model_has():
     mdp = cesaro.MDP.from_pairs(np.full((3, 2), 0.5), [0, 1, 0.5], [0, 2, 3])
     log = play(Environment(mdp), "uniform", 200, record=True).log
     assert set(zip(log["state"], log["action"], strict=True)) == {(0, 0), (0, 1), (1, 0)}
+
+
+@pytest.mark.parametrize("method", ["step", "reset"])
+def test_a_subclass_that_changes_the_dynamics_is_not_loaded_as_its_parent(method):
+    lake = type(gymnasium.make("FrozenLake-v1").unwrapped)
+    assert to_mdp(type("Same", (lake,), {})()).fingerprint == to_mdp(lake()).fingerprint
+    patched = lake()
+    setattr(patched, method, lambda *_: None)
+    for env in type("Windy", (lake,), {method: lambda *_: None})(), patched:
+        with pytest.raises(ModelError, match=rf"\.{method} changes"):
+            cesaro.load(env)
+
+
+def test_start_stands_for_a_missing_initial_distribution():
+    env = Corridor()
+    env.P = {s: {a: [(1, min(s + 1, 8), 0, s >= 7)] for a in (-1, 0)} for s in range(5, 9)}
+    with pytest.raises(ModelError, match="give start="):
+        cesaro.load(env)
+    for mdp in cesaro.load(env, start=1), to_mdp(env, start=1):
+        assert (mdp.start[1], mdp.indices[::2].tolist()) == (1, [1, 2, 1, 1])
+
+
+def test_a_fraction_is_an_option():
+    thirds = cesaro.load("gym:FrozenLake-v1:success_rate=1/3")
+    assert thirds.fingerprint == cesaro.load("gym:FrozenLake-v1").fingerprint
+
+
+class Counter:
+    """A plain learner that always plays its last action."""
+
+    def start(self, problem, rng):
+        self.action, self.states = problem.n_pairs // problem.n_states - 1, []
+
+    def act(self, state):
+        return self.action
+
+    def observe(self, state, action, reward, next_state):
+        self.states.append(next_state)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Tuple([spaces.Discrete(20)] * 2),
+        spaces.MultiDiscrete([20, 20], np.uint8),
+        spaces.Box(0, 19, (2,), np.uint8),
+    ],
+)
+def test_narrow_integers_do_not_merge_states(space):
+    class Scan(gymnasium.Env):
+        observation_space, action_space, time = space, spaces.Discrete(2), 0
+
+        def reset(self, *, seed=None, options=None):
+            return np.zeros(2, np.uint8), {}
+
+        def step(self, action):
+            self.time += 1
+            return np.array(divmod(self.time, 20), np.uint8), action, False, False, {}
+
+    played = play(Scan(), Counter(), 399)
+    assert (played.agent.states, played.total_reward[-1]) == (list(range(1, 400)), 399)
+
+
+def test_a_learner_may_be_named_by_its_file(tmp_path):
+    source = "class Mine:\n def act(self, s): return {}\n def observe(self, *step): pass\n"
+    (tmp_path / "mine.py").write_text(source.format(1))
+    assert play(Corridor(), f"{tmp_path / 'mine.py'}:Mine", 6).terminations == 2
+    (tmp_path / "mine.py").write_text(source.format(-1))
+    with pytest.raises(ModelError, match="act returned -1"):
+        play(Corridor(), f"{tmp_path / 'mine.py'}:Mine", 6)

@@ -1,8 +1,10 @@
 """Reading a file within a size limit, and writing one whole or not at all."""
 
+import gzip
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,9 +36,17 @@ def existing(path: AnyPath) -> Path:
 
 
 def read_text(path: AnyPath, encoding: str = "utf-8") -> str:
-    """A file's text, with plain line ends and no byte-order mark."""
+    """A file's text, with plain line ends and no byte-order mark. A ``.gz`` file is unpacked."""
     try:
-        return existing(path).read_text(encoding).removeprefix("\ufeff")
+        file = existing(path)
+        if file.suffix.lower() != ".gz":
+            return file.read_text(encoding).removeprefix("\ufeff")
+        with gzip.open(file) as packed:
+            check_bytes(path, packed.seek(MAX_BYTES + 1))
+        with gzip.open(file, "rt", encoding=encoding) as unpacked:
+            return unpacked.read().removeprefix("\ufeff")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ModelError(f"{path} is not a whole gzip file: {error}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ModelError(

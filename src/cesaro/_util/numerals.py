@@ -19,9 +19,14 @@ def decimal(mark: str) -> str:
     return rf"^[^\d.,]*((0?|\d{{4,}})[{mark}]\d+|[\d.,]*\d[{mark}](\d\d?|\d{{4,}}))[^\d.,]*$"
 
 
+def parse_amount(text: str) -> float:
+    """`parse` for a table's cell, which may have a currency sign."""
+    return parse(_CURRENCY.sub("", text, 1))
+
+
 def parse(text: str) -> float:
     """The value of a numeral, or NaN if it has none. A lone point or comma is a decimal mark."""
-    text = _CURRENCY.sub("", text.replace("\u2212", "-"), 1)
+    text = text.replace("\u2212", "-").strip()
     top, slash, bottom = text.partition("/")
     if slash:
         divisor = _value(bottom)

@@ -1,13 +1,16 @@
 """Names with options, such as ``psrl:alpha=1``, checked against type annotations."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
+from cesaro._util import numerals
 from cesaro.errors import ModelError, unknown
 
 _Built = TypeVar("_Built")
@@ -19,7 +22,26 @@ def _whole_number(value: object) -> object:
         raise ValueError("input should be a whole number")
     if isinstance(value, str) and re.fullmatch(r"(\d+\.?\d*|\.\d+)[eE]\+?\d+", value):
         return float(value)
+    if isinstance(value, str) and re.match(numerals.ambiguous("."), value):
+        raise ValueError("input should be written with no point, which may part thousands")
     return value
+
+
+def _typed_numbers(value: object) -> object:
+    """Read text such as ``1/3``, ``0,25`` or ``25%``, alone or in a list, and leave the rest."""
+    if isinstance(value, list | tuple):
+        return list(map(_typed_numbers, value))
+    if not isinstance(value, str) or re.match(numerals.ambiguous(",."), value):
+        return value
+    return value if math.isnan(number := numerals.parse(value)) else number
+
+
+def _slashed(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if "," in value and "/" not in value:  # It may be one number or two.
+        raise ValueError("input should have slashes between its numbers, as in 0/1")
+    return _typed_numbers(value.split("/"))
 
 
 Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
@@ -32,7 +54,7 @@ Level = Annotated[float, Field(gt=0, lt=1)]
 """A probability strictly between 0 and 1, such as a confidence level delta."""
 Numbers = Annotated[
     list[Finite],
-    BeforeValidator(lambda given: given.split("/") if isinstance(given, str) else given),
+    BeforeValidator(_slashed),
     Field(min_length=1),
 ]
 """A list that may be typed ``0.2/0.5``, since commas stand between options."""
@@ -48,6 +70,9 @@ def check(name: str, value: object, annotation: Any) -> Any:
     try:
         return _adapter(annotation).validate_python(value)
     except ValidationError as error:
+        with suppress(ValidationError):
+            if annotation is not Numbers:
+                return _adapter(annotation).validate_python(_typed_numbers(value))
         reasons = dict.fromkeys(
             _requirement(problem["type"], problem["msg"]) for problem in error.errors()
         )
@@ -76,10 +101,19 @@ def defaults(target: Callable[..., Any]) -> dict[str, Any]:
 
 
 def split(spec: str) -> tuple[str, dict[str, str]]:
-    """Split ``name:key=value,key=value`` into the name and the text of each option."""
+    """Split ``name:key=value,key=value`` into the name and the text of each option.
+
+    A comma between digits is a decimal comma, and ``columns=state:from,reward:pay`` is one option.
+    """
     name, _, rest = spec.partition(":")
     options: dict[str, str] = {}
-    for item in filter(str.strip, rest.split(",")):
+    items: list[str] = []
+    for item in filter(str.strip, re.split(r"(?<!\d),|,(?!\d[^,=]*(?:,|$))", rest)):
+        if items and items[-1].partition("=")[0].strip() == "columns" and "=" not in item:
+            items[-1] += f",{item}"
+        else:
+            items.append(item)
+    for item in items:
         key, equals, value = map(str.strip, item.partition("="))
         if not equals:
             raise ModelError(f"in {spec!r}, the option {item!r} should be written key=value")

@@ -8,10 +8,17 @@ import typer
 
 from cesaro.errors import ModelError
 
+_MODEL_HELP = (
+    "The model to read: a file, a built-in name or gym:NAME. Options follow a colon, as in "
+    "farm.csv:columns=state:from,next_state:to."
+)
+
 
 def convert(
-    model: Annotated[str, typer.Argument(help="A file, a built-in name or gym:NAME.")],
-    output: Annotated[Path, typer.Argument(help="A .csv, .json, .npz or .drn file.")],
+    model: Annotated[str, typer.Argument(help=_MODEL_HELP)],
+    output: Annotated[
+        Path, typer.Argument(help="The file to write: .csv, .xlsx, .json, .npz or .drn.")
+    ],
     force: Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exists.")] = False,
 ) -> None:
     """Write a model as a file in another format."""

@@ -4,18 +4,17 @@ Settings that DRN has no place for, such as the noise, are written as JSON in a 
 """
 
 import json
-import math
 import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cesaro._util import numerals
 from cesaro._util.arrays import index_in_row, row_indices
 from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError, unknown
@@ -32,8 +31,10 @@ _Lines = Iterator[tuple[int, str]]
 class _Body:
     """The states, choices and transitions below ``@model``, as they are read."""
 
-    reward_place: int
+    reward_index: int
     n_rewards: int
+    placeholders: dict[str, str]
+    is_chain: bool
     state_ptr: list[int] = field(default_factory=list)
     indptr: list[int] = field(default_factory=list)
     successors: "array[int]" = field(default_factory=lambda: array("q"))
@@ -48,10 +49,12 @@ class _Body:
         """Take in one line, or raise a `ValueError`."""
         if line[0].isdigit():
             if not self.state_ptr or self.state_ptr[-1] == len(self.indptr):
-                raise ValueError("a transition comes before its action")
+                if not self.is_chain:
+                    raise ValueError("a transition comes before its action")
+                self.add("action 0")
             successor, _, probability = line.partition(":")
             self.successors.append(int(successor))
-            self.probabilities.append(_number(probability))
+            self.probabilities.append(self._number(probability))
         elif line.startswith("//"):
             if line.startswith("//[") and self.state_names:
                 values = map(str.strip, line[2:].strip("[]").split("&"))
@@ -79,16 +82,20 @@ class _Body:
             return 0.0
         if len(values := listed.split(",")) != self.n_rewards:
             raise ValueError(f"expected {self.n_rewards} rewards in the brackets")
-        return _number(values[self.reward_place])
+        return self._number(values[self.reward_index])
 
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        if math.isnan(value := numerals.parse(text)):
+    def _number(self, text: str) -> float:
+        """The value of a decimal, a fraction, or a placeholder such as ``$7``."""
+        try:
+            return float(text)
+        except ValueError:
+            numeral = self.placeholders.get(text := text.strip(), text).strip("() ")
+        if numeral.startswith("$"):
+            raise ValueError(f"{numeral} is not listed under @placeholders")
+        try:
+            return float(Fraction(re.sub(r"[()\s]", "", numeral)) if "/" in numeral else numeral)
+        except (ValueError, ZeroDivisionError):
             raise ValueError("this is not a number") from None
-        return value
 
 
 def read(path: Path, renormalize: bool = False, reward_model: str | None = None) -> MDP:
@@ -96,10 +103,11 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
 
     `reward_model` chooses among several. Several initial states are taken as equally likely.
     """
-    stripped = enumerate(map(str.strip, read_text(path).split("\n")), 1)
+    text = read_text(path)
+    stripped = enumerate(map(str.strip, text.split("\n")), 1)
     lines = ((number, line) for number, line in stripped if line)
     sections, header = _read_sections(lines)
-    names = sections.get("reward_models", [])
+    names = _reward_names(text, sections.get("reward_models", []))
     if reward_model is None and len(names) > 1:
         raise ModelError(
             f"there are several reward models ({', '.join(map(repr, names))}); "
@@ -107,7 +115,13 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
         )
     if reward_model is not None and reward_model not in names:
         raise unknown("reward model", reward_model, names)
-    body = _Body(names.index(reward_model) if reward_model else 0, len(names) or 1)
+    listed = " ".join(sections.get("placeholders", []))
+    body = _Body(
+        0 if reward_model is None else names.index(reward_model),
+        len(names) or 1,
+        dict(re.findall(r"(\$\w+)\s*:([^$]*)", listed)),
+        sections["type"][0].upper() == "DTMC",
+    )
     for number, line in lines:
         try:
             body.add(line)
@@ -151,6 +165,23 @@ def _read_sections(lines: _Lines) -> tuple[dict[str, list[str]], dict[str, Any]]
     if sections.get("parameters") or "interval" in str(sections.get("value_type")).lower():
         raise ModelError("the model has parameters or intervals, but should have plain numbers")
     return sections, header
+
+
+def _reward_names(text: str, names: list[str]) -> list[str]:
+    """The reward models' names, with empty text for the unnamed one, if the brackets show one.
+
+    Storm writes each name and then a space, so only the spaces tell where the unnamed one stands.
+    """
+    rewards = (
+        re.search(r"^\s*(?:state|action)\s+[^\s\[]+\s*\[(.*?)\]", text, re.MULTILINE)
+        if names
+        else None
+    )
+    line = re.search(r"@reward_models *\n(.*)", text)
+    if not (rewards and line) or rewards[1].count(",") != len(names):
+        return names
+    spaced = [*line[1].split(" "), ""][: len(names) + 1]
+    return spaced if [it for it in spaced if it] == names else names
 
 
 def _labels(body: _Body, state_ptr: list[int]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The header of a JSON, NPZ or DRN file: the format's version, and the model's settings."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ FORMAT, VERSION = "cesaro-mdp", 1
 _Label = str | int | float
 _FIELDS = {
     "name": str,
-    "start": int | str | list[Finite],
+    "start": int | str | list[Finite] | dict[str, Finite],
     "noise": str,
     "deviation": Finite,
     "concentration": Finite,
@@ -41,17 +42,28 @@ def parse_object(text: str | bytes) -> dict[str, Any]:
 
     def distinct(items: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(items)) < len(items):
-            keys = [key for key, _ in items]
-            raise ValueError(f"the key {max(found, key=keys.count)!r} is there twice")
+            repeated = Counter(key for key, _ in items).most_common(1)[0][0]
+            raise ValueError(f"the key {repeated!r} is there twice")
         return found
 
     try:
-        content = json.loads(text, object_pairs_hook=distinct)
+        content = json.loads(
+            text, object_pairs_hook=distinct, parse_int=_integer, parse_float=_float
+        )
     except (ValueError, RecursionError) as error:
         raise ModelError(f"this is not valid JSON: {error}") from None
     if not isinstance(content, dict):
         raise ModelError(f"expected a JSON object in braces, not a {type(content).__name__}")
     return content
+
+
+# Python answers Ctrl-C only between its own instructions, and json's parser would run none.
+def _integer(numeral: str) -> int:
+    return int(numeral)
+
+
+def _float(numeral: str) -> float:
+    return float(numeral)
 
 
 def check_version(header: dict[str, Any], kind: str = FORMAT, newest: int = VERSION) -> None:

@@ -14,17 +14,17 @@ from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import numbers, whole_numbers
 
 
-def read(path: Path, renormalize: bool = False, layout: str = "sas") -> MDP:
-    """Read a JSON model. `layout` is that of its P and R, if it has those."""
+def read(path: Path, renormalize: bool = False, layout: str = "sas", start: Any = None) -> MDP:
+    """Read a JSON model. `layout` is that of its P and R, and `start` where episodes restart."""
     content = parse_object(read_text(path))
     check_version(content)
     if "transitions" in content:
         rows = content.pop("transitions")
-        return _from_rows(rows, settings_of(content, path, renormalize))
+        settings = settings_of(content, path, renormalize)
+        return _from_rows(rows, settings if start is None else settings | Settings(start=start))
     if not content.keys() >= {"P", "R"}:
         raise ModelError('a model needs the key "transitions", or the keys "P" and "R"')
     P, R, available = (content.pop(key, None) for key in ("P", "R", "available"))
-    P, R = numbers("P", P), numbers("R", R)
     return MDP(P, R, available=available, layout=layout, **settings_of(content, path, renormalize))
 
 

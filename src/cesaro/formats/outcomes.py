@@ -5,6 +5,8 @@ import numpy as np
 from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro.model.mdp import MDP
 
+COLUMNS = ("state", "action", "next_state", "probability", "reward")
+
 
 def outcome_columns(mdp: MDP) -> tuple[Ints, Ints, Floats, Floats]:
     """The pair, successor, probability and reward of each of a model's outcomes."""

@@ -1,4 +1,7 @@
-"""The transitions table: one row for each state, action and next state."""
+"""The transitions table, in a CSV file, a workbook or a frame.
+
+Each row gives the probability p(next_state | state, action) and the reward of that transition.
+"""
 
 import difflib
 from itertools import pairwise
@@ -8,47 +11,73 @@ from typing import Any
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints, index_in_row
+from cesaro._util.labels import canonical, clean, loose, match
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.arrow import as_arrow
-from cesaro.formats._tabular.numbering import Numbered, label_order, look_up, number_labels
-from cesaro.formats._tabular.reader import Table, clean, read_table
-from cesaro.formats._tabular.sheet import heading_key
+from cesaro.formats._tabular.headings import Columns, parse_columns
+from cesaro.formats._tabular.numbering import (
+    Numbered,
+    label_order,
+    look_up,
+    number_labels,
+    spelt_codes,
+)
+from cesaro.formats._tabular.reader import Table, read_sheet, read_table
 from cesaro.formats._tabular.writer import protect, write_table
 from cesaro.formats.loss import warn_of_loss
-from cesaro.formats.outcomes import number_pairs, outcome_columns
+from cesaro.formats.outcomes import COLUMNS, number_pairs, outcome_columns
+from cesaro.formats.table_shapes import from_matrix, from_nested_dict
+from cesaro.formats.unused_columns import refuse_rates, refuse_unused, with_terminal_flag
+from cesaro.model.labelled import is_pandas
+from cesaro.model.labels import label_list
 from cesaro.model.mdp import MDP, Settings
-from cesaro.model.rows import ROW_TOLERANCE
+from cesaro.model.rows import ROW_TOLERANCE, sum_advice
+from cesaro.model.start import start_distribution, with_restarts
 
-COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _NUMBERS = ("probability", "reward")
 _LAW = ("deviation", "concentration", "reward_low", "reward_high")
-OPTIONAL = ("start", "start_probability", "noise", *_LAW, "state_number", "action_number")
+OPTIONAL = (
+    "terminal",
+    "start",
+    "start_probability",
+    "noise",
+    *_LAW,
+    "state_number",
+    "action_number",
+)
+_SELDOM_MISSING = frozenset({"missing", "?", ".", "-", "\u2013", "\u2014"})
+"""These are states if the table gives them rows of their own and leads to them."""
 
 
-def read(path: Path, renormalize: bool = False, encoding: str = "utf-8") -> MDP:
-    """Read a transitions table from a file."""
-    return from_table(path, Settings(name=path.stem, renormalize=renormalize), encoding)
+def read(
+    path: Path,
+    renormalize: bool = False,
+    encoding: str = "utf-8",
+    columns: Columns = None,
+    sheet: str | None = None,
+    start: Any = None,
+) -> MDP:
+    """Read a transitions table from a file. Episodes restart from `start`, if it is given."""
+    settings = Settings(name=path.stem, renormalize=renormalize, start=start)
+    return from_table(path, settings, encoding, columns, sheet)
 
 
-def from_table(source: Any, settings: Settings, encoding: str = "utf-8") -> MDP:
+def from_table(
+    source: Any,
+    settings: Settings,
+    encoding: str = "utf-8",
+    columns: Columns = None,
+    sheet: str | None = None,
+) -> MDP:
     """The model in a file or a frame. `settings` overrule what its optional columns say."""
-    table = read_table(source, COLUMNS, OPTIONAL, encoding)
-    table = table.fill_down(
-        "state", "action"
-    )  # If that is wrong, the probabilities will not add up.
-    states, actions = _states(table), number_labels(*table.codes("action"))
-    next_state = look_up(table, "next_state", states.labels)
-    for row in np.flatnonzero(next_state < 0)[:1]:
-        label = table.cell("next_state", row)
-        near = difflib.get_close_matches(label, states.labels[:10_000], 1, 0.5)
-        raise table.error(
-            row,
-            f"the next state {label!r:.60} has no rows of its own"
-            + (f" (did you mean {near[0]!r}?)" if near else "")
-            + "; even a final state needs a row, which leads to itself or back to a start",
-        )
+    table = _read(source, encoding, columns, sheet)
+    states, actions = _states(table), number_labels(*spelt_codes(table, "action"))
+    ends = table.flags("terminal")
     probability, reward = (table.numbers(it, beside=_NUMBERS) for it in _NUMBERS)
     state_ptr, own, pair = number_pairs(states.rows, actions.rows, len(states.labels))
+    refuse_unused(table, pair)
+    next_state = np.zeros(len(table), np.int64)
+    next_state[~ends] = _next_states(table.select(~ends) if ends.any() else table, states)
     _check_probabilities(table, pair, probability, settings.get("renormalize", False))
 
     numbers = own if actions.plain else index_in_row(state_ptr)
@@ -69,14 +98,57 @@ def from_table(source: Any, settings: Settings, encoding: str = "utf-8") -> MDP:
     for key, named in ("state_labels", states), ("action_labels", actions):
         if key in settings and not named.plain:
             raise ModelError(f"{key} cannot be given, as the rows have labels of their own")
-    found["start"] = _start(table, states)
-    return MDP.from_outcomes(
-        state_ptr, pair, next_state, probability, reward, actions=numbers, **found | settings
-    )
+    declared = settings.get("state_labels")
+    labels = states.labels if declared is None else label_list("state_labels", declared)
+    start = _start(table, states) if settings.get("start") is None else settings["start"]
+    start = start_distribution(start, len(states.labels), labels)
+    outcomes = pair, next_state, probability, reward
+    if ends.any():
+        outcomes = with_restarts(*outcomes, ends, start)
+    found |= settings | Settings(start=start)
+    mdp = MDP.from_outcomes(state_ptr, *outcomes, actions=numbers, **found)
+    table.warn_unused()
+    return mdp
+
+
+def _read(source: Any, encoding: str, columns: Columns, sheet: str | None) -> Table:
+    """The table with one row per transition, whatever the shape in which it came."""
+    renamed, ignored = parse_columns(columns, (*COLUMNS, *OPTIONAL))
+    if is_pandas(source) and source.index.names == [None] and len(source) <= len(source.axes[-1]):
+        is_matrix = -1 not in match(source.index, list(map(str, source.axes[-1])))
+        source = source.rename_axis("state") if is_matrix else source
+    wanted = [renamed.get(it, it) for it in COLUMNS]
+    whole = from_matrix(read_sheet(from_nested_dict(source), wanted, encoding, sheet), renamed)
+    if "probability" not in renamed and not ignored:
+        refuse_rates(whole)
+    table = with_terminal_flag(read_table(whole, COLUMNS, OPTIONAL, columns=columns))
+    # Should a blank not stand for the cell above, the probabilities will not sum to 1.
+    table = table.fill_down("state", "action")
+    if not table.filled("state").all():
+        own, reached = (
+            set(table.declaring(_SELDOM_MISSING, it).text(it, required=False))
+            for it in ("state", "next_state")
+        )
+        table = table.declaring(own & reached & _SELDOM_MISSING, "state")
+    return table
+
+
+def _next_states(table: Table, states: Numbered) -> Ints:
+    next_state = look_up(table, "next_state", states.labels)
+    for row in np.flatnonzero(next_state < 0)[:1]:
+        label = table.cell("next_state", row)
+        near = difflib.get_close_matches(label, states.labels[:10_000], 1, 0.5)
+        raise table.error(
+            row,
+            f"the next state {label!r:.60} has no rows of its own"
+            + (f" (did you mean {near[0]!r}?)" if near else "")
+            + "; give it a row or, if it ends the episode, put true in a column 'terminal'",
+        )
+    return next_state
 
 
 def _states(table: Table) -> Numbered:
-    labels, codes = table.codes("state")
+    labels, codes = spelt_codes(table, "state")
     if not table.filled("state_number").any():
         return number_labels(labels, codes)
     order = np.argsort(_whole_per_group(table, "state_number", codes), kind="stable")
@@ -85,44 +157,46 @@ def _states(table: Table) -> Numbered:
 
 def _start(table: Table, states: Numbered) -> Any:
     """The state that the column start names, the law in start_probability, or the first state."""
-    label, spread = _single_text(table, "start"), table.filled("start_probability").any()
+    label = _single_text(table.declaring(states.labels, "start"), "start")
+    spread = table.filled("start_probability").any()
+    if label is None and spread:
+        return np.nan_to_num(_number_per_group(table, "start_probability", states.rows))
     if label is None:
-        return (
-            np.nan_to_num(_number_per_group(table, "start_probability", states.rows))
-            if spread
-            else 0
-        )
+        return 0
     row = int(table.filled("start").argmax())
     if spread:
         raise table.error(row, "give start or start_probability, not both")
-    if label not in states.labels:
+    if (state := match([label], states.labels)[0]) < 0:
         raise table.error(row, f"start should name a state, not {label!r:.60}")
-    return states.labels.index(label)
+    return state
 
 
 def _check_probabilities(table: Table, pair: Ints, probability: Floats, renormalize: bool) -> None:
     """Find the faults that the model would refuse, here where their lines are known."""
     for row in np.flatnonzero(probability < -4 * np.finfo(float).eps)[:1]:
-        raise table.error(row, f"the probability {probability[row]:.10g} is negative")
-    sums = np.bincount(pair, probability)[pair]
+        hint = "; rates must be uniformized" * bool(
+            abs(probability[pair == pair[row]].sum()) < 1e-9
+        )
+        raise table.error(row, f"the probability {probability[row]:.10g} is negative{hint}")
+    sums = np.bincount(pair, probability).astype(np.float64)[pair]
     for row in np.flatnonzero(sums <= 0 if renormalize else abs(sums - 1) > ROW_TOLERANCE)[:1]:
         raise table.error(
             row,
             f"the probabilities of state {table.cell('state', row)!r}, action "
             f"{table.cell('action', row)!r} sum to {sums[row]:.10g}"
-            + (_sum_advice(table, row) if sums[row] > 0 else ""),
+            + (_sum_advice(table, row, sums) if sums[row] > 0 else ""),
         )
 
 
-def _sum_advice(table: Table, row: int) -> str:
-    """A label that is spelt in two ways splits a pair in two, which scaling would only hide."""
+def _sum_advice(table: Table, row: int, sums: Floats) -> str:
+    """The likely cause of a wrong sum. A label that is spelt in two ways splits its pair."""
     for column in "state", "action":
         own = table.cell(column, row)
         for label in table.codes(column)[0]:
-            if label != own and heading_key(label) == heading_key(own) and own[0].isalpha():
+            if label != own and loose(label) == loose(own) and canonical(label) != canonical(own):
                 return f"; note that {own!r} and {label!r} count as two {column}s"
-    option = f"{table.name}:renormalize=true" if table.delimiter else "renormalize=True"
-    return f"; to scale them to 1, use {option}"
+    option = f"{table.name}:renormalize=true" if table.sheet.path else "renormalize=True"
+    return f"; {sum_advice(sums, option)}"
 
 
 def _number_per_group(table: Table, column: str, group: Ints) -> Floats:
@@ -184,6 +258,10 @@ def write(mdp: MDP, path: Path) -> None:
     for label in (*states, *actions):
         if not label or clean(label) != label:
             raise ModelError(f"a table cannot keep the label {label!r}; save as .json or .npz")
+    if any(len(set(map(canonical, it))) < len(it) for it in (states, actions)):
+        raise ModelError(
+            "a table cannot keep apart labels such as 1 and 1.0; save as .json or .npz"
+        )
     if mdp.grid_map:
         warn_of_loss(f"{path} does not hold the grid's map, which only plots use")
 

@@ -19,46 +19,62 @@ class Numbering(NamedTuple):
 
 
 def number_space(space: spaces.Space[Any]) -> Numbering:
+    """The numbering of a discrete space, or of a product of such spaces."""
     if isinstance(space, spaces.Discrete):
-        first = int(space.start)
-        return Numbering(int(space.n), lambda it: it - first, lambda number: number + first)
+        return _interval(int(space.start), int(space.n))
     if isinstance(space, spaces.Tuple):
-        return _product(space.spaces, lambda it: it, tuple)
+        return _product(list(map(number_space, space.spaces)), lambda it: it, tuple)
     if isinstance(space, spaces.Dict):
         keys = list(space.keys())
         return _product(
-            list(space.values()),
+            list(map(number_space, space.values())),
             lambda it: [it[key] for key in keys],
             lambda parts: dict(zip(keys, parts, strict=True)),
         )
     if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-        sizes = np.broadcast_to(getattr(space, "nvec", 2), space.shape).ravel()
-        firsts = np.broadcast_to(getattr(space, "start", 0), space.shape).ravel()
-        return _product(
-            [spaces.Discrete(int(n), start=int(at)) for n, at in zip(sizes, firsts, strict=True)],
-            lambda it: np.ravel(it).tolist(),
-            lambda parts: np.array(parts, space.dtype).reshape(space.shape),
+        low = np.broadcast_to(getattr(space, "start", 0), space.shape).astype(object)
+        high = low + np.broadcast_to(getattr(space, "nvec", 2), space.shape).astype(object) - 1
+    elif isinstance(space, spaces.Box) and space.dtype.kind in "iub" and space.is_bounded():
+        low, high = space.low, space.high
+    else:
+        raise ModelError(
+            f"a learner needs discrete spaces, not {type(space).__name__}; "
+            "a Box will do if it holds bounded integers"
         )
-    raise ModelError(f"a learner needs discrete spaces, not {type(space).__name__}")
+    ends = zip(np.ravel(low).tolist(), np.ravel(high).tolist(), strict=True)
+    return _product(
+        [_interval(int(first), int(last) - int(first) + 1) for first, last in ends],
+        lambda it: np.ravel(it).tolist(),
+        lambda parts: np.array(parts, space.dtype).reshape(space.shape),
+    )
+
+
+def _interval(first: int, size: int) -> Numbering:
+    """Number consecutive integers, in Python's own: NumPy's narrow ones would overflow."""
+
+    def number(element: Any) -> int:
+        value = element.item() if hasattr(element, "item") else element
+        if not (0 <= value - first < size and value == int(value)):
+            raise ModelError(f"the observation {element!r} is outside its declared space")
+        return int(value) - first
+
+    return Numbering(size, number, lambda number: number + first)
 
 
 def _product(
-    factors: Sequence[spaces.Space[Any]],
+    parts: Sequence[Numbering],
     split: Callable[[Any], Sequence[Any]],
     join: Callable[[list[Any]], Any],
 ) -> Numbering:
     """Number a product of spaces, with the last one varying fastest."""
-    parts = [number_space(factor) for factor in factors]
+    if sum(math.log2(it.size) for it in parts) > 62:
+        raise ModelError("the space has more than 2^62 elements, far too many for a learner")
     strides = [math.prod(it.size for it in parts[at + 1 :]) for at in range(len(parts))]
     digits = list(zip(parts, strides, strict=True))
 
     def number(element: Any) -> int:
-        total = 0
-        for (part, stride), value in zip(digits, split(element), strict=True):
-            if not 0 <= (digit := part.number(value)) < part.size:
-                raise ModelError(f"the observation {element!r} is outside its declared space")
-            total += digit * stride
-        return total
+        values = zip(digits, split(element), strict=True)
+        return sum(part.number(value) * stride for (part, stride), value in values)
 
     def element(number: int) -> Any:
         return join([part.element(number // stride % part.size) for part, stride in digits])

@@ -14,8 +14,11 @@ from cesaro.errors import ModelError
 from cesaro.gym.environment import Environment
 from cesaro.gym.make import AnyEnv, opened
 from cesaro.gym.numbering import number_space
-from cesaro.learners import Learner
+from cesaro.learners import Learner, Problem
+from cesaro.model import check_range
 from cesaro.simulation import Agent, checkpoint_times
+from cesaro.simulation._engine.drivers import AnyLearner, clone
+from cesaro.simulation._engine.streams import Purpose, generator
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,7 +26,7 @@ class Played:
     """A learner's run on an environment.
 
     Attributes:
-        agent: The agent, as the run left it.
+        agent: The `Agent` as the run left it, or the copy of a plain learner.
         times: The checkpoints. The last is the horizon.
         total_reward: The reward collected by each checkpoint.
         terminations, truncations: How often the environment ended in each way.
@@ -32,7 +35,7 @@ class Played:
             masked action is logged as the one that it stands for.
     """
 
-    agent: Agent
+    agent: Any
     times: Ints
     total_reward: Floats
     terminations: int
@@ -52,7 +55,7 @@ class Played:
 
 def play(
     env: str | AnyEnv,
-    learner: str | Learner,
+    learner: AnyLearner,
     horizon: int,
     *,
     seed: int = 0,
@@ -69,7 +72,8 @@ def play(
 
     Args:
         env: An environment, or its name.
-        learner: Any learner that does not need the true model.
+        learner: Any learner that does not need the true model, by name (``psrl``,
+            ``mine.py:Mine``) or as an object, which may be a plain one with `act` and `observe`.
         horizon: The number of steps.
         seed: Seeds the environment and the learner.
         reward_range: Holds every reward. By default [0, 1], or the range of Cesaro's own model.
@@ -90,21 +94,18 @@ def play(
         is_cesaros = isinstance(core, Environment) and made.action_space == core.action_space
         if reward_range is None:
             reward_range = core.mdp.reward_range if isinstance(core, Environment) else (0, 1)
-        agent = Agent(
-            learner,
-            states.size,
-            actions.size,
-            seed=seed,
-            reward_range=reward_range,
-            horizon=horizon,
-        )
-        steps: list[tuple[int, int, float, int]] = []
+        agent = _start_agent(learner, states.size, actions.size, seed, reward_range, horizon)
+        steps: list[tuple[int, Any, float, int]] = []
         totals, total, terminations, truncations = [], 0.0, 0, 0
         checkpoint_set = set(times.tolist())
         state = states.number(made.reset(seed=seed)[0])
         for time in range(1, horizon + 1):
             action = agent.act(state)
-            observation, earned, terminated, truncated, info = made.step(actions.element(action))
+            if not (isinstance(action, int | np.integer) and 0 <= action < actions.size):
+                raise ModelError(f"act returned {action!r}, not one of 0 to {actions.size - 1}")
+            observation, earned, terminated, truncated, info = made.step(
+                actions.element(int(action))
+            )
             reward = float(earned)
             if terminated:
                 observation, reward = made.reset()[0], reward + goal_reward
@@ -124,3 +125,18 @@ def play(
     columns = map(np.array, zip(*steps, strict=True))
     log = dict(zip(("state", "action", "reward", "next_state"), columns, strict=False))
     return Played(agent, times, np.array(totals), terminations, truncations, log or None)
+
+
+def _start_agent(
+    learner: AnyLearner, n_states: int, n_actions: int, seed: int, reward_range: Any, horizon: int
+) -> Any:
+    """An `Agent` of a learner, or a started copy of an object that acts and observes by itself."""
+    own = clone(learner)
+    if isinstance(own, Learner):
+        return Agent(
+            own, n_states, n_actions, seed=seed, reward_range=reward_range, horizon=horizon
+        )
+    if hasattr(own, "start"):
+        problem = Problem(np.arange(n_states + 1) * n_actions, check_range(reward_range), horizon)
+        own.start(problem, generator(seed, Purpose.PLANNING))
+    return own

@@ -8,12 +8,11 @@ from gymnasium import wrappers
 from gymnasium.spaces import Discrete
 
 from cesaro._util import options
-from cesaro._util.arrays import index_in_row, sizes_to_indptr
 from cesaro.errors import ModelError
 from cesaro.gym.environment import Environment
 from cesaro.gym.make import AnyEnv, opened
 from cesaro.model.mdp import MDP, Settings
-from cesaro.model.rows import start_distribution
+from cesaro.model.start import start_distribution, with_restarts
 
 # Wrappers that leave observations, actions and rewards alone.
 _TRANSPARENT_WRAPPERS = (
@@ -42,39 +41,63 @@ def to_mdp(env: str | AnyEnv, goal_reward: float = 0.0, **given: Any) -> MDP:
     Args:
         env: An environment, or its name.
         goal_reward: Added to the reward of every terminating step.
-        given: Keywords for ``gymnasium.make``.
+        given: Keywords for ``gymnasium.make``. An environment object takes `start` alone.
     """
+    start = None if isinstance(env, str) else given.pop("start", None)
+    return read_environment(env, start, goal_reward, **given)
+
+
+def read_environment(
+    env: str | AnyEnv, start: Any, /, goal_reward: float = 0.0, **given: Any
+) -> MDP:
+    """`to_mdp`, with a `start` that is also the restart if the environment declares none."""
     goal_reward = options.check("goal_reward", goal_reward, options.Finite)
     with opened(env, given) as made:
         core: Any = made.unwrapped
         name = made.spec.id if made.spec else type(core).__name__
         _refuse_hidden_dynamics(name, made)
         if isinstance(core, Environment):
-            return core.mdp
+            return core.mdp if start is None else core.mdp.replace(start=start)
         shown = given | ({"goal_reward": f"{goal_reward:.12g}"} if goal_reward else {})
         settings = _labels(core) | Settings(name=options.join(f"gym:{name}", shown))
-        return _from_table(name, core, goal_reward, settings)
+        return _from_table(name, core, goal_reward, start, settings)
 
 
 def _refuse_hidden_dynamics(name: str, env: AnyEnv) -> None:
-    while isinstance(env, gymnasium.Wrapper):
-        if not isinstance(env, _TRANSPARENT_WRAPPERS):
+    while True:
+        if isinstance(env, gymnasium.Wrapper) and not isinstance(env, _TRANSPARENT_WRAPPERS):
             wrapper = type(env).__name__
             raise ModelError(f"the table of {name} omits what {wrapper} does; {_USE_PLAY}")
+        for method in "step", "reset":
+            if _overrides(env, method):
+                culprit = f"{type(env).__name__}.{method}"
+                raise ModelError(f"the table of {name} omits what {culprit} changes; {_USE_PLAY}")
+        if not isinstance(env, gymnasium.Wrapper):
+            break
         env = env.env
     if getattr(env, "fickle_passenger", False):
         raise ModelError(f"the table of {name} omits the fickle passenger; {_USE_PLAY}")
 
 
-def _from_table(name: str, core: Any, goal_reward: float, settings: Settings) -> MDP:
+def _overrides(env: AnyEnv, method: str) -> bool:
+    """Whether an environment replaces a method of the first class in its line to define `step`."""
+    parents = [it for it in type(env).__mro__ if it not in (gymnasium.Env, gymnasium.Wrapper)]
+    steppers = [it for it in parents if "step" in vars(it) and issubclass(it, gymnasium.Env)]
+    steppers = [it for it in steppers if not getattr(it.step, "__isabstractmethod__", False)]
+    if method in vars(env):
+        return True
+    return bool(steppers) and getattr(type(env), method) is not getattr(steppers[-1], method)
+
+
+def _from_table(name: str, core: Any, goal_reward: float, start: Any, settings: Settings) -> MDP:
     states, actions = core.observation_space, core.action_space
     if not (hasattr(core, "P") and isinstance(states, Discrete) and isinstance(actions, Discrete)):
         raise ModelError(f"{name} has no transition table P; if it is discrete, {_USE_PLAY}")
     initial = getattr(core, "initial_state_distrib", getattr(core, "isd", None))
-    if initial is None:
-        raise ModelError(f"{name} has no initial_state_distrib to restart from; {_USE_PLAY}")
+    if initial is None and start is None:
+        raise ModelError(f"{name} has no initial_state_distrib to restart from; give start=")
     n_states, n_actions = int(states.n), int(actions.n)
-    start = start_distribution(initial, n_states)
+    restart = start_distribution(start if initial is None else initial, n_states)
     try:
         rows = [
             core.P[state + states.start][action + actions.start]
@@ -89,28 +112,18 @@ def _from_table(name: str, core: Any, goal_reward: float, settings: Settings) ->
             f"for every pair: {error!r:.200}"
         ) from None
     pair = np.arange(len(rows)).repeat([len(row) for row in rows])
-
-    # A terminating outcome becomes one outcome for each state that the restart can lead to.
-    restarts = np.flatnonzero(start)
-    copies = np.where(ends != 0, len(restarts), 1)
-    source, restart = (
-        np.arange(len(pair)).repeat(copies),
-        restarts[index_in_row(sizes_to_indptr(copies))],
-    )
-    ended = ends[source] != 0
+    ends = ends != 0
+    outcomes = pair, successor - states.start, probability, reward + goal_reward * ends
     return MDP.from_outcomes(
         np.arange(n_states + 1) * n_actions,
-        pair[source],
-        np.where(ended, restart, successor[source] - states.start),
-        probability[source] * np.where(ended, start[restart], 1),
-        reward[source] + goal_reward * ended,
-        **settings | Settings(start=start),
+        *with_restarts(*outcomes, ends, restart),
+        **settings | Settings(start=restart if start is None else start),
     )
 
 
 def _labels(core: Any) -> Settings:
     """The names of the actions of Gymnasium's own environments, and the maps of its grids."""
-    kind = type(core).__name__ if type(core).__module__.startswith("gymnasium.") else ""
+    kind = next(it for it in type(core).__mro__ if it.__module__.startswith("gymnasium.")).__name__
     grid_map = None
     if kind == "FrozenLakeEnv":
         grid_map = [b"".join(row).decode().replace("F", ".") for row in core.desc]

@@ -1,6 +1,7 @@
 """The immutable MDP: sparse rows per pair, labels, reward laws and validation."""
 
 from cesaro.model.mdp import MDP, check_model
+from cesaro.model.penalties import penalty_caveat
 from cesaro.model.policies import pair_weights, policy_pairs
 from cesaro.model.rewards import NOISES, check_range
 from cesaro.model.rows import ROW_TOLERANCE, Outcomes
@@ -13,5 +14,6 @@ __all__ = [
     "check_model",
     "check_range",
     "pair_weights",
+    "penalty_caveat",
     "policy_pairs",
 ]

@@ -5,7 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from cesaro._util.arrays import Ints
+from cesaro._util.labels import MISSING
 from cesaro.errors import ModelError
 
 
@@ -17,9 +20,28 @@ def _listed(name: str, labels: object) -> Sequence[Any]:
     return list(labels)
 
 
+def label_text(name: str, label: object) -> str:
+    """A label as text that any file can hold. None and NaN are refused."""
+    if isinstance(label, str):
+        return str(label) if label.isascii() else printable(label)
+    if str(label) in MISSING:
+        raise ModelError(f"{name} has a missing value ({label}) for a label")
+    return str(label)
+
+
+def printable(text: str) -> str:
+    """Text with its lone surrogates, which UTF-8 cannot encode, written as escapes."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def label_list(name: str, labels: object) -> list[str]:
+    """The text of each of some labels, which must come in an order."""
+    return [label_text(name, label) for label in _listed(name, labels)]
+
+
 def distinct_labels(name: str, labels: object, count: int) -> tuple[str, ...]:
     """Exactly `count` different labels, as text."""
-    texts = tuple(map(str, _listed(name, labels)))
+    texts = tuple(label_list(name, labels))
     if len(texts) != count:
         raise ModelError(f"{name} has {len(texts)} labels, expected {count}")
     if len(set(texts)) != count:
@@ -36,7 +58,7 @@ def pair_labels(
     may include those of the ruled-out actions.
     """
     given, numbers = _listed("action_labels", labels), actions.tolist()
-    if all(isinstance(label, str) or not isinstance(label, Iterable) for label in given):
+    if not _is_per_state(given, state_ptr, action_counts):
         names_all = action_counts is not None and len(given) == action_counts.max()
         count = len(given) if names_all else max(numbers) + 1
         return tuple(map(distinct_labels("action_labels", given, count).__getitem__, numbers))
@@ -50,6 +72,17 @@ def pair_labels(
             own = [own[action] for action in numbers[first:end]]
         named += distinct_labels(name, own, end - first)
     return tuple(named)
+
+
+def _is_per_state(given: Sequence[Any], state_ptr: Ints, action_counts: Ints | None) -> bool:
+    """Whether action labels are one list for each state. Tuples are, if their lengths fit."""
+    nested = [it for it in given if isinstance(it, Iterable) and not isinstance(it, str)]
+    if not all(isinstance(it, tuple) for it in nested):
+        return True
+    if not len(nested) == len(given) == len(state_ptr) - 1:
+        return False
+    lengths = np.array(list(map(len, given)))
+    return bool(np.all((lengths == np.diff(state_ptr)) | (lengths == action_counts)))
 
 
 def action_labels(named: tuple[str, ...], state_ptr: Ints, actions: Ints) -> Sequence[Any]:

@@ -10,7 +10,14 @@ from cesaro._util.arrays import Ints, index_in_row, row_indices, sizes_to_indptr
 from cesaro.errors import ModelError, unknown
 from cesaro.model.rows import ROW_TOLERANCE, numbers, whole_numbers
 
-LAYOUTS = ("sas", "quantecon", "pymdptoolbox")
+LAYOUTS = {
+    "sas": (0, 1, 2),
+    "quantecon": (0, 1, 2),
+    "pymdptoolbox": (1, 0, 2),
+    "matlab": (0, 2, 1),
+    "r": (0, 2, 1),
+}
+"""Which axes of P are the state, the action and the next state."""
 _MAX_UNUSED_NUMBERS = 10**6
 """How far an action's number may exceed the count of pairs: tables have a column per number."""
 
@@ -31,10 +38,26 @@ class RawRows(NamedTuple):
     """Each state's number of actions before `available` ruled some out."""
 
 
-def from_arrays(P: Any, R: Any, layout: str, available: ArrayLike | None) -> RawRows:
-    """Rows from rectangular arrays, whose axes are in the order that `layout` names."""
+def axis_order(layout: str) -> tuple[int, int, int]:
+    """The axes of P that are the state, the action and the next state in a layout."""
     if layout not in LAYOUTS:
         raise unknown("layout", layout, LAYOUTS)
+    return LAYOUTS[layout]
+
+
+def _layout_hint(P: Any) -> str:
+    """Name the layout in which P would be a valid model, if there is one."""
+    for layout in "sas", "pymdptoolbox", "matlab":
+        moved = P.transpose(LAYOUTS[layout]) if P.ndim == 3 else np.zeros((1, 0, 0))
+        if len(moved) == moved.shape[2] and np.all(abs(moved.sum(axis=2) - 1) <= ROW_TOLERANCE):
+            axes = np.array(["state", "action", "next state"])[np.argsort(LAYOUTS[layout])]
+            return f"for P[{', '.join(axes)}], pass layout='{layout}'"
+    return ""
+
+
+def from_arrays(P: Any, R: Any, layout: str, available: ArrayLike | None) -> RawRows:
+    """Rows from rectangular arrays, whose axes are in the order that `layout` names."""
+    order = axis_order(layout)
     if sparse.issparse(P):
         raise ModelError("P is one sparse matrix: use MDP.from_pairs(P, R, state_ptr)")
     if layout == "pymdptoolbox":
@@ -45,11 +68,12 @@ def from_arrays(P: Any, R: Any, layout: str, available: ArrayLike | None) -> Raw
             f"P has shape {P.shape}, expected (states, actions, states); "
             "a Markov chain has one action: pass P[:, None] and R[:, None]"
         )
+    given = P
+    P, R = (it.transpose(order) if it.ndim == 3 else it for it in (P, R))
     if P.ndim != 3 or P.shape[0] != P.shape[2] or not P.size:
-        raise ModelError(
-            f"P has shape {P.shape}, expected (states, actions, states); "
-            "for (actions, states, states), pass layout='pymdptoolbox'"
-        )
+        expected = np.array(["states", "actions", "states"])[np.argsort(order)]
+        hint = _layout_hint(given) or f"the layouts are {', '.join(LAYOUTS)}"
+        raise ModelError(f"P has shape {given.shape}, expected ({', '.join(expected)}); {hint}")
     n_states, n_actions, _ = P.shape
     if R.shape not in (P.shape[:2], P.shape):
         raise ModelError(f"R has shape {R.shape}, expected {P.shape[:2]} or {P.shape}")
@@ -63,13 +87,17 @@ def from_arrays(P: Any, R: Any, layout: str, available: ArrayLike | None) -> Raw
     )
     if np.all(np.abs(P.sum(axis=0) - 1) <= ROW_TOLERANCE):
         return rows._replace(hint="the columns sum to 1, so P may be transposed")
-    return rows
+    return rows._replace(hint=_layout_hint(given) if n_states == n_actions else "")
 
 
 def _from_action_matrices(P: Any, R: Any, available: ArrayLike | None) -> RawRows:
     """pymdptoolbox's P[a][s, s'], with R[s], R[s, a] or R[a][s, s']."""
     if not (_has_items(P) and (sparse.issparse(R) or _has_items(R))):
         raise ModelError("P should hold one matrix per action, and R an array or such matrices")
+    if isinstance(P, np.ndarray) and P.ndim == 3 and P.shape[1] != P.shape[2]:
+        hint = _layout_hint(numbers("P", P)) or f"the layouts are {', '.join(LAYOUTS)}"
+        raise ModelError(f"P has shape {P.shape}, expected (actions, states, states); {hint}")
+    R = np.asarray(R) if isinstance(R, np.matrix) else R
     transitions = _interleave("P", P)
     n_states, n_actions = transitions.shape[1], len(P)
     if not sparse.issparse(R) and (sparse.issparse(R[0]) or np.ndim(R[0]) == 2):
@@ -150,6 +178,9 @@ def from_outcomes(
     actions: ArrayLike | None,
 ) -> RawRows:
     """Rows from a list of outcomes in any order."""
+    indexes = [it.index for it in (pair, next_state, probability, reward) if hasattr(it, "iloc")]  # type: ignore[union-attr]
+    if not all(it.equals(indexes[0]) for it in indexes):  # type: ignore[union-attr]
+        raise ModelError("the Series of outcomes have different indexes; take them from one frame")
     ptr = check_state_ptr(state_ptr)
     rows, successors = whole_numbers("pair", pair), whole_numbers("next_state", next_state)
     probabilities, rewards = numbers("probability", probability), numbers("reward", reward)

@@ -14,9 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from cesaro._util.arrays import Floats, Ints, frozen, row_indices, tabulate
+from cesaro._util.labels import match
 from cesaro.errors import ModelError, unknown
-from cesaro.model import labels, layouts, rewards, rows
+from cesaro.model import labelled, labelled_layouts, labels, layouts, rewards, rows
 from cesaro.model.rows import Outcomes
+from cesaro.model.start import start_distribution
 
 _Derived = TypeVar("_Derived")
 
@@ -24,7 +26,7 @@ _Derived = TypeVar("_Derived")
 class Settings(TypedDict, total=False):
     """The keywords that every constructor of `MDP` takes."""
 
-    start: ArrayLike
+    start: Any
     noise: str | None
     deviation: float | None
     concentration: float | None
@@ -40,13 +42,15 @@ class MDP:
     """A finite Markov decision process: immutable, and stored as one sparse row per pair.
 
     A *pair* is a state with one of its actions. Pairs are numbered state by state.
+    Data frames, Series and dicts are aligned by their labels, which become the model's.
 
     Args:
         P: ``P[s, a, s']``, the transition probabilities.
         R: ``R[s, a]`` or ``R[s, a, s']``, the mean rewards.
         available: A mask ``[s, a]`` of the actions that exist. The others' rows are ignored.
         layout: ``"sas"`` as above; ``"quantecon"``, where also a reward of -inf rules an action
-            out; or ``"pymdptoolbox"``, for ``P[a][s, s']``, dense or sparse.
+            out; ``"pymdptoolbox"``, for ``P[a][s, s']``, dense or sparse; or ``"matlab"`` or
+            ``"r"``, for ``P[s, s', a]``.
         start: The first state (by number, or by label), or its distribution. State 0 by default.
         noise: The law of a reward around its mean: ``"exact"`` (the default), ``"bernoulli"``
             (one end of the range or the other), ``"gaussian"`` or ``"beta"`` (over the range).
@@ -94,7 +98,12 @@ class MDP:
         layout: str = "sas",
         **settings: Unpack[Settings],
     ) -> None:
-        self._build(layouts.from_arrays(P, R, layout, available), settings)
+        if labelled.is_labelled(P) or any(labelled.is_labelled(it, 1) for it in (R, available)):
+            raw, found = labelled_layouts.from_labelled(P, R, layout, available, settings)
+            settings.update(found)  # type: ignore[typeddict-item]
+        else:
+            raw = layouts.from_arrays(P, R, layout, available)
+        self._build(raw, settings)
 
     @classmethod
     def from_pairs(
@@ -111,6 +120,10 @@ class MDP:
         `R` is a vector with one mean per pair, or a matrix like `P`. State s owns the rows
         ``state_ptr[s]:state_ptr[s + 1]``.
         """
+        if labelled.is_pandas(P) or labelled.is_pandas(R):
+            n_states = len(layouts.check_state_ptr(state_ptr)) - 1
+            aligned = labelled_layouts.align_pair_rows(P, R, available, n_states, settings)
+            P, R, available, settings["state_labels"] = aligned
         return cls.__new__(cls)._build(layouts.from_pairs(P, R, state_ptr, available), settings)
 
     @classmethod
@@ -137,6 +150,9 @@ class MDP:
         settings = self.settings
         if changes.get("noise", self.noise) != self.noise:
             settings.update({"deviation": None, "concentration": None})
+            self._refuse_noise_over_penalties(changes, reward is None)
+        if labelled.is_labelled(reward, 0) and not labelled.is_plain_series(reward):
+            reward = labelled.pair_values("reward", reward, self)
         if reward is None and self._outcomes:
             raw = layouts.RawRows(self.state_ptr, self.actions, *self._outcomes, True)
         else:
@@ -148,6 +164,13 @@ class MDP:
         if reward is not None and self.noise in ("exact", "gaussian"):
             settings["reward_range"] = None
         return type(self).__new__(type(self))._build(raw, settings | changes)
+
+    def _refuse_noise_over_penalties(self, changes: Settings, same_rewards: bool) -> None:
+        """Bernoulli and Beta noise spread over the reward range, so penalties must not set it."""
+        bounded = changes["noise"] in ("bernoulli", "beta") and "reward_range" not in changes
+        if bounded and same_rewards and (penalty := rewards.mildest_penalty(self.outcomes.reward)):
+            advice = rewards.penalty_advice(penalty)
+            raise ModelError(f"{changes['noise']} noise would swamp every reward, as {advice}")
 
     def _build(self, raw: layouts.RawRows, settings: Settings) -> Self:
         for key in settings.keys() - Settings.__annotations__.keys():
@@ -161,8 +184,7 @@ class MDP:
         )
         self._store_rows(raw, settings)
         start = 0 if settings.get("start") is None else settings["start"]
-        start = self.state_number(start) if isinstance(start, str) else start
-        self._store(start=rows.start_distribution(start, self.n_states))
+        self._store(start=start_distribution(start, self.n_states, self.state_labels))
         return self
 
     def _store_labels(self, settings: Settings, action_counts: Ints | None) -> None:
@@ -170,7 +192,8 @@ class MDP:
         grid_map = settings.get("grid_map")
         if states is not None:
             states = labels.distinct_labels("state_labels", states, self.n_states)
-        self._store(state_labels=states, pair_labels=None, name=str(settings.get("name") or "mdp"))
+        name = labels.printable(str(settings.get("name") or "mdp"))
+        self._store(state_labels=states, pair_labels=None, name=name)
         if not self.n_actions.all():
             self._refuse_state(int(self.n_actions.argmin()))
         if actions is not None:
@@ -334,9 +357,9 @@ class MDP:
     def state_number(self, label: str) -> int:
         """The state that has this label."""
         known = self.state_labels or tuple(map(str, range(self.n_states)))
-        if label not in known:
+        if (state := match([label], known)[0]) < 0:
             raise unknown("state", label, known)
-        return known.index(label)
+        return state
 
     def describe(self, pair: int) -> str:
         """A pair's labels, for a message: ``state 0, action left``."""

@@ -1,4 +1,4 @@
-"""Reading the policies that users give: action numbers, labels, or a table of probabilities."""
+"""Reading the policies that users give: actions by number or label, or their probabilities."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cesaro._util.arrays import Floats, Ints
+from cesaro._util.labels import match
 from cesaro.errors import ModelError, unknown
+from cesaro.model import labelled
 from cesaro.model.mdp import MDP, check_model
 from cesaro.model.rows import clean_probabilities, normalize, numbers
 
@@ -36,45 +38,73 @@ def pair_weights(mdp: MDP, policy: AnyPolicy | None) -> Floats:
         if mdp.n_pairs > mdp.n_states:
             raise ModelError("a policy is needed, since some states have several actions")
         return np.ones(mdp.n_pairs)
-    given = _in_numbers(mdp, policy)
-    if given.ndim < 2:
-        return np.bincount(policy_pairs(mdp, given), minlength=mdp.n_pairs).astype(np.float64)
-    width = int(mdp.actions.max()) + 1
-    if given.ndim > 2 or len(given) != mdp.n_states or given.shape[1] < width:
-        raise ModelError(f"policy has shape {given.shape}, expected {(mdp.n_states, width)}")
-    stray = given != 0
-    stray[mdp.pair_state, mdp.actions] = False
-    if stray.any():
-        state, action = np.argwhere(stray)[0]
-        raise ModelError(f"state {mdp.state_label(state)} has no action {action}")
+    if _is_randomized_by_label(mdp, policy):
+        given = labelled.pair_values("the policy", policy, mdp, fill=0)
+    elif (table := _in_numbers(mdp, policy)).ndim < 2:
+        return np.bincount(policy_pairs(mdp, table), minlength=mdp.n_pairs).astype(np.float64)
+    else:
+        given = _from_table(mdp, table)
 
     def describe(state: int) -> str:
         return f"the policy in state {mdp.state_label(state)}"
 
-    weights = clean_probabilities(mdp.state_ptr, given[mdp.pair_state, mdp.actions], describe)
+    weights = clean_probabilities(mdp.state_ptr, given, describe)
     normalize(mdp.state_ptr, weights, describe, "it should be a distribution", renormalize=False)
     return weights
 
 
-def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
-    """Read a list of action labels, or a dict from state labels to them, as action numbers."""
-    if hasattr(policy, "policy"):
-        raise ModelError(f"the policy is a {type(policy).__name__}; pass its .policy")
+def _is_randomized_by_label(mdp: MDP, policy: Any) -> bool:
     if isinstance(policy, Mapping):
-        chosen = {str(state): str(action) for state, action in policy.items()}
-        states = [mdp.state_label(state) for state in range(mdp.n_states)]
-        for stray in chosen.keys() - set(states):
-            raise unknown("state", stray, states)
-        if missing := [state for state in states if state not in chosen]:
-            raise ModelError(f"the policy has no action for the state {missing[0]!r}")
-        policy = [chosen[state] for state in states]
+        return any(isinstance(it, list | np.ndarray | Mapping) for it in policy.values())
+    is_frame = labelled.is_pandas(policy) and policy.ndim == 2
+    return is_frame or labelled.is_by_pair(policy, mdp.state_labels)
+
+
+def _from_table(mdp: MDP, table: NDArray[Any]) -> NDArray[Any]:
+    """The probability of each pair, from ``table[state, action]``."""
+    width = int(mdp.actions.max()) + 1
+    if table.ndim > 2 or len(table) != mdp.n_states or table.shape[1] < width:
+        raise ModelError(f"policy has shape {table.shape}, expected {(mdp.n_states, width)}")
+    stray = table != 0
+    stray[mdp.pair_state, mdp.actions] = False
+    if stray.any():
+        state, action = np.argwhere(stray)[0]
+        raise ModelError(f"state {mdp.state_label(state)} has no action {action}")
+    return table[mdp.pair_state, mdp.actions]
+
+
+def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
+    """A policy as an array. Action labels become numbers, and a dict or Series goes by state."""
+    if hasattr(policy, "policy") and not labelled.is_pandas(policy):
+        raise ModelError(f"the policy is a {type(policy).__name__}; pass its .policy")
+    if _is_randomized_by_label(mdp, policy):
+        raise ModelError("the policy should give one action for each state, not probabilities")
+    if isinstance(policy, Mapping):
+        policy = _by_state(mdp, policy, list(map(str, policy.values())))
+    elif labelled.is_pandas(policy):
+        policy = _by_state(mdp, policy.index, policy.tolist())
+    elif isinstance(policy, np.ndarray) and policy.dtype.kind in "UO":
+        policy = policy.tolist()
     listed = isinstance(policy, list | tuple) and len(policy) == mdp.n_states
-    if not (listed and all(isinstance(action, str) for action in policy)):
+    tuples = set(mdp.pair_labels or ()) if listed and isinstance(policy[0], tuple) else ()
+    if not (listed and all(isinstance(it, str) or (tuples and str(it) in tuples) for it in policy)):
         return numbers("policy", policy)
     pairs = []
     for state, action in enumerate(policy):
         first, end = mdp.state_ptr[state : state + 2]
-        if action not in (own := [mdp.action_label(pair) for pair in range(first, end)]):
+        own = [mdp.action_label(pair) for pair in range(first, end)]
+        if (index := match([action], own)[0]) < 0:
             raise unknown(f"action of the state {mdp.state_label(state)!r},", action, own)
-        pairs.append(first + own.index(action))
+        pairs.append(first + index)
     return mdp.actions[pairs]
+
+
+def _by_state(mdp: MDP, index: Any, actions: list[Any]) -> list[Any]:
+    """The actions of a dict or Series with this index, in the order of the states."""
+    states = labelled.Axis("state", mdp.n_states, mdp.state_labels)
+    (state,) = states.positions("the policy", [labelled.keys_of("the policy", index)])
+    counts = np.bincount(state, minlength=mdp.n_states)
+    for wrong in np.flatnonzero(counts != 1)[:1]:
+        amount = "two actions" if counts[wrong] else "no action"
+        raise ModelError(f"the policy has {amount} for the state {mdp.state_label(wrong)!r}")
+    return [actions[at] for at in np.argsort(state).tolist()]

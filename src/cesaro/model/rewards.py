@@ -9,6 +9,7 @@ from cesaro.errors import ModelError, unknown
 from cesaro.model.rows import Describe, numbers
 
 NOISES = ("exact", "bernoulli", "gaussian", "beta")
+_PENALTY_RATIO = 1000
 
 
 def check_range(reward_range: Any) -> tuple[float, float]:
@@ -25,7 +26,8 @@ def resolve_range(
     """The declared range, else [0, 1] when the rewards fit in it, else their extremes."""
     if not np.isfinite(reward).all():
         entry = int(np.isfinite(reward).argmin())
-        raise ModelError(f"the reward of ({describe(entry)}) is {reward[entry]}")
+        hint = "; to rule the action out, use available=" * bool(reward[entry] == -np.inf)
+        raise ModelError(f"the reward of ({describe(entry)}) is {reward[entry]}{hint}")
     low, high = (0.0, 1.0) if declared is None else check_range(declared)
     outside = (reward < low) | (reward > high)
     if not outside.any():
@@ -37,6 +39,24 @@ def resolve_range(
         f"the reward of ({describe(entry)}) is {reward[entry]}, outside the reward range "
         f"[{low:g}, {high:g}]" + ("" if declared is not None else f" of {noise} noise")
     )
+
+
+def mildest_penalty(reward: Floats) -> float | None:
+    """The highest negative reward that is 1,000 times the size of all above it, which differ."""
+    if reward.min() >= 0:
+        return None
+    levels = np.unique(reward)
+    largest_above = np.maximum(np.abs(levels[1:-1]), abs(levels[-1]))
+    penalties = levels[:-2][-levels[:-2] / _PENALTY_RATIO >= largest_above]
+    return float(penalties[-1]) if len(penalties) else None
+
+
+def penalty_advice(penalty: float) -> str:
+    """The end of a message about a reward range that is set by penalties."""
+    return (
+        f"penalties of {penalty:g} set the reward range. If they stand for forbidden actions, "
+        f"rule those out: load the model with the option forbid_below={penalty / 2:.1g}"
+    ).replace("e+", "e")
 
 
 def resolve_noise(

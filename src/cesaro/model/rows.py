@@ -12,6 +12,8 @@ from cesaro.errors import ModelError
 ROW_TOLERANCE = 2e-6
 """How far from 1 a row's sum may be and still count as rounding noise, float32's included."""
 
+_NOT_RATES = "rates must be uniformized first, as scaling each row would lose their time"
+
 Describe = Callable[[int], str]
 """Names a pair in a message."""
 
@@ -31,6 +33,8 @@ class Outcomes(NamedTuple):
 def numbers(name: str, values: ArrayLike) -> NDArray[Any]:
     """`values` as an array of real numbers, in its own precision."""
     try:
+        if np.ma.is_masked(values):
+            values = np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
         array = np.asarray(values)
         return array if array.dtype.kind in "fiub" else array.astype(object).astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -59,7 +63,10 @@ def clean_probabilities(indptr: Ints, values: NDArray[Any], describe: Describe) 
     if bad.any():
         entry = int(bad.argmax())
         where = describe(row_of(indptr, entry))
-        raise ModelError(f"row ({where}) holds the probability {values[entry]:.10g}")
+        row = values[slice(*indptr[row_of(indptr, entry) :][:2])]
+        is_generator = abs(row.sum()) <= ROW_TOLERANCE * abs(row).sum() < np.inf
+        hint = f"; {_NOT_RATES}" * bool(is_generator)
+        raise ModelError(f"row ({where}) holds the probability {values[entry]:.10g}{hint}")
     return np.maximum(values, 0, dtype=np.float64)  # type: ignore[no-any-return]
 
 
@@ -72,13 +79,18 @@ def normalize(
     excess = np.abs(sums - 1)
     if not renormalize and (excess > ROW_TOLERANCE).any():
         row = int((excess > ROW_TOLERANCE).argmax())
-        raise ModelError(
-            f"row ({describe(row)}) sums to {sums[row]:.10g}; "
-            + (hint or "to scale every row to 1, use the option renormalize=True")
-        )
+        advice = hint or sum_advice(sums, "the option renormalize=True")
+        raise ModelError(f"row ({describe(row)}) sums to {sums[row]:.10g}; {advice}")
     inexact = excess > (2 + np.log2(sizes)) * np.finfo(np.float64).eps
     if inexact.any():
         probability /= np.repeat(np.where(inexact, sums, 1.0), sizes)
+
+
+def sum_advice(sums: Floats, option: str) -> str:
+    """What to do about rows that do not sum to 1. Scaling is advised only for rounded ones."""
+    if any(np.all(np.abs(sums / total - 1) <= 0.05) for total in (1, 100)):
+        return f"to scale every row to 1, use {option}"
+    return f"probabilities should sum to 1, and {_NOT_RATES}"
 
 
 def merge(
@@ -103,18 +115,3 @@ def merge(
         np.add.reduceat(probability[order], np.flatnonzero(is_first)),
         None if reward is None else reward[firsts],
     )
-
-
-def start_distribution(start: ArrayLike, n_states: int) -> Floats:
-    """The law of the first state, from a state's number or from a distribution."""
-    given = numbers("start", start)
-    if given.ndim == 0:
-        if not (0 <= given < n_states and given == int(given)):
-            raise ModelError(f"start is {given}, but the states are 0 to {n_states - 1}")
-        return np.eye(1, n_states, int(given))[0].copy()  # type: ignore[no-any-return]
-    if given.shape != (n_states,):
-        raise ModelError(f"start has shape {given.shape}, expected a state or ({n_states},)")
-    whole = np.array([0, n_states])
-    law = clean_probabilities(whole, given, lambda _: "start")
-    normalize(whole, law, lambda _: "start", "it should be a distribution", renormalize=False)
-    return law

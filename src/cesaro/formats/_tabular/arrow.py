@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.sheet import Sheet
+from cesaro.model.labels import printable
 
 
 def read_frame(source: Any) -> Sheet:
@@ -37,6 +38,14 @@ def columns_of(source: Any) -> tuple[list[Any], list[Any]]:
             f"not {type(source).__name__}"
         )
     items = list(source.items())
+    indexed = [it for _, it in items if isinstance(it, Mapping) or hasattr(it, "iloc")]
+    if indexed and isinstance(source, Mapping):
+        import pandas as pd
+
+        try:
+            items = list(pd.DataFrame(source).items())
+        except ValueError as error:
+            raise ModelError(f"the table's columns cannot be aligned: {error}") from None
     for heading, column in items:
         if isinstance(column, str) or not isinstance(column, Iterable):
             raise ModelError(f"the table's column {heading!r} should be a list of values")
@@ -48,9 +57,7 @@ def as_arrow(values: Any) -> Any:
     values = values if hasattr(values, "dtype") or isinstance(values, pa.Array) else list(values)
     try:
         array = pa.chunked_array(pa.array(values, from_pandas=True)).combine_chunks()
-    except UnicodeError as error:
-        raise ModelError(f"a table's text is not valid Unicode: {error}") from None
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, UnicodeError):
         array = None
     if array is not None and pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
@@ -59,7 +66,9 @@ def as_arrow(values: Any) -> Any:
     import pandas as pd
 
     values = values.to_pylist() if isinstance(values, pa.Array) else values
-    return pa.array([None if pd.isna(it) is True else str(it) for it in values], pa.string())
+    return pa.array(
+        [None if pd.isna(it) is True else printable(str(it)) for it in values], pa.string()
+    )
 
 
 def is_number(array: Any) -> bool:

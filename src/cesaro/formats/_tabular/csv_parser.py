@@ -29,7 +29,7 @@ def read_csv(path: AnyPath, wanted: Sequence[str], encoding: str) -> Sheet:
     def rank(candidate: tuple[int, str, list[str]]) -> tuple[int, bool, int, int]:
         line, _, cells = candidate
         score = header_score(cells, wanted)
-        return -score, not score and len(cells) < 2, line, -len(cells)
+        return -score, not score and sum(map(bool, cells)) < 2, line, -len(cells)
 
     line, delimiter, header = min(
         (

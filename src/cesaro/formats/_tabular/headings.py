@@ -78,9 +78,12 @@ def parse_columns(columns: Columns, known: Sequence[str]) -> tuple[dict[str, str
 def find_heading(sheet: Sheet, heading: str, exactly: bool = False) -> int | None:
     """The index of the one column that has a heading, in any case and spacing.
 
-    With `exactly`, a heading that is spelt just so wins over the others, as ``s`` over ``s'``.
+    With `exactly`, a heading that is spelt just so wins over the others, as ``s`` over ``s'``,
+    and ``#3`` is the third column.
     """
     places = [at for at, it in enumerate(sheet.headings) if exactly and clean(it) == heading]
+    if exactly and not places and re.fullmatch(r"#[1-9]\d*", heading):
+        return int(heading[1:]) - 1 if int(heading[1:]) <= len(sheet.headings) else None
     if not places and (key := heading_key(heading)):
         places = [at for at, it in enumerate(sheet.headings) if heading_key(it) == key]
     if len(places) > 1:

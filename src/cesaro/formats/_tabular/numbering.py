@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Ints
-from cesaro._util.labels import match
+from cesaro._util.labels import canonical, match
 from cesaro.formats._tabular.reader import Table
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -26,9 +26,9 @@ class Numbered(NamedTuple):
 
 
 def label_order(labels: Sequence[str]) -> Ints:
-    """How distinct labels are sorted: by value if all are integers, else as they came."""
-    if all(map(_INTEGER.fullmatch, labels)):
-        return np.argsort(list(map(int, labels)))
+    """The order of distinct labels: by value if all are integers, else as they came."""
+    if all(_INTEGER.fullmatch(it) or _INTEGER.fullmatch(canonical(it)) for it in labels):
+        return np.argsort([int(canonical(it)) for it in labels], kind="stable")
     return np.arange(len(labels))
 
 
@@ -36,6 +36,16 @@ def number_labels(labels: list[str], codes: Ints, order: Ints | None = None) -> 
     """Put the result of `Table.codes` in the given order, or in `label_order`."""
     order = label_order(labels) if order is None else order
     return Numbered([labels[place] for place in order.tolist()], np.argsort(order)[codes])
+
+
+def spelt_codes(table: Table, column: str) -> tuple[list[str], Ints]:
+    """`Table.codes` with one label for each number, which keeps its spelling if it has only one."""
+    texts, codes = table.codes(column)
+    keys = list(map(canonical, texts))
+    spelling: dict[str, str] = {}
+    for key, text in zip(keys, texts, strict=True):
+        spelling[key] = key if key in spelling else text
+    return list(spelling.values()), np.array(match(keys, list(spelling)), np.int64)[codes]
 
 
 def look_up(table: Table, column: str, known: Sequence[str]) -> Ints:

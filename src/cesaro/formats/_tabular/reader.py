@@ -207,7 +207,7 @@ class Table:
         found: dict[str, int] = {}
         for place in self._unused_places:
             heading = clean(self.sheet.headings[place])
-            found[heading if heading and heading not in found else f"column {place + 1}"] = place
+            found[heading if heading and heading not in found else f"#{place + 1}"] = place
         return found
 
     @cached_property
@@ -370,7 +370,7 @@ def _parse_numbers(cells: Any) -> Any:
         return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         texts, codes = _encode(cells)
-        return np.array(list(map(numerals.parse, texts)))[codes]
+        return np.array(list(map(numerals.parse_amount, texts)))[codes]
 
 
 def _encode(cells: Any) -> tuple[list[str], Ints]:

@@ -1,0 +1,85 @@
+"""The columns of a transitions table that were not asked for, but may change the answer.
+
+A heading can be in any language, so a column is judged by its contents too. True and false may end
+episodes or rule actions out. A positive number for each pair may be a duration.
+"""
+
+import re
+
+import numpy as np
+
+from cesaro._util.arrays import Floats, Ints
+from cesaro.errors import ModelError
+from cesaro.formats._tabular import headings
+from cesaro.formats._tabular.reader import Table
+from cesaro.formats._tabular.sheet import Sheet, heading_key
+
+_TERMINAL = r"(is|episode)?(done|terminal|terminated)"
+_TIME = f"{headings.DURATION}|time|temps|zeit|tiempo|(second|minute|hour|day|week|month|year)s"
+_NO_TIME = "every step counts as one unit of time here, which can change the best policy"
+_RATES = (
+    "rates are not probabilities. Uniformize them: divide each by one number that is at least "
+    "every pair's total, and give what is left of 1 to the state itself"
+)
+
+
+def refuse_rates(sheet: Sheet) -> None:
+    """Explain a table that has rates in the place of probabilities."""
+    if not headings.named(sheet.headings, "prob.*"):
+        for heading in headings.named(sheet.headings, headings.RATE):
+            raise ModelError(f"{sheet.where()}: there is a column {heading!r:.60}, but {_RATES}")
+
+
+def with_terminal_flag(table: Table) -> Table:
+    """The table with a column such as ``done`` or ``terminated`` read as `terminal`."""
+    usual = [it for it in table.unused if re.fullmatch(_TERMINAL, heading_key(it))]
+    return table.using("terminal", usual[0]) if usual and "terminal" not in table else table
+
+
+def refuse_unused(table: Table, pair: Ints) -> None:
+    """Refuse the first unused column that may change the answer. `pair` is each row's."""
+    flags = table.unused_flags()
+    for heading in table.unused:
+        ignore, values = f"ignore it with columns={heading:.60}:", _numbers(table, heading)
+        numeric = values is not None
+        may_be_durations = f"may hold durations, but {_NO_TIME}. If it is something else, {ignore}"
+        if numeric and headings.named([heading], "costs?|cout|kosten|penalty"):
+            cause = f"would be ignored. Subtract it from the reward or, if that is done, {ignore}"
+        elif numeric and headings.named([heading], headings.RATE):
+            cause = f"seems to hold rates, and {_RATES}. If it is something else, {ignore}"
+        elif heading in flags and headings.named([heading], headings.TRUNCATED):
+            continue  # A time limit is no part of the model.
+        elif numeric and headings.named([heading], _TIME):
+            cause = may_be_durations
+        elif heading in flags and not np.array_equal(flags[heading], table.flags("terminal")):
+            cause = (
+                "holds true and false. If it marks the ends of episodes, use it with "
+                f"columns=terminal:{heading:.60}; if it rules actions out, delete their rows; "
+                f"otherwise {ignore}"
+            )
+        elif values is not None and _is_positive_per_pair(values, pair):
+            cause = may_be_durations
+        else:
+            continue
+        raise ModelError(f"{table.sheet.where()}: the column {heading!r:.60} {cause}")
+
+
+def _numbers(table: Table, heading: str) -> Floats | None:
+    """An unused column's numbers, with NaN for its blanks, or None if it holds other text."""
+    try:
+        return table.using(heading, heading).numbers(heading, blank=np.nan)
+    except ModelError:
+        cells = table.unused[heading].unique().to_pylist()
+        # Durations are also written 1:30 or 2 h.
+        timed = headings.named([heading], _TIME) and all(it[:1] in "0123456789" for it in cells)
+        return np.full(len(table), np.nan) if timed else None
+
+
+def _is_positive_per_pair(values: Floats, pair: Ints) -> bool:
+    """Whether each pair has one positive number, in a column that is no constant or row number."""
+    given = ~np.isnan(values)
+    least, most = (np.full(pair.max() + 1, it) for it in (np.inf, -np.inf))
+    np.minimum.at(least, pair[given], values[given])
+    np.maximum.at(most, pair[given], values[given])
+    counts_rows = (np.diff(np.sort(values)) == 1).all()
+    return bool((least == most).all() and 0 < least.min() < least.max() and not counts_rows)
