@@ -10,8 +10,8 @@ import cesaro
 from cesaro import MDP, ModelError, Trial, envs, rehearse
 from cesaro.learners import LEARNERS, EpisodicLearner, Plan, learner_class
 from cesaro.simulation._engine.sampler import Sampler, problem_of
-from cesaro.trials.allocation import allocate, check_trial_learner
 from cesaro.trials.counts import CohortCounts
+from cesaro.trials.old_allocation import allocate, check_trial_learner
 from cesaro.trials.posterior import sample_posterior
 from cesaro.trials.rehearsal import play, with_variation
 

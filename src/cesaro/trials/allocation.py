@@ -1,169 +1,144 @@
-"""One action for each of many units, when outcomes come only later.
+"""Response-adaptive randomization: the probability with which each unit gets each action.
 
-Asked once, a learner would send every unit in a state to the same action. So it plans again after
-each unit, on a scratch copy of the statistics in which every pending decision counts as a visit
-with its pair's average outcome. That narrows the pair's uncertainty and moves no estimate.
+The trial's own rule is Thompson sampling with tempered probabilities (Thall and Wathen, 2007). In
+each state, an action's share of the units grows with its chance ``c`` of being the best::
+
+    share is proportional to c ** _TEMPERING
+
+Tempering gives a close rival enough units to be compared with the leader. Whatever the learner,
+these least shares then hold, in so far as the state has the units for them:
+
+- An action with no outcome gets an equal share, so a first season is balanced.
+- An action whose outcomes were never randomized gets half an equal share.
+- The control gets its share, rounded up to whole units.
+- Contested actions get a unit each, so that the season compares them.
+- Every action on offer keeps a small probability, so that a wrong verdict can be overturned.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints
-from cesaro.errors import ModelError
-from cesaro.learners.base import Learner
-from cesaro.learners.problem import Problem
-from cesaro.learners.registry import LEARNERS, learner_class
-from cesaro.learners.statistics import STATE, TIME, slot_for
-from cesaro.simulation._engine.drivers import (
-    EpisodicDriver,
-    LiveDriver,
-    StepwiseDriver,
-    clone,
-    start_driver,
-)
-from cesaro.trials.counts import CohortCounts
+from cesaro.learners import Learner
+from cesaro.trials._inference.data import Design, Outcomes
+from cesaro.trials._inference.posterior import Posterior
+from cesaro.trials.learner_shares import learner_shares
+from cesaro.trials.randomization import draw_entries, within_limits
 
-_STALE = 0.02
-"""A plan is kept until some pair's count has grown by this share: for one unit, below 50."""
+_DRAWS = 400
+_TEMPERING = 0.75
+_EVEN_SHARE = 0.08
+"""The share of the units that is always spread evenly over the actions."""
+
+_CONTESTED = 0.05
+"""The chance of being the best from which an action is contested."""
 
 
-def check_trial_learner(learner: str | Learner, problem: Problem) -> Learner:
-    """A copy of the learner, or a `ModelError` if it cannot run a trial on this problem."""
-    own = clone(learner)
-    if not isinstance(own, Learner) or not own.statistics_only:
-        able = [name for name in LEARNERS if learner_class(name).statistics_only]
-        raise ModelError(
-            f"the learner {getattr(own, 'name', own)} cannot be rebuilt from outcomes that arrive "
-            f"in any order, so it cannot run a trial; these can: {', '.join(able)}"
-        )
-    start_driver(own, problem, 0)
-    return own
+class Request(NamedTuple):
+    """One cohort's call for recommendations.
+
+    Attributes:
+        posterior: What its outcomes show, or None if it has none.
+        pending: For each pair, the number of decisions that await their outcome.
+        states: The state of each unit that needs an action.
+    """
+
+    posterior: Posterior | None
+    pending: Ints
+    states: Ints
 
 
-def round_seed(seed: int, cohort: str, n_earlier: int) -> int:
-    """The seed of a cohort's next recommendations, after `n_earlier` of them."""
-    return int.from_bytes(hashlib.sha256(f"{seed} {n_earlier} {cohort}".encode()).digest()[:8])
+class Allocation(NamedTuple):
+    """The pair that each unit drew, and the probability that each pair had in its state."""
+
+    pairs: Ints
+    probability: Floats
+
+
+def generator(seed: int, purpose: str, count: int) -> np.random.Generator:
+    """The random stream for one purpose, after `count` outcomes or recommendations."""
+    digest = hashlib.sha256(f"{seed} {count} {purpose}".encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest[:16]))
+
+
+def posterior_of(
+    design: Design, outcomes: Outcomes, seed: int, n_draws: int = _DRAWS
+) -> Posterior | None:
+    """The posterior given a cohort's outcomes, or None if there are none."""
+    count = len(outcomes.pair)
+    rng = generator(seed, "posterior", count)
+    return Posterior(design, outcomes, n_draws, rng) if count else None
 
 
 def allocate(
+    design: Design,
     learner: Learner,
-    evidence: CohortCounts,
-    pending: Ints,
-    states: Ints,
-    seed: int,
-    report: Callable[[float], None] = lambda done: None,
-) -> Ints:
-    """The pair that each unit should play.
-
-    Units are served in random order, so that an action does not go with a place in the table.
+    requests: Sequence[Request],
+    rng: np.random.Generator,
+    limits: Floats | None = None,
+) -> list[Allocation]:
+    """Draw an action for each unit of each cohort.
 
     Args:
-        learner: A `check_trial_learner` learner, which is left unchanged.
-        evidence: The cohort's outcomes.
-        pending: For each pair, the decisions whose outcomes are still awaited.
-        states: The state of each unit.
-        seed: Fixes the order and the learner's draws.
-        report: Is told how many units have been served.
+        design: The trial's states and actions.
+        learner: A learner that `check_trial_learner` accepts. It is left unchanged.
+        requests: One for each cohort.
+        rng: The source of every draw.
+        limits: For each action's number, the most units of all cohorts that may get the action.
     """
-    season = _Season(learner, evidence, pending, states, seed)
-    order = np.random.default_rng(seed).permutation(len(states)) if len(states) > 1 else [0]
-    pairs = np.empty(len(states), np.int64)
-    for done, unit in enumerate(order):
-        if done:
-            season.expect(int(pairs[order[done - 1]]), 1)
-        pairs[unit] = season.choose(int(states[unit]))
-        report(done)
-    return pairs
+    shares = np.concatenate([_shares(design, learner, request, rng) for request in requests])
+    cohorts = np.arange(len(requests))
+    keys = np.concatenate([k * design.n_states + it.states for k, it in enumerate(requests)])
+    groups, unit_group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    entry_keys = np.add.outer(cohorts * design.n_states, design.state).ravel()
+    entries = np.flatnonzero(np.isin(entry_keys, groups))
+    group, action = (
+        groups.searchsorted(entry_keys[entries]),
+        design.action[entries % design.n_pairs],
+    )
+    if limits is not None:
+        shares[entries] = within_limits(shares[entries], group, action, sizes, limits)
+    pairs = entries[draw_entries(shares[entries], group, action, unit_group, rng)] % design.n_pairs
+    ends = np.cumsum([len(request.states) for request in requests])
+    return list(map(Allocation, np.split(pairs, ends[:-1]), shares.reshape(len(requests), -1)))
 
 
-class _Season:
-    """A learner at work on statistics that count pending decisions."""
+def _shares(design: Design, learner: Learner, request: Request, rng: np.random.Generator) -> Floats:
+    """Each pair's probability within its state, before any limit."""
+    even = design.offered / design.state_totals(design.offered)
+    units = np.bincount(request.states, minlength=design.n_states).clip(1)[design.state]
+    shares, least, posterior = even.copy(), _EVEN_SHARE * even, request.posterior
+    if posterior and learner.name != "uniform":
+        pairs, outcomes = posterior.pairs, posterior.outcomes
+        chance, tested = even.copy(), np.zeros(design.n_pairs, bool)
+        chance[pairs], tested[pairs] = posterior.chances, posterior.tested
+        weight = tested * chance**_TEMPERING
+        weight /= design.state_totals(weight).clip(1e-300)
+        if learner.name != "default":
+            wanted = tested * learner_shares(learner, design, posterior, *request[1:], rng)
+            weight += wanted / design.state_totals(wanted).clip(1e-300)
+            weight /= design.state_totals(weight).clip(1e-300)
+        shares = np.where(tested, weight * design.state_totals(tested * even), even)
 
-    def __init__(
-        self, learner: Learner, evidence: CohortCounts, pending: Ints, states: Ints, seed: int
-    ) -> None:
-        self.evidence, self.problem = evidence, evidence.problem
-        player = start_driver(learner, self.problem, seed)
-        assert isinstance(player, LiveDriver)
-        player.load_statistics(evidence.statistics())
-        self.player, self.stale, self.planned_at = player, True, evidence.visits
-        self.slots: dict[int, slice] = {}
-        self.best: Ints | None = None
-        self.units = np.add.reduceat(pending, self.problem.state_ptr[:-1])
-        self.units += np.bincount(states, minlength=self.problem.n_states)
-        for pair in np.flatnonzero(pending).tolist():
-            self.expect(pair, int(pending[pair]))
+        never_randomized = np.ones(design.n_pairs, bool)
+        never_randomized[pairs[outcomes.pair[outcomes.randomized]]] = False
+        contested = design.offered & (chance >= _CONTESTED)
+        one_unit = np.where(design.state_totals(contested) <= units, contested / units, 0)
+        least = np.max([least, ~tested * even, never_randomized * even / 2, one_unit], axis=0)
+    control = design.offered & (design.action == design.control)
+    whole_units = np.ceil(design.control_share * units - 1e-9) / units
+    reserved = control * np.where(whole_units < 1, whole_units, design.control_share)
+    return _raised(design, shares, least, reserved)
 
-    def choose(self, state: int) -> int:
-        """The pair for one more unit."""
-        player = self.player
-        if self.stale:
-            player.statistics.clock[STATE] = state
-            if isinstance(player, EpisodicDriver):
-                player.replan()
-            elif isinstance(player, StepwiseDriver):
-                player.memory = player.learner.memory(player.rng)
-            self.stale, self.planned_at = False, player.statistics.visits.copy()
-        pair = player.act(state)
-        return pair if self.evidence.visits[pair] else self._rationed(state, pair)
 
-    def _rationed(self, state: int, wanted: int) -> int:
-        """Untested actions take turns, and none gets more than an equal share of the state."""
-        first, end = self.problem.state_ptr[state : state + 2]
-        untested = first + np.flatnonzero(self.evidence.visits[first:end] == 0)
-        pending = self.player.statistics.visits
-        if pending[wanted] > (fewest := pending[untested].min()):
-            wanted = int(untested[pending[untested].argmin()])
-        if fewest * (end - first) < self.units[state]:
-            return wanted
-        if self.best is None:
-            self.best = self.evidence.best_pairs()
-        return int(self.best[state])
-
-    def expect(self, pair: int, count: int) -> None:
-        """Count pending decisions as visits."""
-        if self.player.statistics.visits[pair] == 0:
-            self._stand_in(pair)
-            added = count - 1
-        else:
-            added = count
-        statistics = self.player.statistics
-        visits = statistics.visits[pair]
-        slots = self.slots.get(pair) or slice(*self.evidence.indptr[pair : pair + 2])
-        growth = (visits + added) / visits
-        statistics.slot_count[slots] *= growth
-        statistics.reward_sum[pair] *= growth
-        statistics.reward_squares[pair] *= growth
-        statistics.visits[pair] += added
-        statistics.clock[TIME] += count
-        self.stale |= bool(visits + added >= (1 + _STALE) * self.planned_at[pair])
-
-    def _stand_in(self, pair: int) -> None:
-        """Give an untested pair one visit with the average outcome of its state's tested pairs.
-
-        That average is never better than the best of them, so only doubt speaks for the pair. If
-        the state has none, the visit stays in the state and pays the cohort's average reward.
-        """
-        evidence, state = self.evidence, int(self.problem.pair_state[pair])
-        first, end = self.problem.state_ptr[state : state + 2]
-        entries = slice(evidence.indptr[first], evidence.indptr[end])
-        successors, place = np.unique(evidence.successors[entries], return_inverse=True)
-        counts: Floats = np.bincount(place, evidence.counts[entries]).astype(np.float64)
-        peers = slice(first, end)
-        if not len(successors):
-            successors, counts, peers = np.array([state]), np.ones(1), slice(None)
-
-        for successor, share in zip(successors.tolist(), counts / counts.sum(), strict=True):
-            slot = slot_for(self.player.statistics, pair, successor)
-            self.player.statistics.slot_count[slot] = share
-            self.player.make_room()
-        self.slots[pair] = slice(slot + 1 - len(successors), slot + 1)
-        statistics, visits = self.player.statistics, evidence.visits[peers].sum()
-        statistics.visits[pair] = 1
-        # With no outcome at all, the moments are those of a fair coin, the most doubtful reward.
-        statistics.reward_sum[pair] = evidence.reward_sum[peers].sum() / visits if visits else 0.5
-        statistics.reward_squares[pair] = (
-            evidence.reward_squares[peers].sum() / visits if visits else 0.5
-        )
+def _raised(design: Design, shares: Floats, least: Floats, reserved: Floats) -> Floats:
+    """Raise the shares to `least`, at the cost of the others, and always to `reserved`."""
+    extra = (least - reserved).clip(0)
+    room = (1 - design.state_totals(reserved)) / design.state_totals(extra).clip(1e-300)
+    least = reserved + extra * room.clip(max=1)
+    surplus = (shares - least).clip(0)
+    free = (1 - design.state_totals(least)).clip(0)
+    return least + free * surplus / design.state_totals(surplus).clip(1e-300)

@@ -9,7 +9,7 @@ from cesaro._util.progress import progress_bar
 from cesaro._util.text import counted
 from cesaro.errors import ModelError
 from cesaro.trials._storage.log import HOW_TO_CORRECT, Decision, Key, TrialLog, named
-from cesaro.trials.allocation import allocate, check_trial_learner, round_seed
+from cesaro.trials.old_allocation import allocate, check_trial_learner, round_seed
 from cesaro.trials.sheets import Sheet, row_context
 
 

@@ -20,9 +20,9 @@ from cesaro.loading import load_mdp
 from cesaro.model import MDP
 from cesaro.simulation._engine.sampler import Sampler, problem_of
 from cesaro.trials import sheets
-from cesaro.trials.allocation import allocate, check_trial_learner, round_seed
 from cesaro.trials.counts import CohortCounts
 from cesaro.trials.labels import Choices
+from cesaro.trials.old_allocation import allocate, check_trial_learner, round_seed
 from cesaro.trials.wording import rounded
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from cesaro.model import MDP
 from cesaro.trials import recommend, record, sheets
 from cesaro.trials._storage import database
 from cesaro.trials._storage.log import TrialLog, named
-from cesaro.trials.allocation import check_trial_learner
 from cesaro.trials.labels import Choices
+from cesaro.trials.old_allocation import check_trial_learner
 from cesaro.trials.record import Receipt
 from cesaro.trials.status import Status, status_of
 

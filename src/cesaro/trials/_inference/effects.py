@@ -1,0 +1,148 @@
+"""From outcomes to draws of each pair's effect: the steps around the mixed model.
+
+They set apart the outcomes that may be confounded, take out the units' lasting differences, and
+estimate each treatment's noise variance. That variance is moderated towards the variance pooled
+over treatments (Smyth, 2004), since a treatment with few outcomes says little about its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cesaro._util.arrays import Bools, Floats, Ints
+from cesaro.trials._inference.additive_model import AdditiveFit, fit_additive, predict_unit_effects
+from cesaro.trials._inference.data import Design, Outcomes, group_means, renumbered
+from cesaro.trials._inference.mixed_model import Cells, sample_effects
+
+_PRIOR_DEGREES = 4
+"""The degrees of freedom of the pooled variance, when it moderates a treatment's own."""
+
+_PAIRS_AT_ONCE = 48
+"""Larger trials are fitted in groups of this many pairs, given the seasons' effects."""
+
+
+class Effects(NamedTuple):
+    """Draws as ``[prior, draw, pair]``, and the outcomes' standard deviation within a season."""
+
+    draws: Floats
+    scale: float
+
+
+def treatments(design: Design, outcomes: Outcomes) -> Ints:
+    """Each outcome's pair, plus the number of pairs if the outcome is to be doubted.
+
+    An outcome that was not randomized is doubted once its state has randomized outcomes of two
+    actions. Until then it is the only evidence, and is taken at face value.
+    """
+    live = np.bincount(outcomes.pair[outcomes.randomized], minlength=design.n_pairs) > 0
+    doubted = ~outcomes.randomized & (design.state_totals(live) > 1)[outcomes.pair]
+    treatment: Ints = outcomes.pair + design.n_pairs * doubted
+    return treatment
+
+
+def sample_pair_effects(
+    design: Design, outcomes: Outcomes, value: Floats, n_draws: int, rng: np.random.Generator
+) -> Effects:
+    """Draws of the mean of `value` for each pair, up to a constant that all pairs share."""
+    n_pairs, season, treatment = design.n_pairs, outcomes.season, treatments(design, outcomes)
+    fit = fit_additive(season, treatment, value, 2 * n_pairs)
+    width, state = design.reward_range[1] - design.reward_range[0], design.state[outcomes.pair]
+
+    # Rewards at the ends of their range, as successes and failures are, may all be equal by luck.
+    extreme = np.isin(outcomes.reward, design.reward_range).mean() * width**2 / 4
+    squares, degrees = _within(season * design.n_states + state, value)
+    if degrees < len(value) / 4:  # Few units share a state, so compare across states too.
+        squares, degrees = _within(season, value)
+    guess = width**2 * (4.0 ** -(degrees + 2) + 1e-16)
+    scale = np.sqrt((squares + guess + extreme) / max(degrees, 1))
+    bias = _bias_variances(design, outcomes, treatment, value, fit) / scale**2
+
+    first_state = state[np.unique(outcomes.unit, return_index=True)[1]][renumbered(outcomes.unit)]
+    centred = (value - fit.season[season]) / scale
+    order = outcomes.pair.argsort(kind="stable")
+    draws = np.empty((2, n_draws, n_pairs))
+    for first in range(0, n_pairs, _PAIRS_AT_ONCE):
+        pairs = np.arange(first, min(first + _PAIRS_AT_ONCE, n_pairs))
+        rows = order[slice(*outcomes.pair.searchsorted([first, pairs[-1] + 1], sorter=order))]
+        kept = np.union1d(pairs, treatment[rows])
+        own, values = kept.searchsorted(treatment[rows]), centred[rows]
+        units = None
+        if len(rows):
+            units = predict_unit_effects(
+                outcomes.unit[rows], own, first_state[rows], values, len(kept)
+            )
+        values = values - units.effect if units else values
+        inflation = len(rows) / (len(rows) - units.leverage) if units else 1.0
+        mean, precision = _cell_means(
+            renumbered(season[rows]), own, values, len(kept), inflation, extreme / scale**2
+        )
+        labels = kept % n_pairs - first, design.state[pairs], design.action[pairs]
+        cells = Cells(*labels, mean, precision, (bias[0], bias[1]), len(pairs) == n_pairs)
+        draws[..., pairs] = sample_effects(cells, n_draws, rng)
+        if units:
+            root = units.root[: len(pairs)]
+            errors = rng.standard_normal((n_draws // 2, len(kept))) @ root.T
+            draws[..., pairs] += np.hstack([errors, -errors]).reshape(n_draws, -1)
+    return Effects(draws * scale, scale)
+
+
+def _within(group: Ints, value: Floats) -> tuple[float, int]:
+    """The sum of squares within groups, and its degrees of freedom."""
+    group = renumbered(group)
+    residual = value - group_means(group, value)[group]
+    return float(residual @ residual), len(value) - int(group.max()) - 1
+
+
+def _cell_means(
+    season: Ints, treatment: Ints, value: Floats, size: int, inflation: float, extreme: float
+) -> tuple[Floats, Floats]:
+    """The mean of each cell ``[season, treatment]``, and the precision of that mean.
+
+    Sums of squares are multiplied by `inflation`, and each treatment's gains `extreme`.
+    """
+    cell, n_cells = season * size + treatment, (season.max(initial=-1) + 1) * size
+    count = np.bincount(cell, minlength=n_cells).reshape(-1, size)
+    mean = group_means(cell, value, n_cells)
+    squares = np.bincount(treatment, (value - mean[cell]) ** 2, size) * inflation
+    degrees = (count - 1).clip(0).sum(axis=0)
+
+    # Where cells hold one outcome each, only the additive model's residuals show the noise.
+    residual = value - group_means(treatment, value)[treatment]
+    free = max(len(value) - len(count) - np.count_nonzero(count.sum(axis=0)) + 1, 0)
+    additive = (residual @ residual * inflation + 2) / (free + 2)
+    pooled = (squares.sum() + _PRIOR_DEGREES * additive) / (degrees.sum() + _PRIOR_DEGREES)
+    variance = (squares + extreme + _PRIOR_DEGREES * pooled) / (degrees + _PRIOR_DEGREES - 1)
+    return mean.reshape(-1, size), count / np.maximum(variance, pooled / 2)
+
+
+def _bias_variances(
+    design: Design, outcomes: Outcomes, treatment: Ints, value: Floats, fit: AdditiveFit
+) -> Floats:
+    """The variance of the bias in doubted outcomes, under the pooled and the wide prior.
+
+    A bias may be twice as large as the differences between actions, and half as large as the
+    noise, so that any number of doubted outcomes weighs less than four randomized ones. The pooled
+    prior allows for this in the rewards alone. It trusts the transitions of doubted outcomes,
+    except in so far as the randomized outcomes disagree with them.
+    """
+    count = np.bincount(treatment, minlength=2 * design.n_pairs).reshape(2, -1)
+    if not count[1].any():
+        return np.ones(2)
+
+    def centred(effect: Floats, seen: Bools) -> Floats:
+        """The effects of the pairs that were seen, less their mean within each state."""
+        state = design.state[seen]
+        return effect[seen] - group_means(state, effect[seen])[state]
+
+    def variances(value: Floats, fit: AdditiveFit) -> tuple[float, float]:
+        """The variance of the noise, and that of a bias."""
+        noise = (value - fit.season[outcomes.season] - fit.treatment[treatment]).var()
+        parts = map(centred, fit.treatment.reshape(2, -1), count > 0)
+        return noise, noise / 4 + 4 * max(np.mean(part**2) for part in parts)
+
+    noise, in_value = variances(value, fit)
+    reward_fit = fit_additive(outcomes.season, treatment, outcomes.reward, count.size)
+    in_reward, both = variances(outcomes.reward, reward_fit)[1], count.all(axis=0)
+    gaps = centred(np.subtract(*fit.treatment.reshape(2, -1)), both)
+    excess = (gaps**2 - noise / count[0, both] / 2).sum() / max(len(gaps), 1)
+    return in_reward + np.array([4 * max(excess, 0), in_value]) + 1e-12 * np.var(value)

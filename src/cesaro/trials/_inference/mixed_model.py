@@ -1,0 +1,194 @@
+"""The posterior of the treatments' effects in a Bayesian linear mixed model of a series of trials.
+
+This is the analysis of groups of experiments of Yates and Cochran (1938). A treatment j is a
+state-action pair, and a cell holds its outcomes in one season t. The cell's mean is::
+
+    mean[t, j] = season[t] + effect[j] + interaction[t, j] + noise of variance[j] / count[t, j]
+
+- ``season[t]`` is free, so adding a constant to a season's outcomes changes nothing.
+- ``interaction[t]`` is Gaussian and drawn anew each season. A part is shared by the treatments of
+  one state, a part by those of one action, and the rest is the cell's own. A treatment that
+  varies more than the others from season to season gets a further variance (Shukla, 1972).
+- ``effect[j]`` is its state's level plus a Gaussian deviation. Under the *pooled* prior, the size
+  of the deviations is learnt from the data. Under the *wide* prior, it is large and fixed.
+- Outcomes that may be confounded form treatments of their own, whose effect is the pair's effect
+  plus a Gaussian bias.
+
+The sizes of the interaction and of the deviations have half-Cauchy priors (Gelman, 2006), on
+grids. Given a point of the grids the posterior is Gaussian, so draws are exact and independent.
+Values are in units of their standard deviation within a season and state.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cesaro._util.arrays import Floats, Ints
+
+WIDE = 2.5
+"""The standard deviation of an action's effect under the wide prior."""
+
+_LEVEL = 4.0
+"""The prior standard deviation of a state's level."""
+
+_INTERACTIONS, _INTERACTION_SCALE = 1.6 / 2.0 ** np.arange(7), 0.25
+_DEVIATIONS, _DEVIATION_SCALE = 2.0 / 2.0 ** np.arange(7), 0.4
+
+_INTERACTION_PARTS = np.array([[0.5, 0.5, 0.5], [1.0, 0.02, 0.02], [0.1, 1.0, 0.05]])
+"""Three ways to share the interaction's variance among the state, the action and the cell."""
+
+_SHARED_BY_ACTION = 0.3
+"""The prior correlation between the deviations of one action in two states."""
+
+_LAG_ONE = 0.15
+"""The correlation that is allowed for between the effects of consecutive seasons."""
+
+_CAUSES = 1.5
+_SWEEPS = 4
+_SEASONS_AT_ONCE = 32
+
+
+class Cells(NamedTuple):
+    """The data of the model. The first treatments are the pairs, in order.
+
+    Attributes:
+        pair: The pair of each treatment.
+        state, action: The state and the action of each pair.
+        mean: ``mean[t, j]``, which is 0 for an empty cell.
+        precision: ``count[t, j] / variance[j]``.
+        bias: The variance of a confounded treatment's bias, under the pooled and the wide prior.
+        free_seasons: False if the seasons' effects have been subtracted already.
+    """
+
+    pair: Ints
+    state: Ints
+    action: Ints
+    mean: Floats
+    precision: Floats
+    bias: tuple[float, float]
+    free_seasons: bool
+
+
+def sample_effects(cells: Cells, n_draws: int, rng: np.random.Generator) -> Floats:
+    """Draws of the pairs' effects, as ``[prior, draw, pair]``: the pooled prior, then the wide."""
+    n_pairs, pair = len(cells.state), cells.pair
+    state, action, own = (
+        np.equal.outer(key, key) * 1.0 for key in (cells.state[pair], cells.action[pair], pair)
+    )
+    parts = np.eye(3)[2:] if state.all() else _INTERACTION_PARTS
+    shapes = np.tensordot(parts, [state, action, own], 1)
+    interactions = np.multiply.outer(_INTERACTIONS**2, shapes).reshape(-1, *own.shape)
+    interactions += np.diag(_excess_interaction(cells.mean, cells.precision))
+    information, score, constant = _likelihood(cells, interactions)
+
+    # The last of the priors is the wide one.
+    deviation = _SHARED_BY_ACTION * action + (1 - _SHARED_BY_ACTION) * own
+    priors = _LEVEL**2 * state + np.multiply.outer(np.append(_DEVIATIONS, WIDE) ** 2, deviation)
+    confounded = np.diag(np.arange(len(pair)) >= n_pairs)
+    priors += np.multiply.outer(np.repeat(cells.bias, [len(_DEVIATIONS), 1]), confounded)
+    precision = information[:, None] + np.linalg.inv(priors)
+    root = np.linalg.inv(np.linalg.cholesky(precision)).swapaxes(-1, -2)
+    whitened = np.einsum("gpji,gj->gpi", root, score)
+    log_weights = constant[:, None] + (whitened**2).sum(axis=-1) / 2
+    log_weights += np.log(root.diagonal(0, -1, -2)).sum(axis=-1) - _log_det(priors) / 2
+    # One cause, such as drought, may drive a season's whole interaction. So under the wide prior a
+    # season counts as few observations of the interaction's size, however many cells it has.
+    filled = np.count_nonzero(cells.precision) / max(len(cells.precision), 1)
+    log_weights[:, -1] *= _CAUSES / max(filled - 1, _CAUSES)
+    log_weights += _log_half_cauchy(_INTERACTIONS, _INTERACTION_SCALE).repeat(len(parts))[:, None]
+    log_weights[:, :-1] += _log_half_cauchy(_DEVIATIONS, _DEVIATION_SCALE)
+
+    # Antithetic draws, so that which of two actions leads does not depend on the seed.
+    normal = rng.standard_normal((n_draws // 2, 1, len(pair))) * [[1], [-1]]
+    quantiles = (np.arange(len(normal)) + rng.random()) / len(normal)
+    draws = []
+    for chosen in slice(-1), slice(-1, None):
+        logs = log_weights[:, chosen]
+        cumulative = np.exp(logs - logs.max()).cumsum()
+        point = np.unravel_index(cumulative.searchsorted(quantiles * cumulative[-1]), logs.shape)
+        shifted = whitened[:, chosen][point][:, None] + normal
+        draws.append(shifted @ root[:, chosen, :n_pairs][point].swapaxes(1, 2))
+    return np.reshape(draws, (2, -1, n_pairs))
+
+
+def _excess_interaction(mean: Floats, precision: Floats) -> Floats:
+    """By how much each treatment's interaction variance exceeds the median treatment's.
+
+    Each cell is compared with the rest of its season. The variance of that difference over the
+    seasons, beyond what noise explains, is estimated as by DerSimonian and Laird (1986).
+    """
+    variance, effect, typical = np.zeros(mean.shape[1]), np.zeros(mean.shape[1]), 1.0
+    for _ in range(_SWEEPS):
+        weight = precision / (1 + precision * (typical + variance))
+        rest = weight.sum(axis=1, keepdims=True) - weight
+        usable = (precision > 0) & (rest > 1e-9 * weight)
+        rest = np.where(usable, rest, 1)
+        scores, noises = weight * (mean - effect), weight**2 / np.where(weight > 0, precision, 1)
+        difference = mean - (scores.sum(axis=1, keepdims=True) - scores) / rest
+        noise = (noises.sum(axis=1, keepdims=True) - noises) / rest**2
+        weight = usable * precision / (1 + precision * (noise + typical))
+        total, degrees = weight.sum(axis=0).clip(1e-300), usable.sum(axis=0) - 1
+        centre = (weight * difference).sum(axis=0) / total
+        effect, share = (effect + centre) / 2, weight / total
+        noise = noise + 1 / np.where(usable, precision, 1)
+        excess = (share * ((difference - centre) ** 2 - (1 - share) * noise)).sum(axis=0)
+        if not (degrees > 0).any():
+            break
+        found = (degrees > 0) * excess.clip(0) / (1 - (share**2).sum(axis=0)).clip(1e-9)
+        typical = np.median(found[degrees > 0])
+        variance = (found - typical).clip(0)
+    return variance
+
+
+def _likelihood(cells: Cells, interactions: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each covariance of the interaction, the log-likelihood as a quadratic in the effects.
+
+    It is ``constant + score @ effect - effect @ information @ effect / 2``, with the interaction
+    and the seasons' effects integrated out.
+    """
+    information = np.zeros_like(interactions)
+    score, constant = np.zeros(interactions.shape[:2]), np.zeros(len(interactions))
+    for first in range(0, len(cells.mean), _SEASONS_AT_ONCE):
+        seasons = slice(first, first + _SEASONS_AT_ONCE)
+        mean, root = cells.mean[seasons], np.sqrt(cells.precision[seasons])
+        scale = root[:, :, None] * root[:, None]
+        covariance = np.eye(mean.shape[1]) + scale * interactions[:, None]
+        weight = scale * np.linalg.inv(covariance)
+        constant -= _log_det(covariance).sum(axis=1) / 2
+        if cells.free_seasons:
+            sums = weight.sum(axis=-1)
+            total = sums.sum(axis=-1, keepdims=True)
+            weight -= sums[..., None] * (sums / total)[..., None, :]
+            constant -= np.log(total).sum(axis=(1, 2)) / 2
+        weighted = np.einsum("gtij,tj->gti", weight, mean)
+        information += weight.sum(axis=1)
+        score += weighted.sum(axis=1)
+        constant -= (weighted * mean).sum(axis=(1, 2)) / 2
+    return information, score, constant
+
+
+def sample_mean_error(levels: Floats, least: float, scale: float, draws: Floats) -> Floats:
+    """Draws of the seasons' long-run mean less the mean of the observed `levels`.
+
+    The levels are Gaussian. Their standard deviation is at least `least`, and has a half-Cauchy
+    prior of the given `scale`, so one season gives a wide answer. `draws` are standard normal.
+    """
+    sizes = np.hypot(least, np.geomspace(scale / 100, 4 * scale + 2 * levels.std(), 40))
+    logs = _log_half_cauchy(sizes, scale) - (len(levels) - 1) * np.log(sizes)
+    logs -= len(levels) * levels.var() / (2 * sizes**2)
+    cumulative = np.exp(logs - logs.max()).cumsum()
+    quantiles = (np.arange(len(draws)) + 0.5) / len(draws)
+    chosen = sizes[cumulative.searchsorted(quantiles * cumulative[-1])]
+    errors: Floats = draws * chosen * np.sqrt((1 + _LAG_ONE) / (1 - _LAG_ONE) / len(levels))
+    return errors
+
+
+def _log_half_cauchy(sizes: Floats, scale: float) -> Floats:
+    """The logarithm of a half-Cauchy prior's weights on a geometric grid, less a constant."""
+    return np.log(sizes / (scale**2 + sizes**2))
+
+
+def _log_det(matrices: Floats) -> Floats:
+    """The log-determinants of positive definite matrices."""
+    logs: Floats = 2 * np.log(np.linalg.cholesky(matrices).diagonal(0, -1, -2)).sum(axis=-1)
+    return logs

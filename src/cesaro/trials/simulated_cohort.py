@@ -1,0 +1,58 @@
+"""A cohort of a trial that is kept in memory, for rehearsals and benchmarks."""
+
+import numpy as np
+
+from cesaro._util.arrays import Floats, Ints
+from cesaro.learners import Learner
+from cesaro.trials._inference.conclusions import Conclusions, conclude
+from cesaro.trials._inference.data import Design, Outcomes
+from cesaro.trials._inference.posterior import Posterior
+from cesaro.trials.allocation import Request, allocate, generator, posterior_of
+
+_REFIT_GROWTH = 1.03
+"""The posterior is kept until the outcomes have grown by this factor, as they do in 33 seasons."""
+
+
+class SimulatedCohort:
+    """Recommends what a live trial with the same seed recommends, and concludes as it does.
+
+    Attributes:
+        design: The states and actions. It may be replaced, to add or retire an action.
+    """
+
+    def __init__(self, design: Design, learner: Learner, seed: int) -> None:
+        self.design, self._learner, self._seed = design, learner, seed
+        self._parts: list[Outcomes] = []
+        self._n_outcomes = self._n_recommended = self._n_fitted = 0
+        self._pending = np.zeros(design.n_pairs, np.int64)
+        self._posterior: Posterior | None = None
+        self._fitted_design = design
+
+    def recommend(self, states: Ints, limits: Floats | None = None) -> Ints:
+        """The pair of each unit."""
+        informed = self._learner.name != "uniform"
+        posterior = self._fitted(_REFIT_GROWTH) if informed else None
+        rng = generator(self._seed, "allocation", self._n_recommended)
+        request = Request(posterior, self._pending, states)
+        pairs = allocate(self.design, self._learner, [request], rng, limits)[0].pairs
+        self._n_recommended += len(pairs)
+        self._pending += np.bincount(pairs, minlength=self.design.n_pairs)
+        return pairs
+
+    def record(self, outcomes: Outcomes) -> None:
+        """Take in the outcomes of a season that is later than all before."""
+        self._parts.append(outcomes)
+        self._n_outcomes += len(outcomes.pair)
+        self._pending -= np.bincount(outcomes.pair[outcomes.randomized], None, self.design.n_pairs)
+
+    def conclusions(self) -> Conclusions | None:
+        """What the outcomes so far show, or None if there are none."""
+        posterior = self._fitted(1.0)
+        return conclude(self.design, posterior) if posterior else None
+
+    def _fitted(self, growth: float) -> Posterior | None:
+        if self._n_outcomes > growth * self._n_fitted or self._fitted_design is not self.design:
+            self._parts = [Outcomes.joined(self._parts)]
+            self._posterior = posterior_of(self.design, self._parts[0], self._seed)
+            self._n_fitted, self._fitted_design = self._n_outcomes, self.design
+        return self._posterior
