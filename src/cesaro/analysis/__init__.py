@@ -1,4 +1,4 @@
-"""`analyze`: what a model is worth and how hard it is, all at once."""
+"""`analyze`: a model's optimal gain, bias, class, diameter and mixing times, in one report."""
 
 from cesaro.analysis.analyze import analyze
 from cesaro.analysis.reachable import reachable_part, reachable_states

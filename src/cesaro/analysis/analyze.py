@@ -1,4 +1,4 @@
-"""Working out each quantity of an analysis, within a budget."""
+"""`analyze`, which computes each quantity of an `Analysis` within a share of one budget."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar, overload
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 _Found = TypeVar("_Found")
 
 _SHARE = 0.1
-"""The part of the budget that each costly quantity gets, but for the diameter."""
+"""The share of the budget that each costly quantity gets. The diameter gets all of it."""
 
-_TRANSITIONS_A_SECOND = 150_000
-"""How large a model each second of the budget buys exact ties for."""
+_TRANSITIONS_PER_SECOND = 150_000
+"""`bias_optimal` is run on models of up to this many transitions for each second of the budget."""
 
 _LONGEST_SEARCH = 60.0
-"""The most that a search over policies gets, as it would use up any budget."""
+"""The most seconds for a search over policies, which would use up any budget."""
 
 
 @overload
@@ -33,7 +33,9 @@ def analyze(model: "lq.System", *, minimize: bool = ..., budget: float = ...) ->
 def analyze(
     model: "MDP | lq.System", *, minimize: bool = False, budget: float = 3.0
 ) -> "Analysis | lq.Analysis":
-    """What a model is worth and how hard it is: printable, and with `Analysis.to_dict` for JSON.
+    """A model's optimal gain, bias, policy and gaps, with its class, diameter and mixing times.
+
+    Print the result, or call `Analysis.to_dict` for JSON.
 
     Args:
         model: An MDP, or a linear-quadratic system, to which the other arguments do not apply.
@@ -51,29 +53,23 @@ def analyze(
     raise ModelError(f"analyze takes a model, not {model!r:.60}; cesaro.load makes one from a name")
 
 
-class _BudgetedAnalysis:
-    """Runs costly computations, and notes those that give no answer."""
-
-    def __init__(self) -> None:
-        self.left_out: dict[str, str] = {}
-
-    def attempt(self, name: str, compute: Callable[[], _Found]) -> _Found | None:
-        """The result, or None if it cannot be had."""
-        try:
-            return compute()
-        except chains.BudgetError as error:
-            self.left_out[name] = error.need
-        except ConvergenceError as error:
-            self.left_out[name] = str(error)
-        return None
+def _attempt(left_out: dict[str, str], name: str, compute: Callable[[], _Found]) -> _Found | None:
+    """The result of `compute`, or else None, with the reason noted in ``left_out[name]``."""
+    try:
+        return compute()
+    except chains.BudgetError as error:
+        left_out[name] = error.need
+    except ConvergenceError as error:
+        left_out[name] = str(error)
+    return None
 
 
 def _analyze_mdp(mdp: MDP, minimize: bool, budget: float) -> Analysis:
-    survey = _BudgetedAnalysis()
-    solution = _solve(mdp, minimize, survey, budget)
+    left_out: dict[str, str] = {}
+    solution = _solve(mdp, minimize, left_out, budget)
     classes = planning.classify(mdp)
-    farthest = survey.attempt("diameter", lambda: planning.farthest_pair(mdp, budget=budget))
-    chain = _describe_chain(mdp, solution, survey, budget * _SHARE)
+    farthest = _attempt(left_out, "diameter", lambda: planning.farthest_pair(mdp, budget=budget))
+    chain = _describe_chain(mdp, solution, left_out, budget * _SHARE)
     search = min(budget * _SHARE, _LONGEST_SEARCH)
     t_mix = planning.t_mix(mdp, budget=search)
     if chain.mixing_time is not None and chain.mixing_time > t_mix.lower:
@@ -81,7 +77,7 @@ def _analyze_mdp(mdp: MDP, minimize: bool, budget: float) -> Analysis:
     mu_min = None if classes["unichain"].holds is False else planning.mu_min(mdp, budget=search)
     for name, bracket in (("t_mix", t_mix), ("mu_min", mu_min)):
         if bracket and bracket.policy is None and not bracket.exact:
-            survey.left_out[name] = chains.BudgetError.need
+            left_out[name] = chains.BudgetError.need
     part = reachable_part(mdp)
     return Analysis(
         solution=solution,
@@ -91,27 +87,27 @@ def _analyze_mdp(mdp: MDP, minimize: bool, budget: float) -> Analysis:
         t_mix=t_mix,
         mu_min=mu_min,
         chain=chain,
-        left_out=survey.left_out,
+        left_out=left_out,
         budget=budget,
         reachable=None if part is mdp else _analyze_mdp(part, minimize, budget),
     )
 
 
-def _solve(mdp: MDP, minimize: bool, survey: _BudgetedAnalysis, budget: float) -> planning.Solution:
-    """A bias-optimal solution, but for a large model `solve`'s, if that has one closed class."""
-    if len(mdp.data) > _TRANSITIONS_A_SECOND * max(budget, 1):
+def _solve(mdp: MDP, minimize: bool, left_out: dict[str, str], budget: float) -> planning.Solution:
+    """A bias-optimal solution. A large model keeps that of `solve`, if it has one closed class."""
+    if len(mdp.data) > _TRANSITIONS_PER_SECOND * max(budget, 1):
         solution = planning.solve(mdp, minimize=minimize)
         if len(chains.induced_chain(mdp, solution.policy).closed_classes) == 1:
-            survey.left_out["bias_optimal"] = survey.left_out["least_gap"] = chains.BudgetError.need
+            left_out["bias_optimal"] = left_out["least_gap"] = chains.BudgetError.need
             return solution
     return planning.bias_optimal(mdp, minimize=minimize)
 
 
 def _describe_chain(
-    mdp: MDP, solution: planning.Solution, survey: _BudgetedAnalysis, budget: float
+    mdp: MDP, solution: planning.Solution, left_out: dict[str, str], budget: float
 ) -> PolicyChain:
     def attempt(name: str, compute: Callable[..., _Found], *more: float) -> _Found | None:
-        return survey.attempt(name, lambda: compute(mdp, solution.policy, *more, budget=budget))
+        return _attempt(left_out, name, lambda: compute(mdp, solution.policy, *more, budget=budget))
 
     chain = chains.induced_chain(mdp, solution.policy)
     one_step = attempt("contraction", chains.contraction_coefficient)

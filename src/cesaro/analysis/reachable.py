@@ -1,4 +1,4 @@
-"""The part of a model that its start can reach."""
+"""The restriction of a model to the states that can be reached from its start."""
 
 import numpy as np
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from cesaro._util import tables
 from cesaro._util.arrays import Floats, Ints, sizes_to_indptr
+from cesaro._util.tables import Table
+from cesaro._util.text import counted
 from cesaro.analysis import display
 from cesaro.model import MDP, policy_pairs
 from cesaro.planning import Bracket, Farthest, Solution, Verdict
@@ -22,7 +24,7 @@ class PolicyChain:
         n_transient: How many states lie outside them.
         mixing_time: See `cesaro.mixing_time`.
         pseudo_spectral_gap: See `cesaro.chains.pseudo_spectral_gap`.
-        contraction: gamma_1.
+        contraction: gamma_1; see `cesaro.chains.contraction_coefficient`.
         first_contraction: The least k with gamma_k < 1.
         contraction_at_first: That gamma_k, or None if no k contracts.
     """
@@ -38,10 +40,10 @@ class PolicyChain:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """What a model is worth and how hard it is. Print it, or call `to_dict`.
+    """A model's optimal values and measures of hardness. Print it, or call `to_dict`.
 
     Attributes:
-        solution: The solution of a bias-optimal policy or, if that was left out, of `solve`.
+        solution: What `bias_optimal` returns or, if that was left out, what `solve` returns.
         minimize: Whether the rewards were read as costs.
         classes: The verdict on each class of MDP.
         farthest: The diameter with a pair that attains it, or None if it was left out.
@@ -50,7 +52,7 @@ class Analysis:
         chain: The optimal policy's chain.
         left_out: Why each missing quantity is missing.
         budget: The budget that `analyze` was given.
-        reachable: The analysis of the part that the start can reach, unless that is all.
+        reachable: The analysis of the states that the start can reach, or None if it reaches all.
     """
 
     solution: Solution
@@ -157,11 +159,38 @@ class Analysis:
         ends = sizes_to_indptr(optimal)[self.mdp.state_ptr[1:-1]]
         return [own.tolist() for own in np.split(self.mdp.actions[optimal], ends)]
 
+    def _summary_tables(self, title: str, class_title: str, chain_title: str) -> list[Table]:
+        values = display.value_rows(self.solution, self.minimize, self.start_gain, self.least_gap)
+        hardness = display.hardness_rows(self.mdp, self.farthest, self.t_mix, self.mu_min)
+        return [
+            Table(title, values + hardness),
+            Table(f"{class_title}: {self.kind}", display.class_rows(self.classes)),
+            Table(chain_title, display.chain_rows(vars(self.chain), self.left_out)),
+        ]
+
+    def _tables(self) -> list[Table]:
+        mdp, chain, names = self.mdp, "The optimal policy's chain", display.NAMES
+        size = f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_pairs, 'state-action pair')}"
+        parts = self._summary_tables(f"{mdp.name}: {size}", "Class", chain)
+        bias_optimal = "bias_optimal" not in self.left_out
+        parts.append(display.policy_table(self.solution, self.minimize, bias_optimal))
+        reasons = [[names[key], why] for key, why in self.left_out.items()]
+        if part := self.reachable:
+            share = f"{part.mdp.n_states:,} of the {mdp.n_states:,} states"
+            title = f"From the start, {share} can be reached"
+            parts += part._summary_tables(title, "Class of that part", f"{chain} on that part")
+            reasons += [[f"{names[key]} of that part", why] for key, why in part.left_out.items()]
+        note = (
+            f"The budget was {self.budget:g} s. For more, run cesaro analyze --budget SECONDS, "
+            "or call analyze(mdp, budget=SECONDS)."
+        )
+        return [*parts, Table("Left out", reasons, note=note)] if reasons else parts
+
     def __repr__(self) -> str:
-        return tables.as_text(display.sections(self))
+        return tables.as_text(self._tables())
 
     def _repr_html_(self) -> str:
-        return tables.as_html(display.sections(self))
+        return tables.as_html(self._tables())
 
 
 def _bracket(bracket: Bracket) -> dict[str, Any]:

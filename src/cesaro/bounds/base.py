@@ -1,4 +1,4 @@
-"""What every bound offers."""
+"""The base class of the regret bounds: a curve in the horizon T, with its assumptions."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from cesaro.model.rows import numbers
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bound(ABC):
-    """A bound from theory, worked out for one model.
+    """A bound from the literature, evaluated for one model.
 
     Attributes:
         side: ``"upper"`` or ``"lower"``.
         broken: Each assumption that the model breaks, or that could not be verified.
         min_horizon: The least horizon that the theorem allows.
-        horizon: The horizon to hold against `min_horizon`, if one was given.
+        horizon: The horizon to compare with `min_horizon`, if one was given.
     """
 
     side: ClassVar[Literal["upper", "lower"]]
@@ -32,7 +32,7 @@ class Bound(ABC):
     @property
     @abstractmethod
     def title(self) -> str:
-        """Its name, with its main parameter."""
+        """The bound's name, with its main parameter."""
 
     @abstractmethod
     def _values(self, times: Floats) -> Floats:
@@ -47,7 +47,7 @@ class Bound(ABC):
 
     @property
     def holds(self) -> bool:
-        """Whether the assumptions are known to hold, that on the horizon too if one was given."""
+        """Whether the assumptions are known to hold, and any `horizon` is long enough."""
         return not self.caveats
 
     @property

@@ -1,6 +1,11 @@
-"""The bounds that hold at a finite horizon, in terms of a model's size and hardness.
+"""Regret bounds at a finite horizon T, of Ortner (2020), and Jaksch, Ortner and Auer (2010).
 
-Where states have different numbers of actions, SA is the number of pairs.
+    ortner:   regret of OSP   <= 10 ln(16 T^2 / delta) sqrt(t_mix S A T)
+    ucrl2:    regret of UCRL2 <= 34 D S sqrt(A T ln(T / delta))
+    minimax:  regret of any learner, on some model of this size, >= 0.015 sqrt(D S A T)
+
+Each is for rewards in [0, 1], and is multiplied by the width of the reward range. D is the
+diameter. Where states have different numbers of actions, S A is the number of pairs.
 """
 
 import math
@@ -68,9 +73,9 @@ def ortner(
 
     Args:
         mdp: The model.
-        horizon: The horizon to hold against that condition.
+        horizon: If given, `Bound.holds` also checks that this T meets that condition.
         delta: The confidence level.
-        t_mix: What OSP was told. By default the model's own, or a proven upper bound on it.
+        t_mix: OSP's option of that name. By default the model's own, or an upper bound on it.
     """
     return _ortner(OrtnerBound, mdp, horizon, delta, t_mix)
 
@@ -85,9 +90,9 @@ def osp_phases(
 def _ortner(
     kind: type[OrtnerBound], mdp: MDP, horizon: int | None, delta: float, told: float | None
 ) -> OrtnerBound:
-    horizon, delta = _checked(mdp, horizon), options.check("delta", delta, Level)
+    horizon, delta = _checked_horizon(mdp, horizon), options.check("delta", delta, Level)
     told = options.check("t_mix", told, Positive | None)
-    broken = _broken(mdp, "uniformly ergodic", "ergodic")
+    broken = _broken_assumptions(mdp, "uniformly ergodic", "ergodic")
     true = mdp.derived(planning.t_mix)
     t_mix = told or (true.upper if true.upper < math.inf else true.lower)
     if t_mix < true.lower < math.inf:
@@ -128,10 +133,12 @@ def ucrl2(mdp: MDP, horizon: int | None = None, *, delta: Level = 0.05) -> UCRL2
 
     It needs a communicating model. A single state, whose diameter is 0, counts as D = 1.
     """
-    horizon, delta = _checked(mdp, horizon), options.check("delta", delta, Level)
+    horizon, delta = _checked_horizon(mdp, horizon), options.check("delta", delta, Level)
     diameter = max(planning.diameter(mdp), 1.0)
     factor = 34 * diameter * math.sqrt(mdp.n_states * mdp.n_pairs) * (np.ptp(mdp.reward_range) or 1)
-    return UCRL2Bound(_broken(mdp, "communicating"), 1, horizon, delta, diameter, float(factor))
+    return UCRL2Bound(
+        _broken_assumptions(mdp, "communicating"), 1, horizon, delta, diameter, float(factor)
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,14 +168,14 @@ def minimax(
 
     Args:
         mdp: The model.
-        horizon: The horizon to hold against that condition.
+        horizon: If given, `Bound.holds` also checks that this T meets that condition.
         form: ``"published"`` is ``0.015 sqrt(D S A T)``. ``"proved"`` is the smaller value that
             the paper's construction gives, with D / 4, floor(S / 2) and floor((A - 1) / 2).
     """
-    horizon = _checked(mdp, horizon)
+    horizon = _checked_horizon(mdp, horizon)
     form = options.check("form", form, Literal["published", "proved"])
     diameter, n_states, n_actions = planning.diameter(mdp), mdp.n_states, mdp.n_pairs / mdp.n_states
-    broken = _broken(mdp, "communicating")
+    broken = _broken_assumptions(mdp, "communicating")
     if min(n_states, n_actions) < 10:
         broken += (f"it needs 10 states and 10 actions, not {n_states} and {n_actions:.3g}",)
     elif diameter < (needed := 20 * math.log(n_states, n_actions)):
@@ -179,14 +186,14 @@ def minimax(
     return MinimaxBound(broken, float(np.ceil(diameter * mdp.n_pairs)), horizon, diameter, factor)
 
 
-def _checked(mdp: MDP, horizon: int | None) -> int | None:
+def _checked_horizon(mdp: MDP, horizon: int | None) -> int | None:
     check_model(mdp)
     checked: int | None = options.check("horizon", horizon, Count | None)
     return checked
 
 
-def _broken(mdp: MDP, *classes: str) -> tuple[str, ...]:
-    """The first of these classes that the model is not of, and unbounded rewards."""
+def _broken_assumptions(mdp: MDP, *classes: str) -> tuple[str, ...]:
+    """Why a theorem does not apply: the first of `classes` that fails, and unbounded rewards."""
     reasons = [next(filter(None, (planning.violation(mdp, kind) for kind in classes)), None)]
     reasons.append("the rewards are Gaussian, and so not bounded" if mdp.deviation else None)
     return tuple(filter(None, reasons))

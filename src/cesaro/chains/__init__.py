@@ -1,9 +1,13 @@
-"""One Markov chain: classes, stationary law, gain and bias, mixing, contraction."""
+"""The Markov chain of one policy: classes, stationary law, gain and bias, mixing, contraction.
+
+In the public names, a *kernel* is a transition matrix, as in Maillard's lecture.
+"""
 
 from cesaro._numerics.strong_components import strong_components
 from cesaro._util.budget import BudgetError
 from cesaro.chains.chain import Chain, induced_chain
 from cesaro.chains.contraction import contraction_coefficient, first_contraction
+from cesaro.chains.discounted import discounted_kernel, discounted_value
 from cesaro.chains.evaluation import (
     Values,
     evaluate,
@@ -16,8 +20,6 @@ from cesaro.chains.finite_horizon import (
     average_kernel,
     average_value,
     cumulated_value,
-    discounted_kernel,
-    discounted_value,
     step_kernel,
 )
 from cesaro.chains.mixing import mixing_time

@@ -1,4 +1,10 @@
-"""The Markov chain that a policy induces."""
+"""The Markov chain that a policy induces, with its communicating classes and periods.
+
+    P(s, s') = sum over a of  policy(a | s) p(s' | s, a),    and likewise the reward.
+
+A class's period is the greatest common divisor of ``depth(s) + 1 - depth(s')`` over its
+transitions, where `depth` is the distance from one of its states (Denardo, 1977).
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,19 +47,19 @@ class Chain:
         return sparse_rows(np.arange(self.n_states + 1), self.indptr, self.indices, self.data)
 
     @cached_property
-    def _blocks(self) -> SCCs:
+    def _sccs(self) -> SCCs:
         return state_sccs(*self.rows[:3])
 
     @cached_property
     def classes(self) -> list[Ints]:
         """The states of each communicating class, closed or not, in order of their first states."""
-        states = np.argsort(self._blocks.label, kind="stable")
-        return sorted(np.split(states, self._blocks.bounds[1:-1]), key=lambda members: members[0])
+        states = np.argsort(self._sccs.label, kind="stable")
+        return sorted(np.split(states, self._sccs.bounds[1:-1]), key=lambda members: members[0])
 
     @cached_property
     def closed_classes(self) -> list[Ints]:
         """The states of each closed class, in order of their first states."""
-        label, _, bounds, closed = self._blocks
+        label, _, bounds, closed = self._sccs
         recurrent = np.flatnonzero(closed[label])
         states = recurrent[np.argsort(label[recurrent], kind="stable")]
         classes = np.split(states, np.diff(bounds)[closed].cumsum()[:-1])
@@ -62,7 +68,7 @@ class Chain:
     @cached_property
     def transient(self) -> Ints:
         """The states outside every closed class."""
-        return np.flatnonzero(~self._blocks.closed[self._blocks.label])
+        return np.flatnonzero(~self._sccs.closed[self._sccs.label])
 
     @cached_property
     def periods(self) -> list[int]:
@@ -72,14 +78,14 @@ class Chain:
         roots = [members[0] for members in self.closed_classes]
         depth = dijkstra(self.transitions, indices=roots, unweighted=True, min_only=True)
         depth = np.where(np.isfinite(depth), depth, 0).astype(np.int64)
-        label, source = self._blocks.label, row_indices(self.indptr)
-        period = np.zeros(len(self._blocks.closed), np.int64)
+        label, source = self._sccs.label, row_indices(self.indptr)
+        period = np.zeros(len(self._sccs.closed), np.int64)
         np.gcd.at(period, label[source], depth[source] + 1 - depth[self.indices])
         return period[label[roots]].tolist()  # type: ignore[no-any-return]
 
 
 def select_rows(rows: SparseRows, pairs: Ints, state_ptr: Ints | None = None) -> SparseRows:
-    """The rows of these pairs alone: one per state, unless `state_ptr` shares them out."""
+    """The rows of these pairs: one for each state, or grouped into states by `state_ptr`."""
     moves = rows.moves(pairs)
     entries = entries_of(moves)[1]
     state_ptr = np.arange(len(pairs) + 1) if state_ptr is None else state_ptr
@@ -93,20 +99,20 @@ def select_rows(rows: SparseRows, pairs: Ints, state_ptr: Ints | None = None) ->
 
 
 def rows_of(mdp: MDP) -> SparseRows:
-    """A model's transition rows."""
+    """A model's transition probabilities, as read-only sparse rows."""
     check_model(mdp)
     return sparse_rows(mdp.state_ptr, mdp.indptr, mdp.indices, mdp.data)
 
 
 def induced_chain(mdp: MDP, policy: ArrayLike | None = None) -> Chain:
-    """The chain of a policy, which may be left out when every state has one action."""
+    """The Markov chain of a policy. The policy may be left out if every state has one action."""
     weights = pair_weights(check_model(mdp), policy)
     pairs = np.flatnonzero(weights)
     if len(pairs) == mdp.n_states:
         return Chain(*select_rows(rows_of(mdp), pairs)[1:], mdp.reward[pairs])
-    mix = sparse.csr_array((weights[pairs], (mdp.pair_state[pairs], pairs)))
-    mix.resize(mdp.n_states, mdp.n_pairs)
-    kernel = mix @ mdp.transitions
-    kernel.sort_indices()
-    indptr, indices = kernel.indptr.astype(np.int64), kernel.indices.astype(np.int32)
-    return Chain(indptr, indices, kernel.data, mix @ mdp.reward)
+    policy_matrix = sparse.csr_array((weights[pairs], (mdp.pair_state[pairs], pairs)))
+    policy_matrix.resize(mdp.n_states, mdp.n_pairs)
+    matrix = policy_matrix @ mdp.transitions
+    matrix.sort_indices()
+    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+    return Chain(indptr, indices, matrix.data, policy_matrix @ mdp.reward)

@@ -1,4 +1,10 @@
-"""The lecture's contraction coefficients: how much k steps of a policy shrink a span."""
+"""Dobrushin's ergodic coefficient of a policy's k-step transition matrix.
+
+    gamma_k = max over states s, s' of  TV(P^k(s, .), P^k(s', .))
+
+k steps of the policy's Bellman operator shrink the span of a difference by this factor, as in
+Maillard's lecture, and Puterman (1994, section 6.6).
+"""
 
 import math
 from typing import Any
@@ -15,14 +21,14 @@ from cesaro.chains.mixing import mixes
 from cesaro.compiling import kernel
 from cesaro.model import MDP
 
-_SLICE = 2 * 10**7
-"""How many pairs of transitions one call of a kernel looks at."""
+_WORK_PER_CALL = 2 * 10**7
+"""How many pairs of transitions one compiled call looks at, between checks of the budget."""
 
 
 def contraction_coefficient(
     mdp: MDP, policy: ArrayLike | None = None, steps: int = 1, *, budget: float = DEFAULT_BUDGET
 ) -> float:
-    """gamma_k, the largest total variation between two rows of the policy's k-step kernel.
+    """gamma_k, the largest total variation between two rows of the policy's matrix P^k.
 
     For the policy's Bellman operator T and any l <= k,
     ``span(T^k f - T^k g) <= gamma_l ** floor(k / l) * span(f - g)``.
@@ -52,12 +58,12 @@ def contraction_coefficient(
     return min(widest, 1.0)
 
 
-def _stays_apart(moves: Any, steps: int, budget: Budget) -> bool:
-    """Whether some state is found that cannot meet the first or the last in this many steps."""
-    budget.spend(2 * steps * sweep_cost(2 * moves.nnz))
-    reached = np.zeros((moves.shape[0], 2), bool)
+def _stays_apart(matrix: Any, steps: int, budget: Budget) -> bool:
+    """A quick proof of gamma_k = 1: some row of P^k is disjoint from the first or the last row."""
+    budget.spend(2 * steps * sweep_cost(2 * matrix.nnz))
+    reached = np.zeros((matrix.shape[0], 2), bool)
     reached[0, 0] = reached[-1, 1] = True
-    for direction in (moves.T, moves):
+    for direction in (matrix.T, matrix):
         for _ in range(steps):
             reached = direction @ reached > 0
     return not reached.all()
@@ -88,27 +94,34 @@ def first_contraction(
     columns = arriving.indptr.astype(np.int64), arriving.indices.astype(np.int32)
     progress = np.array([0, n_states, 0, 0])
     while progress[1] < len(queue):
-        limit.spend(sweep_cost(2 * _meet_earlier(*columns, met, queue, progress)))
+        limit.spend(sweep_cost(2 * _search_state_pairs(*columns, met, queue, progress)))
     return int(progress[3])
 
 
 @kernel
-def _meet_earlier(pointer: Ints, sources: Ints, met: Bools, queue: Ints, progress: Ints) -> int:
-    """Search back from the pairs of equal states, breadth first, and return the work done.
+def _search_state_pairs(
+    pointer: Ints, sources: Ints, met: Bools, queue: Ints, progress: Ints
+) -> int:
+    """Continue a backward breadth-first search over pairs of states. Return the work done.
 
-    `progress` holds the queue's head, its tail, where the current level ends, and that level.
+    It starts from the pairs (s, s), so level k holds the pairs that first share a successor after
+    k steps. `met` marks the pairs found. `progress` holds the queue's head, its tail, where the
+    current level ends, and that level. `pointer` and `sources` are the chain in CSC form.
     """
     head, tail, level_end, level = progress[0], progress[1], progress[2], progress[3]
     work = 0
-    while work < _SLICE and tail < len(queue):
+    while work < _WORK_PER_CALL and tail < len(queue):
         if head == level_end:
             level_end, level = tail, level + 1
         one, other = queue[head, 0], queue[head, 1]
         head += 1
         work += 1 + (pointer[one + 1] - pointer[one]) * (pointer[other + 1] - pointer[other])
         for entry in range(pointer[one], pointer[one + 1]):
-            for its in range(pointer[other], pointer[other + 1]):
-                low, high = min(sources[entry], sources[its]), max(sources[entry], sources[its])
+            for other_entry in range(pointer[other], pointer[other + 1]):
+                low, high = (
+                    min(sources[entry], sources[other_entry]),
+                    max(sources[entry], sources[other_entry]),
+                )
                 if not met[low, high]:
                     met[low, high] = True
                     queue[tail, 0], queue[tail, 1] = low, high

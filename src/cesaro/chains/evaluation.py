@@ -1,4 +1,12 @@
-"""A policy's long-run values: gain, bias, stationary laws and hitting times."""
+"""Policy evaluation under the average reward (Puterman, 1994, section 8.2).
+
+With `limit` the Cesaro limit of the powers of the policy's transition matrix P,
+
+    gain = limit @ reward,    bias = reward - gain + P @ bias,    limit @ bias = 0.
+
+The rows of `limit` are mixtures of the closed classes' stationary laws. `cesaro.chains.poisson`
+solves these equations. The expected times to hit a set of states are here too.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -100,9 +108,9 @@ def stationary(mdp: MDP, policy: ArrayLike | None = None) -> Floats:
 
 
 def limit_kernel(mdp: MDP, policy: ArrayLike | None = None) -> Floats:
-    """The Cesaro limit of the powers of a policy's kernel, as a dense matrix."""
+    """The Cesaro limit of the powers of a policy's transition matrix, as a dense matrix."""
     chain = induced_chain(mdp, policy)
-    check_table("the limit kernel", chain.n_states, chain.n_states)
+    check_table("the limit matrix", chain.n_states, chain.n_states)
 
     def compute(precision: Precision) -> Floats:
         run = PoissonSolver(chain.rows.at(precision), precision)

@@ -1,4 +1,10 @@
-"""How quickly a chain forgets where it started."""
+"""The mixing time of a Markov chain (Levin and Peres, 2017, section 4.5).
+
+    mixing time = min {t >= 1 : TV(P^t(s, .), stationary law) <= 1/4 for every state s}
+
+The distance never grows with t. So t is found by stepping the sparse chain if it is small, and
+otherwise by repeated squaring of the dense matrix, followed by a binary search.
+"""
 
 import math
 from typing import Any
@@ -16,6 +22,7 @@ from cesaro.model import MDP
 
 _QUARTER = 0.25 + 1e-15  # A distance of exactly 1/4 must count as mixed, in spite of rounding.
 _BLOCK = 32
+"""How many starting states are stepped together."""
 
 
 def mixes(chain: Chain) -> bool:
@@ -39,7 +46,7 @@ def mixing_time(
 
 
 def mixing_time_within(mdp: MDP, policy: ArrayLike | None, budget: Budget) -> int | float:
-    """`mixing_time`, paid from a budget that the caller may share."""
+    """`mixing_time`, with the work counted against an existing `Budget`."""
     chain = induced_chain(mdp, policy)
     if not mixes(chain):
         return math.inf
@@ -50,23 +57,24 @@ def mixing_time_within(mdp: MDP, policy: ArrayLike | None, budget: Budget) -> in
     law = stationary(mdp, policy)
     if n_states > _BLOCK:
         # Stepping costs in proportion to the answer, and squaring to its logarithm.
-        patience = int(10 * squaring_cost / step_cost)
-        if steps := _by_stepping(chain, law, patience, step_cost, budget):
+        most_steps = int(10 * squaring_cost / step_cost)
+        if steps := _by_stepping(chain, law, most_steps, step_cost, budget):
             return steps
     budget.expect(3 * squaring_cost)
     budget.hold(8 * 8 * n_states**2)
     return largest_mixing_time(chain.transitions.toarray()[None], law[None], budget)[0]
 
 
-def _far(laws: Floats, limit: Floats) -> Bools:
-    far: Bools = np.abs(laws - limit).sum(axis=-1) > 2 * _QUARTER
-    return far
+def _unmixed(laws: Floats, limit: Floats) -> Bools:
+    """Whether each law is further than 1/4 from `limit` in total variation."""
+    unmixed: Bools = np.abs(laws - limit).sum(axis=-1) > 2 * _QUARTER
+    return unmixed
 
 
 def _by_stepping(
-    chain: Chain, law: Floats, patience: int, step_cost: float, budget: Budget
+    chain: Chain, law: Floats, most_steps: int, step_cost: float, budget: Budget
 ) -> int | None:
-    """Follow the starts a block at a time. The distance from a start never grows."""
+    """The mixing time, by stepping a block of starts at a time, or None if over `most_steps`."""
     arriving: Any = chain.transitions.T.tocsr()
     n_states = chain.n_states
     n_blocks = -(-n_states // _BLOCK)
@@ -77,10 +85,10 @@ def _by_stepping(
         laws[starts, np.arange(len(starts))] = 1
         budget.expect(steps * step_cost * (1 - first / n_blocks))
         taken = 0
-        while taken < steps or _far(laws.T, law).any():
-            if taken >= patience:
+        while taken < steps or _unmixed(laws.T, law).any():
+            if taken >= most_steps:
                 return None
-            if patience * step_cost > 10 * budget.left:  # Squaring is out of reach as well.
+            if most_steps * step_cost > 10 * budget.left:  # Squaring is out of reach as well.
                 budget.expect(taken * step_cost * (1 - first / n_blocks))
             budget.spend(step_cost / n_blocks)
             laws = arriving @ laws
@@ -89,32 +97,33 @@ def _by_stepping(
     return steps
 
 
-def largest_mixing_time(kernels: Floats, laws: Floats, budget: Budget) -> tuple[int, int]:
-    """The largest mixing time in a stack of kernels, given their laws, and which kernel has it.
+def largest_mixing_time(matrices: Floats, laws: Floats, budget: Budget) -> tuple[int, int]:
+    """The largest mixing time in a stack of transition matrices, and the index that attains it.
 
-    Squares until every kernel has mixed, then fixes the time's binary digits from the highest down.
+    `laws` holds their stationary laws. The matrices are squared until all have mixed, and the
+    time's binary digits are then fixed from the highest down.
     """
-    which: Ints = np.arange(len(kernels))
+    candidates: Ints = np.arange(len(matrices))
     laws = laws[:, None]
     squares: list[tuple[Ints, Floats]] = []
-    power = kernels
-    while (slow := _far(power, laws[which]).any(axis=1)).any():
+    power = matrices
+    while (slow := _unmixed(power, laws[candidates]).any(axis=1)).any():
         if len(squares) == MOST_DOUBLINGS:
             raise ConvergenceError("the mixing time is finite, but over 1e280")
-        which, power = which[slow], power[slow]
-        squares.append((which, power))
+        candidates, power = candidates[slow], power[slow]
+        squares.append((candidates, power))
         budget.hold(sum(square.nbytes for _, square in squares) + 4 * power.nbytes)
         power = product(power, power, budget)
     if not squares:
         return 1, 0
-    which, reached = squares.pop()
+    candidates, reached = squares.pop()
     steps = 1 << len(squares)
     while squares:
-        owners, square = squares.pop()
-        moved = product(reached, square[np.searchsorted(owners, which)], budget)
-        far = _far(moved, laws[which])
-        if far.any():
-            slow = far.any(axis=1)
-            which, reached = which[slow], moved[slow][:, far.any(axis=0)]
+        squared, square = squares.pop()
+        moved = product(reached, square[np.searchsorted(squared, candidates)], budget)
+        unmixed = _unmixed(moved, laws[candidates])
+        if unmixed.any():
+            slow = unmixed.any(axis=1)
+            candidates, reached = candidates[slow], moved[slow][:, unmixed.any(axis=0)]
             steps += 1 << len(squares)
-    return steps + 1, int(which[0])
+    return steps + 1, int(candidates[0])

@@ -20,19 +20,27 @@ _SWEEP_WORK = 2 * 10**8
 
 
 def analyze(
-    model: Annotated[str, typer.Argument(help="A file, a built-in name or gym:NAME.")],
+    model: Annotated[str, typer.Argument(help="The model: a file, a built-in name, or gym:NAME.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
-    minimize: Annotated[bool, typer.Option("--minimize", help="Read rewards as costs.")] = False,
+    minimize: Annotated[
+        bool, typer.Option("--minimize", help="Read the rewards as costs, and minimize them.")
+    ] = False,
     budget: Annotated[
         float,
         typer.Option(
             metavar="SECONDS",
-            help="About how long the diameter may take. Other costly quantities get a tenth.",
+            help="About how long to spend on the diameter. Each mixing quantity gets a tenth "
+            "of that. What does not fit is listed as left out.",
         ),
     ] = 3.0,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the plots here.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write plots of the bias, gaps and value iteration to this folder."
+        ),
+    ] = None,
 ) -> None:
-    """Show what a model is worth and how hard it is."""
+    """Show a model's optimal gain, bias and policy, its class, diameter and mixing times."""
     from cesaro import analysis, loading
     from cesaro.model import MDP
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints
-from cesaro.chains.finite_horizon import Discount
+from cesaro.chains.discounted import Discount
 from cesaro.model import MDP, check_model
 from cesaro.planning.solve import solve_rows
 

@@ -1,4 +1,4 @@
-"""Pictures of a solved model: its bias, its gaps, a grid's policy, and value iteration's bounds."""
+"""Plots of a solved model: its bias, its gaps, a grid's policy, and value iteration's bounds."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -17,13 +17,13 @@ from cesaro.plots.style import PALETTE, axes
 if TYPE_CHECKING:
     from cesaro.planning import Solution, ValueIteration
 
-_HEADINGS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+_DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _MOST_MARKS = 60
 _MOST_ARROWS = 40
 
 
 def bias(solution: "Solution", ax: Axes | None = None) -> Axes:
-    """Each state's optimal bias."""
+    """Plot each state's optimal bias."""
     mdp, ax = _model_of(solution), axes(ax)
     if mdp.n_states <= _MOST_MARKS:
         ax.bar(range(mdp.n_states), solution.bias, color=PALETTE[0])
@@ -37,7 +37,7 @@ def bias(solution: "Solution", ax: Axes | None = None) -> Axes:
 
 
 def gaps(solution: "Solution", ax: Axes | None = None) -> Axes:
-    """The gap of each state and action. On a small model, dots mark the policy."""
+    """A heat map of the gap of each state and action. On a small model, dots mark the policy."""
     mdp, ax = _model_of(solution), axes(ax)
     table = np.ma.masked_invalid(solution.gaps.T)
     ax.set_facecolor("0.85")  # Where a state has no such action.
@@ -47,10 +47,10 @@ def gaps(solution: "Solution", ax: Axes | None = None) -> Axes:
     ax.set_title(f"{_short(mdp.name, 40)}: gaps")
     if mdp.n_states <= _MOST_MARKS:
         ax.plot(solution.policy, "o", color=PALETTE[1], markersize=4)
-        # Their gaps would pass these pairs for good ones.
-        fatal = (solution.pair_gaps <= 0) & ~solution.optimal_pairs
-        ax.plot(mdp.pair_state[fatal], mdp.actions[fatal], "kx")
-        key = "dots: the policy" + "; crosses: a worse gain" * bool(fatal.any())
+        # These pairs lead to a worse gain, though their gaps are not positive.
+        worse = (solution.pair_gaps <= 0) & ~solution.optimal_pairs
+        ax.plot(mdp.pair_state[worse], mdp.actions[worse], "kx")
+        key = "dots: the policy" + "; crosses: a worse gain" * bool(worse.any())
         ax.set_title(f"{ax.get_title()}\n({key})")
     _name_states(ax, mdp)
     names = dict(zip(mdp.actions.tolist(), mdp.pair_labels or (), strict=False))
@@ -76,12 +76,12 @@ def policy_map(solution: "Solution", ax: Axes | None = None) -> Axes:
     image = ax.imshow(field, cmap="summer", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="optimal bias")
     stride = -(-max(cells.shape) // _MOST_ARROWS)
-    heading = _headings(mdp, policy_pairs(mdp, solution.policy), np.column_stack([x, y]))
+    direction = _directions(mdp, policy_pairs(mdp, solution.policy), np.column_stack([x, y]))
     ends = np.isin(cells[y, x], ["G", "H"])
-    drawn = (x % stride == 0) & (y % stride == 0) & ~ends & heading.any(axis=1)
+    drawn = (x % stride == 0) & (y % stride == 0) & ~ends & direction.any(axis=1)
     style: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy", "pivot": "middle"}
     if drawn.any():
-        arrows = x[drawn], y[drawn], *heading[drawn].T
+        arrows = x[drawn], y[drawn], *direction[drawn].T
         ax.quiver(*arrows, scale=1.8 / stride, width=0.05 * stride, headwidth=4, **style)
     size = float(np.clip(90 / max(cells.shape), 6, 14))
     for state in np.flatnonzero(ends | (cells[y, x] == "S"))[: _MOST_ARROWS**2]:
@@ -95,7 +95,7 @@ def policy_map(solution: "Solution", ax: Axes | None = None) -> Axes:
 
 
 def sandwich(run: "ValueIteration", ax: Axes | None = None, *, gain: ArrayLike = ()) -> Axes:
-    """Value iteration's bounds on the optimal gain, sweep by sweep, around `gain` if given."""
+    """Plot value iteration's lower and upper bounds on the gain at each sweep, and any `gain`."""
     ax, sweeps = axes(ax), np.arange(1, run.sweeps + 1)
     ax.fill_between(sweeps, run.lower, run.upper, color=PALETTE[0], alpha=0.12, linewidth=0)
     marker = "o" if run.sweeps <= 30 else ""
@@ -119,15 +119,15 @@ def sandwich(run: "ValueIteration", ax: Axes | None = None, *, gain: ArrayLike =
     return ax
 
 
-def _headings(mdp: MDP, pairs: Ints, places: Ints) -> Floats:
+def _directions(mdp: MDP, pairs: Ints, places: Ints) -> Floats:
     """Unit arrows: the direction that an action's label names, or else its mean displacement."""
     moves = mdp.transitions[pairs]
-    heading = np.zeros(places.shape)
+    direction = np.zeros(places.shape)
     source = row_indices(moves.indptr)
-    np.add.at(heading, source, moves.data[:, None] * (places[moves.indices] - places[source]))
+    np.add.at(direction, source, moves.data[:, None] * (places[moves.indices] - places[source]))
     for state, pair in enumerate(pairs.tolist()):
-        heading[state] = _HEADINGS.get(mdp.action_label(pair).lower(), heading[state])
-    unit: Floats = heading / np.hypot(*heading.T).clip(1e-300)[:, None]
+        direction[state] = _DIRECTIONS.get(mdp.action_label(pair).lower(), direction[state])
+    unit: Floats = direction / np.hypot(*direction.T).clip(1e-300)[:, None]
     return unit
 
 

@@ -1,7 +1,7 @@
-"""The class of an MDP, with a witness for each "no".
+"""The classification of MDPs (Puterman, 1994, section 8.3), with a witness for each "no".
 
-- *Ergodic*: every policy's chain is irreducible (the lecture).
-- *Uniformly ergodic*: every policy has one closed class, and it is aperiodic (Ortner).
+- *Ergodic*: every policy's chain is irreducible (as in Maillard's lecture).
+- *Uniformly ergodic*: every policy has one closed class, and it is aperiodic (Ortner, 2020).
 - *Unichain*: every policy has one closed class.
 - *Communicating*: each state can be reached from each other under some policy.
 - *Weakly communicating*: the same, but for states that are transient under every policy.
@@ -38,7 +38,7 @@ class Verdict:
 
     Attributes:
         holds: True, False, or None when the search could not decide.
-        reason: For a "no", and for multichain's "yes", the witness in the model's own labels.
+        reason: Why the model is not of the class, or why it is multichain, in its own labels.
         states: The states that the reason names, in its order.
         policy: The policy that the reason speaks of, if any.
     """
@@ -53,21 +53,25 @@ _YES = Verdict(True)
 _UNDECIDED = Verdict(None, "there are too many policies to search")
 
 
-def _no(mdp: MDP, wording: str, *states: int, trap: Bools | None = None) -> Verdict:
+def _refuted(mdp: MDP, template: str, *states: int, closed_set: Bools | None = None) -> Verdict:
+    """A "no" whose reason is `template`, filled with the states' labels.
+
+    Its policy, if `closed_set` is given, plays that set's pairs, and elsewhere the first action.
+    """
     policy = None
-    if trap is not None:
+    if closed_set is not None:
         pairs = mdp.state_ptr[:-1].copy()
-        pairs[mdp.pair_state[trap]] = np.flatnonzero(trap)
+        pairs[mdp.pair_state[closed_set]] = np.flatnonzero(closed_set)
         policy = mdp.actions[pairs].astype(np.int64)
-    reason = wording.format(*(f"state {mdp.state_label(state)}" for state in states))
+    reason = template.format(*(f"state {mdp.state_label(state)}" for state in states))
     return Verdict(False, reason, tuple(map(int, states)), policy)
 
 
-def _first_state(mdp: MDP, trap: Bools) -> int:
-    return int(mdp.pair_state[trap.argmax()])
+def _first_state(mdp: MDP, closed_set: Bools) -> int:
+    return int(mdp.pair_state[closed_set.argmax()])
 
 
-def _closed_part(mdp: MDP) -> Bools:
+def _bottom_component(mdp: MDP) -> Bools:
     """The states of one strongly connected component that no action leaves."""
     label = strong_components(mdp.state_ptr, mdp.indptr, mdp.indices)
     leaky = np.zeros(label.max() + 1, bool)
@@ -79,26 +83,26 @@ def _closed_part(mdp: MDP) -> Bools:
 
 
 def _communicating(mdp: MDP) -> Verdict:
-    part = mdp.derived(_closed_part)
+    part = mdp.derived(_bottom_component)
     if part.all():
         return _YES
-    return _no(mdp, "{} cannot be reached from {}", int(part.argmin()), int(part.argmax()))
+    return _refuted(mdp, "{} cannot be reached from {}", int(part.argmin()), int(part.argmax()))
 
 
-def _apart(mdp: MDP) -> Bools:
-    """The pairs of the end components other than the closed part."""
-    outside = ~mdp.derived(_closed_part)[mdp.pair_state]
+def _other_end_components(mdp: MDP) -> Bools:
+    """A mask of the pairs of the end components that lie outside `_bottom_component`."""
+    outside = ~mdp.derived(_bottom_component)[mdp.pair_state]
     if not outside.any():
         return outside
     return end_components(mdp.state_ptr, mdp.indptr, mdp.indices, outside).inside
 
 
 def _weakly_communicating(mdp: MDP) -> Verdict:
-    part, apart = mdp.derived(_closed_part), mdp.derived(_apart)
-    if not apart.any():
+    part, others = mdp.derived(_bottom_component), mdp.derived(_other_end_components)
+    if not others.any():
         return _YES
-    wording = "{} is recurrent under some policy, but cannot be reached from {}"
-    return _no(mdp, wording, _first_state(mdp, apart), int(part.argmax()))
+    template = "{} is recurrent under some policy, but cannot be reached from {}"
+    return _refuted(mdp, template, _first_state(mdp, others), int(part.argmax()))
 
 
 def _ergodic(mdp: MDP) -> Verdict:
@@ -109,12 +113,12 @@ def _ergodic(mdp: MDP) -> Verdict:
         return _UNDECIDED
     if avoided < 0:
         return _YES
-    trap = largest_closed_set(mdp, mdp.pair_state != avoided)
-    wording = "some policy never reaches {} from {}"
-    return _no(mdp, wording, avoided, _first_state(mdp, trap), trap=trap)
+    closed_set = largest_closed_set(mdp, mdp.pair_state != avoided)
+    template = "some policy never reaches {} from {}"
+    return _refuted(mdp, template, avoided, _first_state(mdp, closed_set), closed_set=closed_set)
 
 
-def _turns(mdp: MDP) -> int:
+def _most_passes(mdp: MDP) -> int:
     """How many passes over the model a search may make."""
     return max(_WORK // (len(mdp.indices) + 5000), 3)
 
@@ -125,7 +129,7 @@ def sample_policies(mdp: MDP) -> Iterator[Ints]:
     if mdp.n_pairs > mdp.n_states:
         yield mdp.state_ptr[1:] - 1
         rng = np.random.default_rng(0)
-        for _ in range(min(_turns(mdp) // 4, 4)):
+        for _ in range(min(_most_passes(mdp) // 4, 4)):
             yield mdp.state_ptr[:-1] + rng.integers(mdp.n_actions)
 
 
@@ -133,55 +137,61 @@ def _mask(mdp: MDP, pairs: Ints) -> Bools:
     return np.bincount(pairs, minlength=mdp.n_pairs) > 0
 
 
-def _split(mdp: MDP, one: Bools, other: Bools) -> Verdict:
+def _not_unichain(mdp: MDP, one: Bools, other: Bools) -> Verdict:
+    """The verdict that two disjoint closed sets prove."""
     states = _first_state(mdp, one), _first_state(mdp, other)
-    return _no(mdp, "some policy keeps {} and {} apart for ever", *states, trap=one | other)
+    return _refuted(
+        mdp, "some policy keeps {} and {} apart for ever", *states, closed_set=one | other
+    )
 
 
-def _trap_outside(mdp: MDP, trap: Bools) -> Bools:
-    return largest_closed_set(mdp, ~closed_set_states(mdp, trap)[mdp.pair_state])
+def _closed_set_outside(mdp: MDP, closed_set: Bools) -> Bools:
+    """The largest closed set that shares no state with this one."""
+    return largest_closed_set(mdp, ~closed_set_states(mdp, closed_set)[mdp.pair_state])
 
 
 def _unichain(mdp: MDP) -> Verdict:
-    """Look for two disjoint traps, or for a state that every trap holds."""
+    """Look for two disjoint closed sets, or for a state that belongs to every closed set."""
     if not mdp.derived(_weakly_communicating).holds:
-        return _split(mdp, mdp.derived(_closed_part)[mdp.pair_state], mdp.derived(_apart))
+        return _not_unichain(
+            mdp, mdp.derived(_bottom_component)[mdp.pair_state], mdp.derived(_other_end_components)
+        )
     common = np.ones(mdp.n_states, bool)
     for turn, pairs in enumerate(sample_policies(mdp)):
         closed, *others = induced_chain(mdp, mdp.actions[pairs]).closed_classes
         if others:
-            return _split(mdp, _mask(mdp, pairs[closed]), _mask(mdp, pairs[others[0]]))
+            return _not_unichain(mdp, _mask(mdp, pairs[closed]), _mask(mdp, pairs[others[0]]))
         common &= closed_set_states(mdp, _mask(mdp, pairs[closed]))
         if turn == 0 and not largest_closed_set(mdp, mdp.pair_state != closed[0]).any():
             return _YES
-    # States with near numbers are often near each other, so a trap may lie within a half of them.
+    # States with close numbers are often neighbours, so half of them may hold a closed set.
     lower_half = mdp.pair_state < mdp.n_states // 2
     for half in (lower_half, ~lower_half):
         if (one := largest_closed_set(mdp, half)).any() and (
-            other := _trap_outside(mdp, one)
+            other := _closed_set_outside(mdp, one)
         ).any():
-            return _split(mdp, one, other)
+            return _not_unichain(mdp, one, other)
     rng = np.random.default_rng(0)
-    for _ in range(min(_turns(mdp), 64)):
+    for _ in range(min(_most_passes(mdp), 64)):
         if not common.any():
             break
-        trap = largest_closed_set(mdp, mdp.pair_state != rng.choice(np.flatnonzero(common)))
-        if not trap.any():
+        closed_set = largest_closed_set(mdp, mdp.pair_state != rng.choice(np.flatnonzero(common)))
+        if not closed_set.any():
             return _YES
-        common &= closed_set_states(mdp, trap)
-    return _search_split(mdp)
+        common &= closed_set_states(mdp, closed_set)
+    return _search_disjoint_sets(mdp)
 
 
-def _search_split(mdp: MDP) -> Verdict:
-    """Shrink two traps until they are disjoint: a shared state must leave one or the other."""
+def _search_disjoint_sets(mdp: MDP) -> Verdict:
+    """Backtrack for two disjoint closed sets: a shared state must leave one set or the other."""
     everything = np.ones(mdp.n_pairs, bool)
     waiting = [(everything, everything, 0)]
-    for _ in range(_turns(mdp) // 2):
+    for _ in range(_most_passes(mdp) // 2):
         one, other, state = waiting.pop()
         one = largest_closed_set(mdp, one & (mdp.pair_state != state))
         if one.any():
-            if (outside := _trap_outside(mdp, one)).any():
-                return _split(mdp, one, outside)
+            if (outside := _closed_set_outside(mdp, one)).any():
+                return _not_unichain(mdp, one, outside)
             shared = np.flatnonzero(closed_set_states(mdp, one) & closed_set_states(mdp, other))
             state = int(shared[len(shared) // 2])
             waiting += [(other, one, state), (one, other, state)]
@@ -192,11 +202,13 @@ def _search_split(mdp: MDP) -> Verdict:
 
 def _periodic(mdp: MDP, pairs: Bools) -> Verdict | None:
     """The verdict, if the policy that plays these pairs has a periodic closed class."""
-    policy = _no(mdp, "", trap=pairs).policy
+    policy = _refuted(mdp, "", closed_set=pairs).policy
     chain = induced_chain(mdp, policy)
     for closed, period in zip(chain.closed_classes, chain.periods, strict=True):
         if period > 1:
-            return _no(mdp, f"some policy gives {{}} the period {period}", closed[0], trap=pairs)
+            return _refuted(
+                mdp, f"some policy gives {{}} the period {period}", closed[0], closed_set=pairs
+            )
     return None
 
 
@@ -217,7 +229,7 @@ def _uniformly_ergodic(mdp: MDP) -> Verdict:
 
 
 def _search_period(mdp: MDP, allowed: Bools) -> Verdict:
-    """Grow a trap from a root, one choice of action at a time, while it may still be periodic.
+    """Backtrack for a periodic closed set: grow it from a root, one choice of action at a time.
 
     With each state at the depth where it was first met, the period divides
     ``depth(s) + 1 - depth(s')`` for every transition.
@@ -287,12 +299,15 @@ def verdict(mdp: MDP, kind: str) -> Verdict:
 
 
 def classify(mdp: MDP) -> dict[str, Verdict]:
-    """The verdict on each class."""
+    """Whether the model is of each class, as a `Verdict` under the class's name."""
     return {kind: verdict(mdp, kind) for kind in _TESTS}
 
 
 def violation(mdp: MDP, kind: str) -> str | None:
-    """None if the model is of this class, and otherwise a clause that says why it may not be."""
+    """None if the model is of the class `kind`. Otherwise text for a message, which says why not.
+
+    The text also covers a search that could not decide.
+    """
     found = verdict(mdp, kind)
     if found.holds is None:
         return f"it could not be decided whether the model is {kind} ({found.reason})"

@@ -1,6 +1,8 @@
-"""Traps: sets of states that some policy never leaves.
+"""Closed sets of an MDP: sets of states that some policy never leaves.
 
-A trap is held as a mask of pairs, each of whose successors is the state of a pair in the mask.
+A closed set is held as a mask of pairs, each of whose successors is the state of a pair in the
+mask. The largest one is a greatest fixed point, found in linear time by removing states backward,
+as in the attractor computation of safety games (de Alfaro, 1997).
 """
 
 import math
@@ -19,95 +21,104 @@ def reversed_transitions(mdp: MDP) -> Predecessors:
 
 
 @leaf
-def _unravel(
-    into: Predecessors, kept: Bools, left: Ints, lost: Ints, n_lost: int, enough: Bools
+def _remove_backward(
+    into: Predecessors, kept: Bools, n_kept: Ints, removed: Ints, n_removed: int, stop_at: Bools
 ) -> tuple[int, int]:
-    """Drop the pairs that lead to a lost state, and lose the states left with no pair.
+    """Drop the pairs that lead to a removed state, and remove each state that has no pair left.
 
-    Stops once a state marked `enough` is lost. Returns how many states are lost, and how many of
-    those were looked at.
+    `n_kept` counts each state's pairs that are `kept`, and ``removed[:n_removed]`` is the queue.
+    Returns how many states are removed, or -1 as soon as one marked `stop_at` is, and how many
+    entries of the queue were processed.
     """
     done = 0
-    while done < n_lost:
-        state = lost[done]
+    while done < n_removed:
+        state = removed[done]
         done += 1
         for entry in range(into.ptr[state], into.ptr[state + 1]):
             pair = into.pair[entry]
             if kept[pair]:
                 kept[pair] = False
                 source = into.state[entry]
-                left[source] -= 1
-                if left[source] == 0:
-                    lost[n_lost] = source
-                    n_lost += 1
-                    if enough[source]:
+                n_kept[source] -= 1
+                if n_kept[source] == 0:
+                    removed[n_removed] = source
+                    n_removed += 1
+                    if stop_at[source]:
                         return -1, done
-    return n_lost, done
+    return n_removed, done
 
 
 def largest_closed_set(mdp: MDP, allowed: Bools) -> Bools:
-    """The union of all the traps that use allowed pairs only."""
+    """The union of all the closed sets that use only `allowed` pairs, as a mask of pairs."""
     kept = allowed.copy()
-    left = np.add.reduceat(kept, mdp.state_ptr[:-1], dtype=np.int64)
-    lost = np.empty(mdp.n_states, np.int64)
-    empty = np.flatnonzero(left == 0)
-    lost[: len(empty)] = empty
-    _unravel(
+    n_kept = np.add.reduceat(kept, mdp.state_ptr[:-1], dtype=np.int64)
+    removed = np.empty(mdp.n_states, np.int64)
+    empty = np.flatnonzero(n_kept == 0)
+    removed[: len(empty)] = empty
+    _remove_backward(
         mdp.derived(reversed_transitions),
         kept,
-        left,
-        lost,
+        n_kept,
+        removed,
         len(empty),
         np.zeros(mdp.n_states, bool),
     )
     return kept
 
 
-def closed_set_states(mdp: MDP, trap: Bools) -> Bools:
-    """The states of a trap, as a mask."""
-    return np.logical_or.reduceat(trap, mdp.state_ptr[:-1])
+def closed_set_states(mdp: MDP, closed_set: Bools) -> Bools:
+    """The states of a closed set, as a mask."""
+    return np.logical_or.reduceat(closed_set, mdp.state_ptr[:-1])
 
 
 @leaf
 def _first_avoidable(
-    into: Predecessors, kept: Bools, left: Ints, lost: Ints, certain: Bools, stride: int, work: int
+    into: Predecessors,
+    kept: Bools,
+    n_kept: Ints,
+    removed: Ints,
+    unavoidable: Bools,
+    stride: int,
+    work: int,
 ) -> int:
-    n_states = len(left)
+    """The search of `avoidable_state`. It returns -2 if it would exceed `work` transitions."""
+    n_states = len(n_kept)
     for turn in range(n_states):
         target = turn * stride % n_states
-        lost[0] = target
-        left[target] += 1  # So that it is not lost a second time.
-        n_lost, done = _unravel(into, kept, left, lost, np.int64(1), certain)  # type: ignore[arg-type]
-        if 0 <= n_lost < n_states:
+        removed[0] = target
+        n_kept[target] += 1  # So that it is not removed a second time.
+        n_removed, done = _remove_backward(into, kept, n_kept, removed, np.int64(1), unavoidable)  # type: ignore[arg-type]
+        if 0 <= n_removed < n_states:
             return target
-        certain[target] = True
-        left[target] -= 1
+        unavoidable[target] = True
+        n_kept[target] -= 1
         for place in range(done):
-            state = lost[place]
+            state = removed[place]
             work -= into.ptr[state + 1] - into.ptr[state]
             for entry in range(into.ptr[state], into.ptr[state + 1]):
                 pair = into.pair[entry]
                 if not kept[pair]:
                     kept[pair] = True
-                    left[into.state[entry]] += 1
+                    n_kept[into.state[entry]] += 1
         if work < 0:
             return -2
     return -1
 
 
 def avoidable_state(mdp: MDP, work: int) -> int | None:
-    """A state that some trap avoids, -1 if there is none, or None if `work` does not tell.
+    """A state that some policy never reaches from some other state, or -1 if there is none.
 
-    A state that every policy may reach from an unavoidable one is unavoidable too. Taking the
-    states in a scattered order keeps those searches short.
+    The result is None if looking at `work` transitions does not decide. A state that every policy
+    may reach from an unavoidable one is unavoidable too. Taking the states in a scattered order
+    keeps those searches short.
     """
     n_states = mdp.n_states
     stride = int(0.618 * n_states) + 1
     while math.gcd(stride, n_states) > 1:
         stride += 1
-    kept, certain = np.ones(mdp.n_pairs, bool), np.zeros(n_states, bool)
-    lost = np.empty(n_states, np.int64)
+    kept, unavoidable = np.ones(mdp.n_pairs, bool), np.zeros(n_states, bool)
+    removed = np.empty(n_states, np.int64)
     found = _first_avoidable(
-        mdp.derived(reversed_transitions), kept, mdp.n_actions, lost, certain, stride, work
+        mdp.derived(reversed_transitions), kept, mdp.n_actions, removed, unavoidable, stride, work
     )
     return None if found == -2 else found

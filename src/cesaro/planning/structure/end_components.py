@@ -1,4 +1,9 @@
-"""Maximal end components: the largest sets of states in which a policy can stay and roam."""
+"""Maximal end components (de Alfaro, 1997; Baier and Katoen, 2008, algorithm 47).
+
+An end component is a set of pairs that never lead outside their own states, and under which those
+states are strongly connected. The algorithm splits the graph into strongly connected components,
+called *blocks*, drops each pair that may leave its block, and repeats until nothing changes.
+"""
 
 from typing import NamedTuple
 
@@ -15,9 +20,9 @@ class EndComponents(NamedTuple):
 
     n_components: int
     component: Ints
-    """The component of each state, or -1 if it is in none. Their first states are in order."""
+    """The component of each state, or -1 if it is in none. Numbered by first state."""
     inside: Bools
-    """Whether each pair keeps to its state's component."""
+    """Whether each pair belongs to its state's component, that is, cannot leave it."""
 
 
 class Predecessors(NamedTuple):
@@ -30,6 +35,7 @@ class Predecessors(NamedTuple):
 
 @leaf
 def _transpose(state_ptr: Ints, indptr: Ints, indices: Ints, into: Predecessors) -> None:
+    """Fill `into` with the reversed transitions, by a counting sort."""
     ptr, n = into.ptr, len(state_ptr) - 1
     for state in range(n):
         for entry in range(unsigned(indptr[state_ptr[state]]), indptr[state_ptr[state + 1]]):
@@ -48,7 +54,7 @@ def _transpose(state_ptr: Ints, indptr: Ints, indices: Ints, into: Predecessors)
 
 
 def predecessors(state_ptr: Ints, indptr: Ints, indices: Ints) -> Predecessors:
-    """The reversed graph of read-only rows."""
+    """For each state, the pairs of other states that may lead to it. The rows are read-only."""
     into = Predecessors(
         np.zeros(len(state_ptr) + 1, np.int64), *np.empty((2, len(indices)), np.uint32)
     )
@@ -57,7 +63,7 @@ def predecessors(state_ptr: Ints, indptr: Ints, indices: Ints) -> Predecessors:
 
 
 @leaf
-def _prune(
+def _drop_leaving_pairs(
     state_ptr: Ints, indptr: Ints, edges: Ints, label: Ints, inside: Bools, moving: Ints, cut: Bools
 ) -> int:
     """Drop the pairs that leave their block, and count each state's other pairs that move.
@@ -92,7 +98,7 @@ def _prune(
 
 
 @leaf
-def _peel(
+def _drop_backward(
     indptr: Ints, edges: Ints, into: Predecessors, inside: Bools, moving: Ints, stuck: Ints
 ) -> None:
     """Drop the pairs that lead to a state which cannot move, and so on backward."""
@@ -115,8 +121,10 @@ def _peel(
 
 
 @leaf
-def _enumerate(state_ptr: Ints, label: Ints, inside: Bools, moving: Ints, component: Ints) -> int:
-    """Number the components by their first states. It spends `moving` as a table of blocks."""
+def _number_components(
+    state_ptr: Ints, label: Ints, inside: Bools, moving: Ints, component: Ints
+) -> int:
+    """Number the components by their first states. `moving` is overwritten as scratch."""
     for state in range(len(label)):
         component[state], moving[state] = -1 if moving[state] == 0 else label[state], -1
     count = 0
@@ -142,21 +150,25 @@ def decompose(
     allowed: Bools | None,
     blocks: SCCs | None = None,
 ) -> EndComponents:
-    """`end_components` on read-only rows, given their `blocks` if those are known."""
+    """`end_components` for read-only rows. `blocks` are their strong components, if known."""
     n, edges = len(state_ptr) - 1, allowed_indices(state_ptr, indptr, indices, allowed)
     inside = np.ones(len(indptr) - 1, np.bool_) if allowed is None else allowed.copy()
     graph, moving, into = frozen(edges.view()), np.ones(n, np.int64), None
     label = (blocks or state_sccs(state_ptr, indptr, graph)).label
-    while _prune(state_ptr, indptr, edges, label, inside, moving, np.zeros(n, np.bool_)):
+    while _drop_leaving_pairs(
+        state_ptr, indptr, edges, label, inside, moving, np.zeros(n, np.bool_)
+    ):
         if np.count_nonzero(moving):
             into = into or predecessors(state_ptr, indptr, graph)
-            _peel(indptr, edges, into, inside, moving, np.empty(n + 1, np.int64))
+            _drop_backward(indptr, edges, into, inside, moving, np.empty(n + 1, np.int64))
         if not np.count_nonzero(moving):
             break
         ends = indptr[state_ptr]
         label = find_sccs(ends[:-1], np.where(moving, ends[1:], ends[:-1]), graph).label
     component = np.empty(n, np.int64)
-    return EndComponents(_enumerate(state_ptr, label, inside, moving, component), component, inside)
+    return EndComponents(
+        _number_components(state_ptr, label, inside, moving, component), component, inside
+    )
 
 
 def end_components(

@@ -1,4 +1,11 @@
-"""Ortner's t_mix and mu_min: the worst values over all deterministic policies."""
+"""The mixing time and the least stationary mass of an MDP (Ortner, 2020, section 3).
+
+    t_mix  = max over the deterministic policies of their mixing time
+    mu_min = min over those policies, and states with positive stationary mass, of that mass
+
+Both are exact if the policies can be enumerated. Otherwise a local search over policies gives one
+end of a bracket, and a coupling (for t_mix) or the least likely path (for mu_min) gives the other.
+"""
 
 import contextlib
 import math
@@ -26,10 +33,10 @@ from cesaro.planning.structure.hitting_times import (
 from cesaro.planning.structure.policies import deterministic_policies
 
 _Score = Callable[[Ints], tuple[float, int]]
-"""From a stack of policies, as pairs, to the highest score and the policy that has it."""
+"""Takes ``[policy, state]`` of pairs, and returns the highest score and its policy's index."""
 
 _TINY = 1e-250
-"""A mass that is no longer told from 0."""
+"""A stationary mass below this cannot be told from 0."""
 
 _DAY = 86400.0
 _BATCH = 2**17
@@ -56,8 +63,8 @@ class Bracket:
         return self.lower == self.upper
 
 
-class _Search:
-    """Keeps the highest score met, by enumeration if the budget allows and else by climbing."""
+class _PolicySearch:
+    """Maximizes a score over policies: by enumeration if the budget allows, else locally."""
 
     def __init__(self, mdp: MDP, score: _Score, budget: Budget) -> None:
         self.mdp, self.score, self.budget = mdp, score, budget
@@ -65,8 +72,8 @@ class _Search:
         self.policy: Ints | None = None
         self.size = max(_BATCH // mdp.n_states**2, 1)
 
-    def offer(self, policies: Ints) -> tuple[float, Ints]:
-        """The highest score among these policies, and the policy."""
+    def score_all(self, policies: Ints) -> tuple[float, Ints]:
+        """Score these policies. Return the highest score among them, and its policy."""
         top, winner = -math.inf, policies[0]
         for first in range(0, len(policies), self.size):
             value, place = self.score(policies[first : first + self.size])
@@ -77,22 +84,22 @@ class _Search:
         return top, winner
 
     def run(self) -> bool:
-        """Search until the budget is spent. Says whether every policy was scored."""
+        """Search until the budget is spent. Return whether every policy was scored."""
         mdp = self.mdp
         each = 20 * (product_cost(self.size * mdp.n_states, mdp.n_states) / self.size)
         with contextlib.suppress(BudgetError):
-            digits = np.log2(mdp.n_actions).sum()
-            if digits > math.log2(8 * self.size):  # Enumeration, if it starts, may not finish.
-                starts = [self.offer(pairs[None]) for pairs in sample_policies(mdp)]
+            log_count = np.log2(mdp.n_actions).sum()
+            if log_count > math.log2(8 * self.size):  # Enumeration, if it starts, may not finish.
+                starts = [self.score_all(pairs[None]) for pairs in sample_policies(mdp)]
                 for value, pairs in sorted(starts, key=lambda start: -start[0]):
-                    self._climb(value, pairs)
-            if digits < math.log2(min(self.budget.left, _DAY) / each + 8):
+                    self._hill_climb(value, pairs)
+            if log_count < math.log2(min(self.budget.left, _DAY) / each + 8):
                 for first in range(0, math.prod(mdp.n_actions.tolist()), self.size):
-                    self.offer(deterministic_policies(mdp.state_ptr, first, first + self.size))
+                    self.score_all(deterministic_policies(mdp.state_ptr, first, first + self.size))
                 return True
         return False
 
-    def _climb(self, value: float, pairs: Ints) -> None:
+    def _hill_climb(self, value: float, pairs: Ints) -> None:
         """Change one state's action at a time, for as long as that raises the score."""
         mdp, before = self.mdp, -math.inf
         while before < value < math.inf:
@@ -101,12 +108,12 @@ class _Search:
                 changes = np.arange(first, min(first + size, mdp.n_pairs))
                 trials = np.tile(pairs, (len(changes), 1))
                 trials[np.arange(len(changes)), mdp.pair_state[changes]] = changes
-                value, pairs = max((value, pairs), self.offer(trials), key=lambda it: it[0])
+                value, pairs = max((value, pairs), self.score_all(trials), key=lambda it: it[0])
 
 
-def _kernels(mdp: MDP, policies: Ints) -> Floats:
-    kernels: Floats = mdp.transitions[policies.ravel()].toarray()
-    return kernels.reshape(len(policies), mdp.n_states, mdp.n_states)
+def _transition_matrices(mdp: MDP, policies: Ints) -> Floats:
+    matrices: Floats = mdp.transitions[policies.ravel()].toarray()
+    return matrices.reshape(len(policies), mdp.n_states, mdp.n_states)
 
 
 def t_mix(mdp: MDP, *, budget: float = 1.0) -> Bracket:
@@ -130,14 +137,14 @@ def t_mix(mdp: MDP, *, budget: float = 1.0) -> Bracket:
             limit.spend(2e-3 + sweep_cost(10 * len(mdp.data)))
             return mixing_time_within(mdp, mdp.actions[policies[0]], limit), 0
         limit.spend(3e-4 + sweep_cost(len(mdp.data)))
-        kernels = _kernels(mdp, policies)
-        laws, unsettled = stationary_by_squaring(kernels, limit)
+        matrices = _transition_matrices(mdp, policies)
+        laws, unsettled = stationary_by_squaring(matrices, limit)
         if not len(unsettled):
             with contextlib.suppress(ConvergenceError):
-                return largest_mixing_time(kernels, laws, limit)
+                return largest_mixing_time(matrices, laws, limit)
         return max((score(pairs[None])[0], place) for place, pairs in enumerate(policies))
 
-    search = _Search(mdp, score, limit)
+    search = _PolicySearch(mdp, score, limit)
     try:
         if search.run():
             return Bracket(search.highest, search.highest, search.policy)
@@ -169,14 +176,14 @@ def mu_min(mdp: MDP, *, budget: float = 1.0) -> Bracket:
     def score(policies: Ints) -> tuple[float, int]:
         if unichain and len(policies) > 1:
             limit.spend(3e-4 + sweep_cost(len(mdp.data)))
-            laws, unsettled = stationary_by_squaring(_kernels(mdp, policies), limit)
+            laws, unsettled = stationary_by_squaring(_transition_matrices(mdp, policies), limit)
             least = np.where(laws > 0, laws, 1).min(axis=1)
             if not len(unsettled) and floor > _TINY:  # Then a mass of 0 marks a transient state.
                 return -float(least.min()), int(least.argmin())
         return max((-_least_mass(mdp, it, limit), place) for place, it in enumerate(policies))
 
     floor = _mass_floor(mdp)
-    search = _Search(mdp, score, limit)
+    search = _PolicySearch(mdp, score, limit)
     complete = search.run()
     return _mass_bracket(min(-search.highest, 1.0), complete, floor, search.policy)
 
@@ -188,7 +195,7 @@ def _mass_bracket(least: float, complete: bool, floor: float, policy: Ints | Non
 
 
 def _least_mass(mdp: MDP, pairs: Ints, budget: Budget) -> float:
-    """One policy's least positive mass, class by class."""
+    """One policy's least positive stationary mass, over all its closed classes."""
     budget.spend(3e-4 + sweep_cost(20 * len(mdp.data)))
     chain = induced_chain(mdp, mdp.actions[pairs])
     moves, least = chain.transitions, 1.0
@@ -207,6 +214,7 @@ def _least_mass(mdp: MDP, pairs: Ints, budget: Budget) -> float:
 
 
 def _by_return_times(mdp: MDP, budget: Budget) -> Bracket:
+    """mu_min of an ergodic model: one over the longest expected return time (Kac's lemma)."""
     budget.expect(mdp.n_states * hitting_times_cost(len(mdp.data)))
     longest, worst = 0.0, mdp.state_ptr[:-1]
     for state in range(mdp.n_states):
@@ -217,10 +225,11 @@ def _by_return_times(mdp: MDP, budget: Budget) -> Bracket:
 
 
 def _mass_floor(mdp: MDP) -> float:
-    """A lower bound on every positive stationary mass.
+    """A lower bound on every positive stationary mass of every policy: the larger of two.
 
-    Some state holds 1/S or more, and a path that repeats no state leads from it to any other of its
-    class. Or else every pair sends each state some mass directly.
+    Some state of a closed class has a mass of 1/S or more, and passes a share of it to any other
+    along a path that repeats no state. And if every pair can lead to every state, each mass is at
+    least the smallest transition probability.
     """
     moving = mdp.indices != mdp.pair_state[row_indices(mdp.indptr)]
     exits = outflows(rows_of(mdp))
