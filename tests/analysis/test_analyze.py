@@ -1,5 +1,6 @@
 import json
 import math
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from hardness_models import chain_model, drifting_chain
 from typer.testing import CliRunner
 
-from cesaro import MDP, ModelError, analyze, envs, load, save, solve
+from cesaro import MDP, ModelError, analyze, envs, load, plots, save, solve
 from cesaro.analysis import reachable_part
 from cesaro.cli import app
 
@@ -140,9 +141,34 @@ def test_plots_are_written_and_json_stays_alone(tmp_path):
 
 
 def test_refusals(tmp_path):
-    with pytest.raises(ModelError, match=r"cesaro\.load makes one"):
-        analyze("riverswim")
+    with pytest.raises(ModelError, match="did you mean 'riverswim'"):
+        analyze("riverswin")
     with pytest.raises(ModelError, match="budget is 0"):
         command("riverswim", "--budget", 0)
     with pytest.raises(ModelError, match="linear-quadratic system has no plots"):
         command("laplacian", "--out", tmp_path)
+
+
+def test_a_model_may_be_named(tmp_path):
+    save(envs.riverswim(4), tmp_path / "river.json")
+    expected = analyze(envs.riverswim(4)).to_dict()
+    assert analyze("riverswim:n=4").to_dict() == expected
+    assert analyze(tmp_path / "river.json").to_dict() == expected
+
+
+def test_memory_follows_the_transitions_when_one_state_has_many_actions():
+    n_states, n_wide = 4000, 10_000
+    state_ptr = np.append(0, n_wide + np.arange(n_states))
+    successors = np.append(np.arange(n_wide), np.zeros(n_states - 1, int)) % n_states
+    pairs = np.arange(len(successors))
+    mdp = MDP.from_outcomes(state_ptr, pairs, successors, np.ones(len(pairs)), pairs / len(pairs))
+    found = analyze(mdp, budget=0.1)
+    ax = plots.blank_figure().add_subplot()
+    tracemalloc.start()
+    summary, _, _ = found.to_dict(), str(found), plots.gaps(found.solution, ax)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * n_states * n_wide / 10
+    assert summary["gaps"][0][17] == found.solution.pair_gaps[17] > 0
+    assert summary["gaps"][5] == {0: 0}
+    assert json.dumps(summary, allow_nan=False)

@@ -5,7 +5,7 @@ import pytest
 from hardness_models import chain_model, exact_law, small_model, stiff_model
 
 from cesaro import mixing_time
-from cesaro.chains import pseudo_spectral_gap
+from cesaro.chains import pseudo_spectral_gap, spectral_gap
 
 
 def by_definition(P):
@@ -54,3 +54,20 @@ def test_paulins_inequality_holds_on_stiff_chains():
         mdp = stiff_model(seed, most_actions=1)
         if math.isfinite(steps := mixing_time(mdp)):
             assert 1 / pseudo_spectral_gap(mdp) <= 2 * steps
+
+
+@pytest.mark.parametrize("speed", [1, 1e-3, 1e-9])
+@pytest.mark.parametrize("kind", ["ring", "random", "uniform"])
+def test_the_iteration_for_large_chains_agrees_with_all_the_eigenvalues(kind, speed, monkeypatch):
+    identity = np.eye(30)
+    P = {
+        "ring": (np.roll(identity, 1, 0) + np.roll(identity, -1, 0) + identity) / 3,
+        "random": np.random.default_rng(0).dirichlet(np.full(30, 0.1), 30),
+        "uniform": np.full((30, 30), 1 / 30),
+    }[kind]
+    mdp = chain_model(speed * P + (1 - speed) * identity)
+    if kind == "random" and speed < 1:
+        mdp = chain_model(speed * (P + P.T) / 9 + np.diag(1 - speed * (P + P.T).sum(axis=1) / 9))
+    expected = pseudo_spectral_gap(mdp)
+    monkeypatch.setattr(spectral_gap, "_MOST_DENSE", 2)
+    assert pseudo_spectral_gap(mdp) == pytest.approx(expected, rel=1e-9)

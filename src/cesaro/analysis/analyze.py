@@ -1,14 +1,15 @@
 """`analyze`, which computes each quantity of an `Analysis` within a share of one budget."""
 
+import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from cesaro import chains, planning
+from cesaro import chains, loading, planning
 from cesaro._util import options
 from cesaro._util.budget import Seconds
 from cesaro.analysis.reachable import reachable_part
 from cesaro.analysis.result import Analysis, PolicyChain
-from cesaro.errors import ConvergenceError, ModelError
+from cesaro.errors import ConvergenceError
 from cesaro.model import MDP
 
 if TYPE_CHECKING:
@@ -30,27 +31,32 @@ _LONGEST_SEARCH = 60.0
 def analyze(model: MDP, *, minimize: bool = ..., budget: float = ...) -> Analysis: ...
 @overload
 def analyze(model: "lq.System", *, minimize: bool = ..., budget: float = ...) -> "lq.Analysis": ...
+@overload
+def analyze(model: str | os.PathLike[str], *, minimize: bool = ..., budget: float = ...) -> Any: ...
 def analyze(
-    model: "MDP | lq.System", *, minimize: bool = False, budget: float = 3.0
+    model: "MDP | lq.System | str | os.PathLike[str]",
+    *,
+    minimize: bool = False,
+    budget: float = 3.0,
 ) -> "Analysis | lq.Analysis":
     """A model's optimal gain, bias, policy and gaps, with its class, diameter and mixing times.
 
     Print the result, or call `Analysis.to_dict` for JSON.
 
     Args:
-        model: An MDP, or a linear-quadratic system, to which the other arguments do not apply.
+        model: An MDP, a linear-quadratic system, or a name or file that `cesaro.load` takes. The
+            other arguments do not apply to a linear-quadratic system.
         minimize: Whether the rewards are costs.
         budget: About how many seconds the diameter may take. Each other costly quantity gets a
             tenth. What does not fit is None, and is named in `Analysis.left_out`.
     """
     budget = options.check("budget", budget, Seconds)
-    if isinstance(model, MDP):
-        return _analyze_mdp(model, minimize, budget)
+    loaded = loading.load(model)
+    if isinstance(loaded, MDP):
+        return _analyze_mdp(loaded, minimize, budget)
     from cesaro import lq
 
-    if isinstance(model, lq.System):
-        return lq.analyze(model)
-    raise ModelError(f"analyze takes a model, not {model!r:.60}; cesaro.load makes one from a name")
+    return lq.analyze(loaded)
 
 
 def _attempt(left_out: dict[str, str], name: str, compute: Callable[[], _Found]) -> _Found | None:

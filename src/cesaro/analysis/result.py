@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from cesaro._util.text import counted
 from cesaro.analysis import display
 from cesaro.model import MDP, policy_pairs
 from cesaro.planning import Bracket, Farthest, Solution, Verdict
+
+_MOST_CELLS = 10**6
 
 
 @dataclass(frozen=True)
@@ -137,7 +140,7 @@ class Analysis:
             "policy": _plain(self.policy),
             "policy_labels": list(map(mdp.action_label, policy_pairs(mdp, self.policy).tolist())),
             "optimal_actions": None if "bias_optimal" in self.left_out else self._optimal_actions(),
-            "gaps": _plain(mdp.table(self.solution.pair_gaps)),
+            "gaps": self._gaps_by_state(),
             "span": _plain(self.span),
             "least_gap": _plain(self.least_gap),
             "diameter": _plain(self.diameter),
@@ -153,6 +156,14 @@ class Analysis:
             "left_out": dict(self.left_out),
             "reachable": self.reachable and self.reachable.to_dict(),
         }
+
+    def _gaps_by_state(self) -> list[Any]:
+        """A list for each state or, if that table would be huge and mostly empty, a dict."""
+        mdp, gaps = self.mdp, self.solution.pair_gaps
+        if mdp.n_states * (int(mdp.actions.max()) + 1) <= max(_MOST_CELLS, 10 * mdp.n_pairs):
+            return _plain(mdp.table(gaps))  # type: ignore[no-any-return]
+        entries = list(zip(mdp.actions.tolist(), _plain(gaps), strict=True))
+        return [dict(entries[first:end]) for first, end in pairwise(mdp.state_ptr.tolist())]
 
     def _optimal_actions(self) -> list[list[int]]:
         optimal = self.solution.optimal_pairs

@@ -21,7 +21,7 @@ from cesaro.chains.mixing import mixes
 from cesaro.compiling import kernel
 from cesaro.model import MDP
 
-_WORK_PER_CALL = 2 * 10**7
+_WORK_PER_CALL = 2 * 10**6
 """How many pairs of transitions one compiled call looks at, between checks of the budget."""
 
 
@@ -93,8 +93,9 @@ def first_contraction(
     queue[:n_states] = np.arange(n_states)[:, None]
     columns = arriving.indptr.astype(np.int64), arriving.indices.astype(np.int32)
     progress = np.array([0, n_states, 0, 0])
+    access_cost = 2 if n_states < 2000 else 5  # A large table of pairs is not in the cache.
     while progress[1] < len(queue):
-        limit.spend(sweep_cost(2 * _search_state_pairs(*columns, met, queue, progress)))
+        limit.spend(sweep_cost(access_cost * _search_state_pairs(*columns, met, queue, progress)))
     return int(progress[3])
 
 

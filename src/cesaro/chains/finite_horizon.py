@@ -19,8 +19,12 @@ from cesaro.chains.evaluation import check_table
 from cesaro.model import MDP
 
 
-def _dense(chain: Chain, what: str) -> Floats:
-    check_table(what, chain.n_states, chain.n_states)
+def _dense(chain: Chain, budget: Budget, n_products: int) -> Floats:
+    """The chain's dense matrix, if it and this many products of it fit in the budget."""
+    n_states = chain.n_states
+    check_table(budget.what, n_states, n_states)
+    budget.expect(n_products * product_cost(n_states, n_states))
+    budget.spend(sweep_cost(2 * n_states**2))
     return chain.transitions.toarray()  # type: ignore[no-any-return]
 
 
@@ -32,17 +36,14 @@ def step_kernel(
     `budget` is about how many seconds it may take. Past that, it raises `BudgetError`.
     """
     steps = options.check("steps", steps, options.Whole)
-    matrix = _dense(induced_chain(mdp, policy), "the transition matrix")
-    return (
-        Powers(matrix, Budget("the transition matrix", budget))[steps]
-        if steps
-        else np.eye(len(matrix))
-    )
+    limit = Budget("the transition matrix", budget)
+    matrix = _dense(induced_chain(mdp, policy), limit, steps.bit_length() - 1)
+    return Powers(matrix, limit)[steps] if steps else np.eye(len(matrix))
 
 
-def _mean_power(matrix: Floats, horizon: int, budget: Budget) -> Floats:
+def _mean_power(chain: Chain, horizon: int, budget: Budget) -> Floats:
     """``(I + P + ... + P^(horizon-1)) / horizon``, doubling along the horizon's binary digits."""
-    budget.expect(2 * (horizon.bit_length() - 1) * product_cost(len(matrix), len(matrix)))
+    matrix = _dense(chain, budget, 2 * (horizon.bit_length() - 1))
     mean: Floats = np.eye(len(matrix))
     power, length = matrix, 1
     for digit in f"{horizon:b}"[1:]:
@@ -59,8 +60,8 @@ def average_kernel(
 ) -> Floats:
     """``(I + P + ... + P^(T-1)) / T``: the share of the first T steps spent in each state."""
     horizon = options.check("horizon", horizon, options.Count)
-    matrix = _dense(induced_chain(mdp, policy), "the average transition matrix")
-    return _mean_power(matrix, horizon, Budget("the average transition matrix", budget))
+    limit = Budget("the average transition matrix", budget)
+    return _mean_power(induced_chain(mdp, policy), horizon, limit)
 
 
 def cumulated_value(
@@ -71,7 +72,7 @@ def cumulated_value(
     chain, limit = induced_chain(mdp, policy), Budget("the cumulated value", budget)
     n, stepping = chain.n_states, horizon * sweep_cost(len(chain.data))
     if horizon and 3 * horizon.bit_length() * product_cost(n, n) < stepping and n <= 5000:
-        mean = _mean_power(_dense(chain, "the transition matrix"), horizon, limit)
+        mean = _mean_power(chain, horizon, limit)
         return float(horizon) * (mean @ chain.reward)
     limit.spend(stepping)
     matrix, value = chain.transitions, np.zeros(n)

@@ -54,7 +54,8 @@ def mixing_time_within(mdp: MDP, policy: ArrayLike | None, budget: Budget) -> in
     step_cost = sweep_cost(n_states * (len(chain.data) + n_states) / 3)
     squaring_cost = product_cost(n_states, n_states)
     budget.expect(min(step_cost, squaring_cost))
-    law = stationary(mdp, policy)
+    with budget.metering():
+        law = stationary(mdp, policy)
     if n_states > _BLOCK:
         # Stepping costs in proportion to the answer, and squaring to its logarithm.
         most_steps = int(10 * squaring_cost / step_cost)

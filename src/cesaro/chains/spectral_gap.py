@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from cesaro._numerics.matrix_powers import MOST_DOUBLINGS, Powers, product
 from cesaro._numerics.strong_components import strong_components
 from cesaro._util.arrays import Floats
-from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost
+from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
 from cesaro.chains.chain import induced_chain
 from cesaro.chains.evaluation import stationary
 from cesaro.chains.mixing import mixes
@@ -24,6 +24,9 @@ from cesaro.errors import ConvergenceError
 from cesaro.model import MDP
 
 _MOST_SPLITS = 200
+
+_MOST_DENSE = 1200
+"""The most states whose eigenvalues come from one call of LAPACK, which Ctrl-C must wait for."""
 
 
 def pseudo_spectral_gap(
@@ -49,7 +52,8 @@ def pseudo_spectral_gap(
         return 1.0
     limit.expect(5 * product_cost(len(closed), len(closed)))
     limit.hold(8 * 8 * len(closed) ** 2)
-    law = stationary(mdp, policy)[closed]
+    with limit.metering():
+        law = stationary(mdp, policy)[closed]
     if law.min() < 1e-280:
         raise ConvergenceError("the pseudo-spectral gap needs stationary masses over 1e-280")
     matrix = chain.transitions[closed][:, closed].toarray()
@@ -76,7 +80,7 @@ class _GapSearch:
             power = self.powers[steps]
             reversal = power.T * self.law
             reversible = product(reversal / reversal.sum(axis=1, keepdims=True), power, self.budget)
-            self.gaps[steps] = _reversible_gap(reversible, self.budget)
+            self.gaps[steps] = _reversible_gap(reversible, self.law, self.budget)
             if self.gaps[steps] / steps > self.best:
                 self.best, self.best_steps = self.gaps[steps] / steps, steps
         return self.gaps[steps]
@@ -114,18 +118,15 @@ class _GapSearch:
         return -gap / (low + 1) if high > low + 1 else 0.0, low, high
 
 
-def _reversible_gap(matrix: Floats, budget: Budget) -> float:
+def _reversible_gap(matrix: Floats, law: Floats, budget: Budget) -> float:
     """One minus the second eigenvalue of a reversible matrix with no negative eigenvalue.
 
     An eigenvalue is only right to about 1e-16, so a small gap is first widened by squaring.
     """
-    n_states = len(matrix)
     doublings = 0
     while doublings < MOST_DOUBLINGS:
-        budget.spend(3e-5 + 4 * product_cost(n_states, n_states))
-        root = np.sqrt(matrix)
-        second = float(np.linalg.eigvalsh(root * root.T)[-2])
-        if second < 1 - 1e-4:
+        second, is_precise = _second_eigenvalue(matrix, law, budget)
+        if is_precise:
             return -math.expm1(math.log(second) / 2**doublings) if second > 0 else 1.0
         if not doublings and not _connected(matrix):
             break
@@ -134,6 +135,34 @@ def _reversible_gap(matrix: Floats, budget: Budget) -> float:
             matrix = product(matrix, matrix, budget)
         doublings += more
     return 0.0
+
+
+def _second_eigenvalue(matrix: Floats, law: Floats, budget: Budget) -> tuple[float, bool]:
+    """The second eigenvalue of a reversible matrix, and whether one minus it is precise too."""
+    n_states = len(matrix)
+    budget.spend(3e-5 + sweep_cost(4 * n_states**2))
+    root = np.sqrt(matrix)
+    symmetric = root * root.T
+    if n_states <= _MOST_DENSE:
+        budget.spend(4 * product_cost(n_states, n_states))
+        second = float(np.linalg.eigvalsh(symmetric)[-2])
+        return second, second < 1 - 1e-4
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    # Lanczos's method, without the first eigenvector. Adding 1 makes its tolerance absolute.
+    first = np.sqrt(law)
+
+    def apply(vector: Floats) -> Floats:
+        budget.spend(sweep_cost(n_states**2 / 4))
+        return symmetric @ vector - first * (first @ vector) + vector  # type: ignore[no-any-return]
+
+    operator = LinearOperator(symmetric.shape, apply, dtype=np.float64)
+    start = np.random.default_rng(0).standard_normal(n_states)
+    for tolerance in (1e-3, 1e-11):
+        second = float(eigsh(operator, 1, which="LA", v0=start, tol=tolerance)[0][0]) - 1
+        if second > 1 - 1e-2:
+            return second, False
+    return second, True
 
 
 def _connected(matrix: Floats) -> bool:

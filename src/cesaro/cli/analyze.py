@@ -67,9 +67,10 @@ def _write_plots(found: "Analysis", folder: Path) -> None:
     write("gaps", plots.gaps, found.solution)
     if found.mdp.grid_map:
         write("policy", plots.policy_map, found.solution)
+    played = found.mdp.reward[found.solution.optimal_pairs]  # A penalty must not set the accuracy.
     run = planning.value_iteration(
         found.mdp,
-        1e-4 * float(found.mdp.reward.max() - found.mdp.reward.min()) or 1,
+        1e-4 * float(played.max() - played.min() or abs(played[0]) or 1),
         sweeps=min(_SWEEP_WORK // len(found.mdp.data) + 1, 10_000),
         damping=0.5 if max(found.chain.periods) > 1 else 1,
         minimize=found.minimize,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _DIRECTIONS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 _MOST_MARKS = 60
 _MOST_ARROWS = 40
+_MOST_PIXELS = 250
 
 
 def bias(solution: "Solution", ax: Axes | None = None) -> Axes:
@@ -39,11 +41,19 @@ def bias(solution: "Solution", ax: Axes | None = None) -> Axes:
 def gaps(solution: "Solution", ax: Axes | None = None) -> Axes:
     """A heat map of the gap of each state and action. On a small model, dots mark the policy."""
     mdp, ax = _model_of(solution), axes(ax)
-    table = np.ma.masked_invalid(solution.gaps.T)
+    n_actions, limit = int(mdp.actions.max()) + 1, _largest_ordinary_gap(solution)
     ax.set_facecolor("0.85")  # Where a state has no such action.
-    limits: dict[str, Any] = {"vmin": min(table.min(), 0), "vmax": table.max() or 1}
-    image = ax.imshow(table, cmap="Blues", aspect="auto", interpolation="nearest", **limits)
-    ax.figure.colorbar(image, ax=ax, label="gap")
+    image = ax.imshow(
+        _gap_image(mdp, solution.pair_gaps.clip(-limit, 2 * limit), n_actions),
+        cmap=colormaps["Blues"].with_extremes(over="black"),
+        vmin=min(solution.pair_gaps.clip(-limit).min(), 0),
+        vmax=limit,
+        extent=(-0.5, mdp.n_states - 0.5, n_actions - 0.5, -0.5),
+        aspect="auto",
+        interpolation="nearest",
+    )
+    extend = "max" if solution.pair_gaps.max() > limit else "neither"
+    ax.figure.colorbar(image, ax=ax, label="gap", extend=extend)
     ax.set_title(f"{_short(mdp.name, 40)}: gaps")
     if mdp.n_states <= _MOST_MARKS:
         ax.plot(solution.policy, "o", color=PALETTE[1], markersize=4)
@@ -56,9 +66,26 @@ def gaps(solution: "Solution", ax: Axes | None = None) -> Axes:
     names = dict(zip(mdp.actions.tolist(), mdp.pair_labels or (), strict=False))
     if mdp.pair_labels != tuple(map(names.get, mdp.actions.tolist())):
         names = {}  # The labels differ from state to state.
-    _name_ticks(ax.yaxis, len(table), lambda action: names.get(action, str(action)))
+    _name_ticks(ax.yaxis, n_actions, lambda action: names.get(action, str(action)))
     ax.set_ylabel("action" if names else "action number")
     return ax
+
+
+def _largest_ordinary_gap(solution: "Solution") -> float:
+    """The top of the colour scale. It leaves out the gaps of actions that a penalty forbids."""
+    sizes = np.abs(solution.pair_gaps)
+    played = solution.mdp.reward[policy_pairs(solution.mdp, solution.policy)]
+    scale = max(np.ptp(solution.bias), np.abs(played).max()) or sizes[sizes > 0].min(initial=np.inf)
+    return float(sizes[sizes <= 1000 * scale].max()) or 1.0
+
+
+def _gap_image(mdp: MDP, pair_gaps: Floats, n_actions: int) -> Floats:
+    """``[action, state]``. With more states or actions than pixels, a cell holds a mean gap."""
+    height, width = min(n_actions, _MOST_PIXELS), min(mdp.n_states, _MOST_PIXELS)
+    row = mdp.actions.astype(np.int64) * height // n_actions
+    cell = row * width + mdp.pair_state * width // mdp.n_states
+    totals, counts = (np.bincount(cell, it, height * width) for it in (pair_gaps, None))
+    return np.where(counts, totals / counts.clip(1), np.nan).reshape(height, width)
 
 
 def policy_map(solution: "Solution", ax: Axes | None = None) -> Axes:

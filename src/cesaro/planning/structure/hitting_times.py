@@ -64,11 +64,12 @@ def optimal_hitting_costs(
     reward = np.append(-costs, 0)
 
     def compute(precision: Precision) -> HittingTimes:
-        budget.spend(hitting_times_cost(len(model.data)) * (1 + 2 * precision.digits))
+        budget.spend(hitting_times_cost(len(model.data)) * (1 + precision.digits))
         residual = Tolerance(precision.number(ACCURACY / 100), precision.number(ACCURACY))
         found = solve_shortest_path(
             rows.at(precision), precision.array(reward), residual, precision
         )
         return HittingTimes(np.abs(found.bias.high[:-1].astype(np.float64)), found.choice[:-1])
 
-    return with_enough_digits(compute, len(model.data))
+    with budget.metering():
+        return with_enough_digits(compute, len(model.data))
