@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from confusing_models import observed_divergence
 from scipy import optimize, special
 
 import cesaro
@@ -21,26 +22,6 @@ def ergodic(seed, noise, low=0.0, high=1.0, per_transition=False, sparse=False):
         R = low + (R - low) * np.array([0.1, 0.5, 1]).reshape(3, *[1] * (R.ndim - 1))
     deviation = 0.7 * (high - low) if noise == "gaussian" else None
     return MDP(P, R, noise=noise, reward_range=(low, high), deviation=deviation)
-
-
-def observed_divergence(mdp, other, pair):
-    """KL between two models' laws of what a learner sees of one pair."""
-
-    def law(model):
-        indptr, *columns = model.outcomes
-        seen = {}
-        for state, chance, mean in zip(
-            *(c[indptr[pair] : indptr[pair + 1]] for c in columns), strict=True
-        ):
-            win = np.interp(mean, mdp.reward_range, [0, 1])
-            results = {"exact": {mean: 1}, "bernoulli": {0: 1 - win, 1: win}, "gaussian": {0: 1}}
-            for result, share in results[mdp.noise].items():
-                seen[state, result] = seen.get((state, result), 0) + chance * share
-        return seen
-
-    p, q = law(mdp), law(other)
-    shift = (mdp.reward[pair] - other.reward[pair]) / (mdp.deviation or np.inf)
-    return sum(special.rel_entr(p[it], q.get(it, 0)) for it in p) + shift**2 / 2
 
 
 @pytest.mark.parametrize("bound", [bounds.lai_robbins, bounds.burnetas_katehakis])
@@ -159,7 +140,7 @@ def test_knowing_more_lowers_the_constant():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: bounds.burnetas_katehakis(envs.riverswim()), "not ergodic"),
+        (lambda: bounds.burnetas_katehakis(envs.riverswim()), "not ergodic.*boone_maillard"),
         (lambda: bounds.burnetas_katehakis("riverswim"), "not an MDP"),
         (lambda: bounds.lai_robbins(ergodic(0, "exact")), "one state"),
         (lambda: bounds.lai_robbins(envs.bandit(noise="beta")), "Beta"),

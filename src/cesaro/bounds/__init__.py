@@ -1,5 +1,6 @@
 """Upper and lower bounds on regret from the literature, evaluated for a given model."""
 
+from cesaro._util.budget import BudgetError
 from cesaro.bounds.asymptotic import AsymptoticBound, CriticalPair, burnetas_katehakis, lai_robbins
 from cesaro.bounds.base import Bound
 from cesaro.bounds.communicating import CommunicatingBound, boone_maillard
@@ -18,6 +19,7 @@ __all__ = [
     "BOUNDS",
     "AsymptoticBound",
     "Bound",
+    "BudgetError",
     "CommunicatingBound",
     "CriticalPair",
     "MinimaxBound",

@@ -88,7 +88,7 @@ class Alternatives:
             codes, merged = np.unique(pair * mdp.n_states + next_state, return_inverse=True)
             pair, next_state = np.divmod(codes, mdp.n_states)
             wins = np.bincount(merged, probability * (reward == laws.high))
-            probability = np.bincount(merged, probability)
+            probability = np.bincount(merged, probability).astype(np.float64)
             reward = np.interp(wins / probability.clip(1e-300), [0, 1], mdp.reward_range)
         if not laws.deviation:
             reward = np.minimum(reward, laws.high)

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.compiling import kernel, leaf
 from cesaro.confidence.kl_divergence import bernoulli_kl
 
@@ -122,7 +122,7 @@ def tilt_pairs(
 
 
 @leaf
-def _best_state(potential: Floats, excluded: Ints) -> int:
+def _best_state(potential: Floats, excluded: Bools) -> int:
     """The state of the highest potential among those not excluded, or -1."""
     best = -1
     for state in range(len(potential)):
@@ -137,7 +137,7 @@ def _centre(
     pair: int,
     potential: Floats,
     best_state: int,
-    is_successor: Ints,
+    is_successor: Bools,
     excess: Floats,
 ) -> tuple[float, int]:
     """Write each outcome's `excess`. Return the `room`, and the successor that attains it."""

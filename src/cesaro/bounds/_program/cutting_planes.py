@@ -75,7 +75,7 @@ class CuttingPlanes:
         regrets = self.rates * minor.gaps
         self.lower = self.upper = float(regrets.sum())
         if self.lower:
-            pair = regrets.argmax(keepdims=True)
+            pair = np.array([regrets.argmax()])
             self.binding = Cut(potential, pair, divergences[0, pair])
 
     def _one_pair_divergences(self, node: int) -> Floats:
@@ -117,7 +117,7 @@ class CuttingPlanes:
             if solution.weights.max(initial=0) > solution.floor_weights.max():
                 self.binding = self._cuts[solution.weights.argmax()]
             else:
-                pair = solution.floor_weights.argmax(keepdims=True)
+                pair = np.array([solution.floor_weights.argmax()])
                 corner = self._corners[self.minor.pair_node[pair[0]]]
                 self.binding = Cut(corner, pair, self._one_pair[pair])
         active = [self._cuts[row] for row in np.flatnonzero(solution.weights)]

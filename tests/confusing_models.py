@@ -15,6 +15,26 @@ def stationary(P):
     return np.linalg.lstsq(equations, np.eye(len(P) + 1)[-1], rcond=None)[0]
 
 
+def observed_divergence(mdp, other, pair):
+    """KL between two models' laws of what a learner sees of one pair."""
+
+    def law(model):
+        indptr, *columns = model.outcomes
+        seen = {}
+        for state, chance, mean in zip(
+            *(c[indptr[pair] : indptr[pair + 1]] for c in columns), strict=True
+        ):
+            win = np.interp(mean, mdp.reward_range, [0, 1])
+            results = {"exact": {mean: 1}, "bernoulli": {0: 1 - win, 1: win}, "gaussian": {0: 1}}
+            for result, share in results[mdp.noise].items():
+                seen[state, result] = seen.get((state, result), 0) + chance * share
+        return seen
+
+    p, q = law(mdp), law(other)
+    shift = (mdp.reward[pair] - other.reward[pair]) / (mdp.deviation or np.inf)
+    return sum(special.rel_entr(p[it], q.get(it, 0)) for it in p) + shift**2 / 2
+
+
 class Program:
     def __init__(self, mdp, known_support):
         self.mdp, self.known_support = mdp, known_support

@@ -1,0 +1,168 @@
+import numpy as np
+import pytest
+from confusing_models import Program, observed_divergence
+from scipy import special
+
+import cesaro
+from cesaro import MDP, ModelError, bounds, envs, planning
+
+STAY_OR_CROSS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]])
+
+
+def kl(p, q):
+    return special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q)
+
+
+def crossing(stay=0.5, **settings):
+    return MDP(STAY_OR_CROSS, [[0.6, 0.2], [stay, 0.2]], **{"noise": "bernoulli", **settings})
+
+
+def needs_travel(seed, n_states, noise, per_transition=False):
+    """A communicating model whose optimal pairs do not connect its states. Odd seeds have ties."""
+    rng = np.random.default_rng(seed)
+    while True:
+        P = np.zeros((n_states, 2, n_states))
+        for row in P.reshape(-1, n_states):
+            size = rng.integers(1, 3)
+            row[rng.choice(n_states, size, replace=False)] = rng.dirichlet(np.full(size, 2))
+        R = 0.9 * rng.random(P.shape if per_transition else P.shape[:2])
+        mdp = MDP(P, np.floor(5 * R) / 5 if seed % 2 else R, noise=noise)
+        if planning.verdict(mdp, "communicating").holds:
+            tied = planning.bias_optimal(mdp).pair_gaps == 0
+            if planning.end_components(
+                mdp.state_ptr, mdp.indptr, mdp.indices, tied
+            ).component.any():
+                return mdp
+
+
+def check_rates_and_instance(mdp, bound):
+    rates, gain = bound.pair_rates, cesaro.solve(mdp).gain[0]
+    explored = np.isfinite(rates)
+    gaps = planning.bias_optimal(mdp).pair_gaps
+    assert rates[explored] @ gaps[explored] == pytest.approx(bound.upper)
+    other = bound.confusing_instance()
+    divergences = np.array([observed_divergence(mdp, other, pair) for pair in range(mdp.n_pairs)])
+    assert divergences[~explored] == pytest.approx(0, abs=1e-14)
+    information = rates[explored] @ divergences[explored]
+    assert 1 - 1e-9 < information < (1.001 if bound.exact else np.inf)
+    assert cesaro.solve(other).gain[0] == pytest.approx(gain, abs=1e-8)
+    assert cesaro.solve(bound.confusing_instance(margin=1e-6)).gain[0] > gain + 1e-12
+
+
+@pytest.mark.parametrize(("n_states", "expected"), [(3, 4.124088), (6, 22.255843), (25, 438.53814)])
+def test_on_riverswim_it_is_the_limit_of_the_ergodic_constant(n_states, expected):
+    river = envs.riverswim(n_states).replace(noise="bernoulli")
+    bound = bounds.boone_maillard(river)
+    assert bound.exact
+    assert bound.constant == bound.upper == pytest.approx(expected, rel=2e-7)
+    P = river.transitions.toarray().reshape(n_states, 2, -1)
+    noisy = MDP(P + 1e-12, river.reward.reshape(-1, 2), noise="bernoulli")
+    assert bounds.burnetas_katehakis(noisy).constant == pytest.approx(bound.constant, rel=1e-7)
+    if n_states < 25:  # There, a margin at the far end raises the gain by less than rounding.
+        check_rates_and_instance(river, bound)
+
+
+@pytest.mark.parametrize("known_support", [False, True])
+def test_two_crossings_are_confused_together(known_support):
+    bound = bounds.boone_maillard(crossing(), known_support=known_support)
+    loop, cross = 1 / kl(0.5, 0.6), 1 / (2 * kl(0.2, 0.6))
+    assert bound.exact
+    assert bound.constant <= (0.1 * loop + 0.8 * cross) * (1 + 1e-12) <= bound.upper
+    assert bound.rates == pytest.approx(np.array([[np.inf, cross], [loop, cross]]), rel=1e-5)
+
+
+def test_two_optimal_components_still_need_the_crossings_explored():
+    bound = bounds.boone_maillard(crossing(stay=0.6))
+    assert bound.constant == pytest.approx(0.4 / kl(0.2, 0.6))
+    assert bound.confusing_instance().reward == pytest.approx([0.6] * 4, abs=1e-4)
+
+
+@pytest.mark.parametrize("length", [2, 3, 4])
+def test_a_gaussian_cycle_shares_its_gap_evenly(length):
+    """A loop pays 1, and a cycle through it pays 0: each pair needs ``2 deviation^2 / length``."""
+    pairs, successors = np.arange(length + 1), np.arange(length + 1) % length
+    state_ptr, rewards = np.append(0, np.arange(2, length + 2)), 1.0 * (pairs == 0)
+    mdp = MDP.from_outcomes(
+        state_ptr, pairs, successors, np.ones(length + 1), rewards, noise="gaussian", deviation=3
+    )
+    bound = bounds.boone_maillard(mdp, known_support=True)
+    assert bound.exact
+    assert bound.constant == pytest.approx(18)
+    assert bound.pair_rates[1:] == pytest.approx(18 / length, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("seed", "n_states", "noise", "known_support"),
+    [
+        (0, 2, "bernoulli", False),
+        (1, 2, "gaussian", False),
+        (2, 2, "gaussian", True),
+        (3, 3, "bernoulli", True),
+        (4, 3, "bernoulli", False),
+    ],
+)
+def test_against_brute_force_over_the_confusing_models(seed, n_states, noise, known_support):
+    mdp, rng = needs_travel(seed, n_states, noise), np.random.default_rng(0)
+    bound, program = (
+        bounds.boone_maillard(mdp, known_support=known_support),
+        Program(mdp, known_support),
+    )
+    assert bound.exact
+    assert (np.isinf(bound.pair_rates) == program.optimal).all()
+    assert program.least_information(bound.pair_rates, rng) == pytest.approx(1, abs=1e-5)
+    assert program.constant(rng) == pytest.approx(bound.constant, rel=1e-4)
+    check_rates_and_instance(mdp, bound)
+
+
+@pytest.mark.parametrize(
+    ("noise", "rewards", "per_transition"),
+    [("bernoulli", "bounded", False), ("bernoulli", None, True), ("exact", "bounded", True)],
+)
+def test_the_other_classes_close_too(noise, rewards, per_transition):
+    for seed in range(2):
+        mdp = needs_travel(seed, 3, noise, per_transition)
+        bound = bounds.boone_maillard(mdp, rewards=rewards)
+        assert bound.exact
+        check_rates_and_instance(mdp, bound)
+
+
+def test_a_smaller_budget_gives_a_wider_bracket_around_the_same_value():
+    mdp = needs_travel(4, 3, "bernoulli")
+    rough, finer, exact = (bounds.boone_maillard(mdp, budget=it) for it in (0.03, 0.15, 5))
+    assert rough.constant <= finer.constant <= exact.constant <= exact.upper
+    assert exact.upper <= finer.upper <= rough.upper
+    assert not rough.exact
+    assert "best constant ≤" in rough.label
+    check_rates_and_instance(mdp, rough)
+
+
+def test_a_large_model_gets_a_bracket():
+    mdp = envs.two_rooms().replace(noise="bernoulli")
+    bound = bounds.by_name("boone-maillard:budget=0.5", mdp)
+    assert 179.75 < bound.constant < bound.upper < 218.91
+    assert bound.curve(np.e) == pytest.approx(bound.constant)
+    check_rates_and_instance(mdp, bound)
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e6)])
+def test_the_constant_is_in_reward_units(unit, offset):
+    means = unit * crossing().reward + offset
+    mdp = crossing().replace(reward=means, reward_range=(offset, offset + unit))
+    assert bounds.boone_maillard(mdp).constant == pytest.approx(6.0940796 * unit, rel=1e-6, abs=0)
+
+
+def test_what_one_play_reveals_needs_no_exploring():
+    bound = bounds.boone_maillard(crossing(noise="exact"))
+    assert (bound.constant, bound.upper, bound.exact) == (0, 0, True)
+    with pytest.raises(ModelError, match="no confusing model"):
+        bound.confusing_instance()
+
+
+def test_refusals():
+    with pytest.raises(ModelError, match=r"not communicating.*reachable_part"):
+        bounds.boone_maillard(cesaro.load("trap"))
+    with pytest.raises(bounds.BudgetError, match="budget"):
+        bounds.boone_maillard(crossing(), budget=1e-4)
+    with pytest.raises(ModelError, match="Beta"):
+        bounds.boone_maillard(crossing(noise="beta"))
