@@ -101,6 +101,8 @@ def _from_source(source: Source, own: dict[str, Any], start: Any) -> Any:
         return read_environment(source.name, start, **own)
     if source.kind == "builtin" and source.name in envs.MODELS:
         return envs.MODELS[source.name](**own)
+    if source.kind == "file" and Path(source.name).suffix.lower() not in (".json", ".npz"):
+        return formats.read(Path(source.name), start, **own)
     from cesaro import lq
 
     if source.kind == "builtin":

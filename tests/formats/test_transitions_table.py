@@ -95,6 +95,13 @@ def test_a_number_is_one_state_however_it_was_saved(load):
     assert load(HEADER, "1.1,a,1.10,1,0", "1.10,a,1.1,1,0").state_labels == ("1.1", "1.10")
 
 
+def test_a_misspelt_state_does_not_take_an_action_away(load):
+    with pytest.raises(ModelError, match="line 3: 'Dry' and 'dry' count as two states"):
+        load(HEADER, "dry,wait,dry,1,0", "Dry,water,dry,1,1")
+    assert load(HEADER, "a,wait,a,1,0", "A,wait,a,1,1").n_states == 2
+    assert load(HEADER, "a b,wait,a b,1,0", "a\u00a0b,water,a b,1,1").n_states == 1
+
+
 def test_a_missing_value_is_never_a_state(load):
     with pytest.raises(ModelError, match="line 3: state is 'NA', a missing value"):
         load(HEADER, "EU,a,NA,1,0", "NA,a,EU,1,0")

@@ -136,13 +136,15 @@ def test_a_missing_value_is_no_label_and_a_lone_surrogate_can_be_saved(tmp_path)
 
 
 def test_memory_follows_the_transitions_when_one_state_has_most_actions():
-    n, wide = 4000, 20_000
+    n, wide = 3000, 100_000
     state_ptr = np.append(0, wide + np.arange(n))
     pairs = np.arange(state_ptr[-1])
     tracemalloc.start()
     mdp = MDP.from_outcomes(state_ptr, pairs, pairs % n, np.ones(len(pairs)), pairs % 2)
     mdp = mdp.replace(action_labels=[f"a{it}" for it in range(wide)]).replace(start=1)
     pair_weights(mdp, {state: {"a0": 1} for state in range(n)})
+    with pytest.raises(ModelError, match="use the values per pair"):
+        mdp.table(mdp.reward)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * mdp.n_pairs < n * wide

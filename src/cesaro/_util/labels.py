@@ -35,7 +35,7 @@ def clean(label: object) -> str:
 
 def canonical(label: object) -> str:
     """The form in which labels are compared: ``1.0`` is ``1``, and ``2.5e+03`` is ``2500``."""
-    text = clean(label)
+    text = clean(label).replace("\u00a0", " ").replace("\u202f", " ")
     return _plain_number(text) if _SAVED.fullmatch(text) else text
 
 

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,4})?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789.,+-/%"}
+"""The true minus sign, and the full-width characters of East Asian keyboards."""
 _CURRENCY = re.compile(r"\s*[$€£¥]\s*")
 
 
@@ -20,13 +22,14 @@ def decimal(mark: str) -> str:
 
 
 def parse_amount(text: str) -> float:
-    """`parse` for a table's cell, which may have a currency sign."""
-    return parse(_CURRENCY.sub("", text, 1))
+    """`parse` for a table's cell, which may have a currency sign, or brackets for a minus sign."""
+    text = _CURRENCY.sub("", text, 1)
+    return parse(f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text)
 
 
 def parse(text: str) -> float:
     """The value of a numeral, or NaN if it has none. A lone point or comma is a decimal mark."""
-    text = text.replace("\u2212", "-").strip()
+    text = text.translate(_ASCII).strip()
     top, slash, bottom = text.partition("/")
     if slash:
         divisor = _value(bottom)

@@ -79,6 +79,7 @@ def from_table(
     next_state = np.zeros(len(table), np.int64)
     next_state[~ends] = _next_states(table.select(~ends) if ends.any() else table, states)
     _check_probabilities(table, pair, probability, settings.get("renormalize", False))
+    _refuse_misspelt_states(table, states, actions, next_state[~ends])
 
     numbers = own if actions.plain else index_in_row(state_ptr)
     if table.filled("action_number").any():
@@ -145,6 +146,25 @@ def _next_states(table: Table, states: Numbered) -> Ints:
             + "; give it a row or, if it ends the episode, put true in a column 'terminal'",
         )
     return next_state
+
+
+def _refuse_misspelt_states(
+    table: Table, states: Numbered, actions: Numbered, next_state: Ints
+) -> None:
+    """Refuse a state such as ``Dry`` that nothing leads to, and that took an action of ``dry``."""
+    is_reached = np.bincount(next_state, minlength=len(states.labels)) > 0
+    if is_reached.all() or "state_number" in table:
+        return
+    reached = {loose(states.labels[state]): state for state in np.flatnonzero(is_reached).tolist()}
+    for state in np.flatnonzero(~is_reached).tolist():
+        if (twin := reached.get(loose(states.labels[state]))) is not None:
+            rows = np.flatnonzero(states.rows == state)
+            if not np.isin(actions.rows[rows], actions.rows[states.rows == twin]).any():
+                raise table.error(
+                    rows[0],
+                    f"{states.labels[state]!r} and {states.labels[twin]!r} count as two states; "
+                    "spell them the same way or, if they do differ, rename one",
+                )
 
 
 def _states(table: Table) -> Numbered:

@@ -25,6 +25,9 @@ class Environment(gymnasium.Env[int, int]):
     def __init__(self, mdp: MDP) -> None:
         self.mdp = check_model(mdp)
         self._actions, self._n_actions = mdp.actions.tolist(), int(mdp.actions.max()) + 1
+        self._state_ptr: list[int] = mdp.state_ptr.tolist()
+        is_rectangular = mdp.n_pairs == mdp.n_states * self._n_actions
+        self._full_mask = np.ones(self._n_actions, np.int8) if is_rectangular else None
         self.observation_space = Discrete(mdp.n_states)  # type: ignore[assignment]
         self.action_space = Discrete(self._n_actions)  # type: ignore[assignment]
         self._sampler: Sampler | None = None
@@ -47,7 +50,7 @@ class Environment(gymnasium.Env[int, int]):
             raise gymnasium.error.ResetNeeded("call reset before step")
         if not (hasattr(action, "__index__") and 0 <= index(action) < self._n_actions):
             raise ModelError(f"the action is {action!r}, not one of 0 to {self._n_actions - 1}")
-        first, end = self.mdp.state_ptr[self._state : self._state + 2].tolist()
+        first, end = self._state_ptr[self._state], self._state_ptr[self._state + 1]
         pair = bisect_left(self._actions, played := index(action), first, end)
         if pair == end or self._actions[pair] != played:
             pair, played = first, self._actions[first]
@@ -57,7 +60,9 @@ class Environment(gymnasium.Env[int, int]):
 
     def action_masks(self) -> Any:
         """1 for each action of the current state, as ``action_space.sample(mask=)`` takes it."""
-        mask, state_ptr = np.zeros(self._n_actions, np.int8), self.mdp.state_ptr
+        if self._full_mask is not None:
+            return self._full_mask.copy()
+        mask, state_ptr = np.zeros(self._n_actions, np.int8), self._state_ptr
         mask[self.mdp.actions[state_ptr[self._state] : state_ptr[self._state + 1]]] = 1
         return mask
 

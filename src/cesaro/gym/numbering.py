@@ -53,6 +53,8 @@ def _interval(first: int, size: int) -> Numbering:
     """Number consecutive integers, in Python's own: NumPy's narrow ones would overflow."""
 
     def number(element: Any) -> int:
+        if type(element) is int and 0 <= element - first < size:
+            return element - first
         value = element.item() if hasattr(element, "item") else element
         if not (0 <= value - first < size and value == int(value)):
             raise ModelError(f"the observation {element!r} is outside its declared space")

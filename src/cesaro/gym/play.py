@@ -20,6 +20,8 @@ from cesaro.simulation import Agent, checkpoint_times
 from cesaro.simulation._engine.drivers import AnyLearner, clone
 from cesaro.simulation._engine.streams import Purpose, generator
 
+_INTEGER = int | np.integer
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Played:
@@ -101,7 +103,7 @@ def play(
         state = states.number(made.reset(seed=seed)[0])
         for time in range(1, horizon + 1):
             action = agent.act(state)
-            if not (isinstance(action, int | np.integer) and 0 <= action < actions.size):
+            if not (isinstance(action, _INTEGER) and 0 <= action < actions.size):
                 raise ModelError(f"act returned {action!r}, not one of 0 to {actions.size - 1}")
             observation, earned, terminated, truncated, info = made.step(
                 actions.element(int(action))

@@ -21,6 +21,7 @@ from cesaro.model.rows import Outcomes
 from cesaro.model.start import start_distribution
 
 _Derived = TypeVar("_Derived")
+_MAX_TABLE_CELLS = 25 * 10**7
 
 
 class Settings(TypedDict, total=False):
@@ -344,6 +345,12 @@ class MDP:
 
     def table(self, values: NDArray[Any], fill: float = np.nan) -> Floats:
         """Arrange one value per pair as ``table[state, action]``, with `fill` for no such pair."""
+        width = int(self.actions.max()) + 1
+        if self.n_states * width > max(_MAX_TABLE_CELLS, 20 * self.n_pairs):
+            raise ModelError(
+                f"a table of {self.n_states:,} states by {width:,} actions is too large, for only "
+                f"{self.n_pairs:,} pairs; use the values per pair"
+            )
         return tabulate(values, self.state_ptr, self.actions, fill)
 
     def state_label(self, state: int) -> str:

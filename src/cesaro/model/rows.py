@@ -12,7 +12,7 @@ from cesaro.errors import ModelError
 ROW_TOLERANCE = 2e-6
 """How far from 1 a row's sum may be and still count as rounding noise, float32's included."""
 
-_NOT_RATES = "rates must be uniformized first, as scaling each row would lose their time"
+_NOT_RATES = "if these are rates, they must be uniformized, and not scaled row by row"
 
 Describe = Callable[[int], str]
 """Names a pair in a message."""
@@ -90,7 +90,7 @@ def sum_advice(sums: Floats, option: str) -> str:
     """What to do about rows that do not sum to 1. Scaling is advised only for rounded ones."""
     if any(np.all(np.abs(sums / total - 1) <= 0.05) for total in (1, 100)):
         return f"to scale every row to 1, use {option}"
-    return f"probabilities should sum to 1, and {_NOT_RATES}"
+    return f"probabilities should sum to 1; {_NOT_RATES}"
 
 
 def merge(

@@ -79,17 +79,17 @@ def test_written_text_stays_text_and_numbers_keep_every_digit(tmp_path):
 
 
 def test_a_workbook_goes_back_as_it_came(tmp_path):
-    rows = [["Plan"], ["Field", "ha"], [7, "=1+1.5"], [], ["b", 3]]
+    rows = [["Plan"], ["Field", "ha"], ["=1+1.5", "=1+1.5"], [], ["b", 3]]
     path = workbook(tmp_path / "t.xlsx", notes=[["=1+1.5"]], data=rows)
     compute(path, 2.5)
     table = read_table(path, ["unit"], ["action"], columns="unit=Field")
-    write_back(table, tmp_path / "out.xlsx", {"unit": ["7", "b"], "action": ["=x", "y"]})
+    write_back(table, tmp_path / "out.xlsx", {"unit": ["2.5", "b"], "action": ["=x", "y"]})
     book = openpyxl.load_workbook(tmp_path / "out.xlsx")
     assert book["notes"]["A1"].value == "=1+1.5"
     assert list(book["data"].values) == [
         ("Plan", None, None),
         ("Field", "ha", "action"),
-        (7, 2.5, "=x"),
+        (2.5, "=1+1.5", "=x"),
         (None, None, None),
         ("b", 3, "y"),
     ]

@@ -4,7 +4,7 @@ import datetime
 import math
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -160,20 +160,25 @@ def write_workbook(path: AnyPath, headings: Sequence[str], columns: Sequence[lis
         book.save(file)
 
 
-def edit_workbook(sheet: Sheet, path: AnyPath, cells: Mapping[tuple[int, int], Any]) -> None:
+def edit_workbook(
+    sheet: Sheet, path: AnyPath, cells: Mapping[tuple[int, int], Any], frozen: Collection[int]
+) -> None:
     """Write a copy of a sheet's workbook, with new values in some cells, by (row, column).
 
-    Styles and other sheets stay. The formulas of this sheet become their saved values, since
-    openpyxl cannot keep both, and the copy must be readable before a spreadsheet has opened it.
+    Styles, formulas and other sheets stay. But openpyxl cannot keep a formula's saved value, so in
+    the `frozen` columns, which must be readable at once, that value takes the formula's place.
     """
     book, saved = _open(sheet.name, values=False), _open(sheet.name, values=True)
     worksheet = book[sheet.worksheet]
-    for at, cell in list(worksheet._cells.items()):
-        if cell.data_type == "f" and (known := saved[sheet.worksheet].cell(*at)).value is not None:
-            _put(cell, known.value)
+    for (row, column), cell in worksheet._cells.items():
+        value = saved[sheet.worksheet].cell(row, column).value
+        if cell.data_type == "f" and column in frozen and value is not None:
+            _put(cell, value)
     for area in list(worksheet.merged_cells.ranges):
         if not cells.keys().isdisjoint(area.cells):
             worksheet.unmerge_cells(area.coord)
+            for at in area.left[1:]:
+                _put(worksheet.cell(*at), saved[sheet.worksheet].cell(*area.left[0]).value)
     for at, value in cells.items():
         _put(worksheet.cell(*at), value)
     with replacing(path) as file:

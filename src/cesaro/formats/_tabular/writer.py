@@ -66,9 +66,11 @@ def write_back(table: Table, path: AnyPath, changes: Mapping[str, Sequence[Any]]
             cells[sheet.header_line, place + 1] = column
         values = as_arrow(changes[column]).to_pylist()
         for row, (line, value) in enumerate(zip(table.lines.tolist(), values, strict=True)):
-            if column not in table or str(value) != table.cell(column, row):
+            if column not in table or table.cell(column, row) != (
+                "" if value is None else str(value)
+            ):
                 cells[line, place + 1] = value
-    edit_workbook(sheet, path, cells)
+    edit_workbook(sheet, path, cells, {place + 1 for place in table.places.values()})
 
 
 def _places(table: Table, changes: Mapping[str, Any]) -> dict[str, int]:
