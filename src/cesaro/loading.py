@@ -126,7 +126,7 @@ def _from_object(model: Any, own: Any, start: Any = None) -> Any:
         from cesaro.gym.to_mdp import read_environment
 
         return read_environment(model, start, **own)
-    if hasattr(model, "items") or isinstance(model, list):
+    if isinstance(model, list) or any(hasattr(model, it) for it in ("items", "__arrow_c_stream__")):
         from cesaro.formats.transitions_table import from_table
 
         columns = own.pop("columns", None)

@@ -13,6 +13,7 @@ def test_a_number_is_one_label_however_a_program_saves_it():
         for saved in whole, float(whole), by_arrow, f"{whole:f}", f"{whole:.18e}", f" {whole} ":
             assert canonical(saved) == str(whole)
     assert canonical("5e-01") == "0.5"
+    assert canonical("2027-03-01 00:00:00") == "2027-03-01"
 
 
 def test_labels_that_may_differ_are_not_the_same():

@@ -273,6 +273,7 @@ def test_a_damaged_archive_is_refused(load):
         (archive(state_ptr=[0, 1], **rows)[:-30], "not a whole archive"),
         (archive(state_ptr=[0, 10**12], **rows), "indptr should"),
         (archive(header=b'{"version": 2}'), "upgrade"),
+        (archive(P=[[[1]]], R=[[0]], terminal=[1]), "'terminal' would be ignored"),
         (archive(x=1), "needs the arrays"),
     ]:
         with pytest.raises(ModelError, match=message):

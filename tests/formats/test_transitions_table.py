@@ -41,7 +41,7 @@ def test_a_terminal_flag_restarts_the_episode(load, heading):
     ("heading", "cells", "message"),
     [
         ("Duration (h)", "2 2 2 2", "may hold durations"),
-        ("durée", "1:30 1:30 2:00 1:00", "may hold durations"),
+        ("aika", "1:30 1:30 2:00 1:00", "may hold durations"),
         ("kesto", "2 2 0.5 1", "may hold durations"),
         ("rate", "1 2 3 5", "seems to hold rates"),
         ("cost", "0 0 1 0", "Subtract it"),
@@ -123,6 +123,13 @@ def test_a_square_table_is_a_chain(load):
     assert wide.fingerprint == PLAIN.fingerprint
     with pytest.raises(ModelError, match=r"line 3: .* sum to 0"):
         load(",a,b,reward", "a,1,0,0", "b,0,0,0")
+
+
+def test_tuples_of_strings_are_labels():
+    states = [("dry", "clean"), ("wet", "clean")]
+    rows = {"state": states, "action": "x", "next_state": states[::-1], "probability": 1}
+    mdp = cesaro.load(pd.DataFrame(rows | {"reward": 0}), start=states[1])
+    assert (mdp.state_labels, mdp.start[1]) == (tuple(map(str, states)), 1)
 
 
 def test_dicts_and_indexed_frames_load():

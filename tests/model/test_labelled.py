@@ -42,6 +42,8 @@ def test_the_order_of_labelled_rows_and_columns_changes_nothing(seed):
         ([sparse.csr_array(P[:, at]) for at in (0, 1)], shuffled(REWARDS), "pymdptoolbox"),
         (shuffled(STACKED), shuffled(REWARDS.stack()), "sas"),
         (nested, shuffled(REWARDS).to_dict("index"), "sas"),
+        (STACKED.to_dict("index"), shuffled(REWARDS.stack()).to_dict(), "sas"),
+        (shuffled(STACKED.stack()).to_dict(), shuffled(REWARDS), "sas"),
         (P, shuffled(REWARDS), "sas"),
         (P.transpose(0, 2, 1), shuffled(REWARDS), "matlab"),
     ]:

@@ -20,6 +20,7 @@ MISSING = frozenset(
 
 # An exponent needs its sign, as programs write it: 2E1 is a name. And 1.000 may be a thousand.
 _SAVED = re.compile(r"(?![1-9]\d{0,2}\.000$)-?((0|[1-9]\d*)\.0+|\d(\.\d+)?[eE][+-]\d{1,3})", re.A)
+_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[ T]00:00:00")  # A date, as pandas writes it.
 _GROUPED = re.compile(r"[1-9]\d{0,2}([ ,]\d{3})+([.,]00?)?", re.A)
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?", re.A)
 _ROUNDED = re.compile(
@@ -36,6 +37,8 @@ def clean(label: object) -> str:
 def canonical(label: object) -> str:
     """The form in which labels are compared: ``1.0`` is ``1``, and ``2.5e+03`` is ``2500``."""
     text = clean(label).replace("\u00a0", " ").replace("\u202f", " ")
+    if _MIDNIGHT.fullmatch(text):
+        return text[:10]
     return _plain_number(text) if _SAVED.fullmatch(text) else text
 
 

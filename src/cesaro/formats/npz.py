@@ -1,6 +1,7 @@
 """Models as NumPy archives, which never hold or load a pickle."""
 
 import json
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -18,6 +19,9 @@ from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import numbers, whole_numbers
 
 _SPARSE = ("state_ptr", "indptr", "indices", "data", "reward")
+_CHANGES_THE_MODEL = re.compile(
+    r"(is_)?(done|terminal|terminated|duration|rate|cost|mask|allowed)s?(_states)?", re.IGNORECASE
+)
 _DAMAGE = (
     ValueError,
     EOFError,
@@ -43,6 +47,8 @@ def read(path: Path, renormalize: bool = False, layout: str = "sas") -> MDP:
         mdp = MDP(P, R, available=available, layout=layout, **settings)
     else:
         raise ModelError(f"a model needs the arrays P and R, or {', '.join(_SPARSE)}")
+    for key in filter(_CHANGES_THE_MODEL.fullmatch, arrays):
+        raise ModelError(f"the array {key!r} would be ignored; fold it into P and R, or remove it")
     if arrays:
         warn_of_loss(f"{path}: these arrays are no part of a model: {', '.join(map(repr, arrays))}")
     return mdp

@@ -115,7 +115,8 @@ def from_table(
 def _read(source: Any, encoding: str, columns: Columns, sheet: str | None) -> Table:
     """The table with one row per transition, whatever the shape in which it came."""
     renamed, ignored = parse_columns(columns, (*COLUMNS, *OPTIONAL))
-    if is_pandas(source) and source.index.names == [None] and len(source) <= len(source.axes[-1]):
+    is_frame = is_pandas(source) and source.index.names == [None] and "probability" not in renamed
+    if is_frame and 0 < len(source) <= len(source.axes[-1]):
         is_matrix = -1 not in match(source.index, list(map(str, source.axes[-1])))
         source = source.rename_axis("state") if is_matrix else source
     wanted = [renamed.get(it, it) for it in COLUMNS]

@@ -49,7 +49,7 @@ def refuse_unused(table: Table, pair: Ints) -> None:
             cause = f"seems to hold rates, and {_RATES}. If it is something else, {ignore}"
         elif heading in flags and headings.named([heading], headings.TRUNCATED):
             continue  # A time limit is no part of the model.
-        elif numeric and headings.named([heading], _TIME):
+        elif _holds_times(table, heading, numeric):
             cause = may_be_durations
         elif heading in flags and not np.array_equal(flags[heading], table.flags("terminal")):
             cause = (
@@ -69,10 +69,15 @@ def _numbers(table: Table, heading: str) -> Floats | None:
     try:
         return table.using(heading, heading).numbers(heading, blank=np.nan)
     except ModelError:
-        cells = table.unused[heading].unique().to_pylist()
-        # Durations are also written 1:30 or 2 h.
-        timed = headings.named([heading], _TIME) and all(it[:1] in "0123456789" for it in cells)
-        return np.full(len(table), np.nan) if timed else None
+        return None
+
+
+def _holds_times(table: Table, heading: str, numeric: bool) -> bool:
+    """Whether a column has times such as ``1:30``, or a heading for time and cells like ``2 h``."""
+    cells = list(filter(None, table.unused[heading].unique()[:100].to_pylist()))
+    if headings.named([heading], _TIME):
+        return numeric or all(it[0].isdigit() for it in cells)
+    return all(re.fullmatch(r"(\d+ days?,? )?\d+(:\d\d){1,2}", it) for it in cells)
 
 
 def _is_positive_per_pair(values: Floats, pair: Ints) -> bool:

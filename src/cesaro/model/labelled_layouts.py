@@ -1,6 +1,7 @@
 """A model's sparse rows from P and R given as data frames, Series, dicts, or lists with None."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -33,6 +34,8 @@ def from_labelled(
 
     States and actions come in the order of `settings`' labels, or else in that of P's, or else R's.
     """
+    if _has_flat_keys(P):
+        P, R = _nested(P), _nested(R) if _has_flat_keys(R) else R
     blocks = blocks_of("P", P, _declared(settings, "state"))
     if len(blocks[0].keys) == 2:  # A Markov chain has one action.
         blocks, layout = [Block([range(1), *it.keys], it.values) for it in blocks], "pymdptoolbox"
@@ -110,6 +113,24 @@ def _with_rows_of(P: Any, name: str, value: Any) -> Any:
     if not any(isinstance(keys_of(name, it.index), range) for it in (P, value)):
         raise ModelError(f"the rows of P and {name} have different labels")
     return value
+
+
+def _has_flat_keys(value: Any) -> bool:
+    """Whether a dict's keys are (state, action) or (state, action, next state), and not states."""
+    if not (isinstance(value, Mapping) and value and all(isinstance(it, tuple) for it in value)):
+        return False
+    first = next(iter(value.values()))
+    if not isinstance(first, Mapping):
+        return bool(np.isscalar(first))
+    return all(np.isscalar(it) and key not in value for key, it in first.items())
+
+
+def _nested(flat: Mapping[Any, Any]) -> dict[Any, Any]:
+    """``nested[a][b]`` for each ``flat[a, b]``."""
+    nested: dict[Any, Any] = {}
+    for (*outer, last), value in flat.items():
+        reduce(lambda inner, key: inner.setdefault(key, {}), outer, nested)[last] = value
+    return nested
 
 
 def _declared(settings: Any, kind: str) -> list[str] | None:

@@ -32,7 +32,8 @@ def start_distribution(start: Any, n_states: int, labels: Sequence[str] | None =
     given = numbers("start", start)
     if given.ndim == 0:
         if not (0 <= given < n_states and given == int(given)):
-            raise ModelError(f"start is {given}, but the states are 0 to {n_states - 1}")
+            hint = f"; for the label, write start='{given}'" * (str(given) in (labels or ()))
+            raise ModelError(f"start is {given}, but the states are 0 to {n_states - 1}{hint}")
         return np.eye(1, n_states, int(given))[0].copy()  # type: ignore[no-any-return]
     if given.shape != (n_states,):
         raise ModelError(f"start has shape {given.shape}, expected a state or ({n_states},)")

@@ -14,7 +14,7 @@ from cesaro.model.labels import printable
 
 def read_frame(source: Any) -> Sheet:
     """A data frame, a dict of columns or a list of dicts. A named index counts as columns."""
-    if hasattr(source, "reset_index"):
+    if hasattr(source, "reset_index") and source.ndim == 2:
         levels = [it for it in source.index.names if it is not None and it not in source]
         source = source.reset_index(levels) if levels else source
     headings, given = columns_of(source)
@@ -61,7 +61,7 @@ def as_arrow(values: Any) -> Any:
         array = None
     if array is not None and pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if array is not None and (is_number(array) or "string" in str(array.type)):
+    if array is not None and (is_number(array) or array.type in (pa.string(), pa.large_string())):
         return array
     import pandas as pd
 
