@@ -4,8 +4,8 @@ from study_helpers import RIVER, Drifter, assert_same
 
 import cesaro
 from cesaro import ModelError
+from cesaro.experiments import RunWarning
 from cesaro.experiments._execution import processes
-from cesaro.experiments.study import RunWarning
 
 
 class Stubborn:
@@ -124,5 +124,5 @@ def test_the_summary_names_a_broken_assumption():
 
 def test_a_short_study_starts_no_process(monkeypatch):
     cesaro.simulate(RIVER, "uniform", 100)
-    monkeypatch.delattr(processes, "Pool")
+    monkeypatch.delattr(processes, "Processes")
     assert cesaro.compare(RIVER, "uniform", 100, 5, workers=2).n_computed == 5

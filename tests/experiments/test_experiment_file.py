@@ -63,6 +63,20 @@ def test_a_file_finds_its_neighbours_and_runs_code_only_if_allowed(tmp_path):
     assert not (tmp_path / "imported").exists()
 
 
+def test_a_class_in_a_module_needs_allow_code_too(tmp_path):
+    (tmp_path / "fixed_action.py").write_text(MINE)
+    file = tmp_path / "study.toml"
+    learner = '{name = "fixed_action:Fixed", grid = {action = [0, 1]}}'
+    file.write_text(f'horizon = 9\nseeds = 1\nmodels = ["riverswim"]\nlearners = [{learner}]')
+    with pytest.raises(ModelError, match=r"code in fixed_action.*--allow-code"):
+        cesaro.run(file)
+    assert not (tmp_path / "imported").exists()
+    results = cesaro.run(file, allow_code=True)
+    assert results.learners == ["Fixed:action=0", "Fixed:action=1"]
+    direct = cesaro.compare("riverswim", "fixed_action:Fixed:action=1", 9, 1)
+    assert_same(results.select(learners=direct.learners), direct)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

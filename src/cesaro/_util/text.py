@@ -22,7 +22,7 @@ _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
 def terminal(label: object) -> str:
-    r"""One line with its control characters spelt out, as in ``\n`` and ``\x1b``.
+    r"""A label as one line, with its control characters escaped, as in ``\n`` and ``\x1b``.
 
     Rich reads square brackets as markup: hand it the result as a ``rich.text.Text``.
     """
@@ -30,18 +30,18 @@ def terminal(label: object) -> str:
 
 
 def figure(label: object) -> str:
-    """For Matplotlib, which typesets ``$x$`` and leaves ``_name`` out of legends."""
+    """Escape a label for Matplotlib, which typesets ``$x$`` and leaves ``_name`` out of legends."""
     shown = terminal(label).replace("$", r"\$")
     return f"\u200b{shown}" if shown.startswith("_") else shown
 
 
 def latex(label: object) -> str:
-    """For LaTeX's text mode, table cells included."""
+    """Escape a label for LaTeX's text mode, table cells included."""
     return terminal(label).translate(_LATEX)
 
 
 def markdown(label: object) -> str:
-    """For Markdown within a line, table cells included."""
+    """Escape a label for Markdown within a line, table cells included."""
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", terminal(label))
 
 
@@ -61,7 +61,7 @@ def file_name(label: object) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """As in ``1 unit`` and ``1,200 units``."""
+    """A count with its noun, as in ``1 unit`` and ``1,200 units``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Metric(StrEnum):
-    """What is measured."""
+    """The regret that tables and plots show."""
 
     regret = "regret"
     pseudo_regret = "pseudo_regret"
@@ -49,27 +49,54 @@ def _option(*flags: str, metavar: str | None = None, help: str) -> Any:
 
 _Out = Annotated[
     Path | None,
-    _option("--out", "-o", metavar="DIR", help="Keep runs and plots here, and reuse its runs."),
+    _option(
+        "--out",
+        "-o",
+        metavar="DIR",
+        help="A folder for the runs and plots. Runs that it already holds are reused.",
+    ),
 ]
 _Workers = Annotated[
-    int | None, _option("--workers", "-j", metavar="N", help="Processes; by default one per core.")
+    int | None,
+    _option(
+        "--workers", "-j", metavar="N", help="The number of processes. By default, one per core."
+    ),
 ]
 _Scheduler = Annotated[
-    str | None, _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+    str | None,
+    _option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Compute the runs on the Dask cluster whose scheduler has this address.",
+    ),
 ]
-_Metric = Annotated[Metric, _option("--metric", help="What tables and plots show.")]
-_Table = Annotated[TableFormat, _option("--table", help="How to print the summary.")]
-_Plot = Annotated[PlotFormat, _option("--plot", help="How to save plots.")]
+_Metric = Annotated[
+    Metric,
+    _option(
+        "--metric",
+        help="The regret to show. pseudo_regret sums the gaps of the actions, and is less noisy.",
+    ),
+]
+_Table = Annotated[TableFormat, _option("--table", help="The format of the printed summary.")]
+_Plot = Annotated[PlotFormat, _option("--plot", help="The file format of the plots.")]
 _Log = Annotated[bool, _option("--log", help="Plot on logarithmic axes.")]
 _Bounds = Annotated[
     list[str] | None,
-    _option("--bound", metavar="NAME", help="Also draw this regret bound. May be repeated."),
+    _option(
+        "--bound",
+        metavar="NAME",
+        help="A regret bound to draw, such as minimax or ucrl2. Repeat the option for each bound.",
+    ),
 ]
 
 
 def compare(
     models: Annotated[
-        list[str], typer.Argument(metavar="MODEL...", help="A file, a built-in name or gym:NAME.")
+        list[str],
+        typer.Argument(
+            metavar="MODEL...",
+            help="One or more models: a file, a built-in name such as riverswim:n=10, or gym:NAME.",
+        ),
     ],
     learners: Annotated[
         list[str],
@@ -77,18 +104,32 @@ def compare(
             "--learner",
             "-l",
             metavar="NAME",
-            help="Such as ucrl2, psrl:alpha=1 or mine.py:MyClass. Repeat it for each learner.",
+            help="A learner, such as ucrl2, psrl:alpha=1, file.py:Class or module:Class. "
+            "Repeat the option for each learner.",
         ),
     ],
-    horizon: Annotated[str, _option("--horizon", metavar="STEPS", help="Of each run.")] = "1e5",
+    horizon: Annotated[
+        str, _option("--horizon", metavar="STEPS", help="The number of steps in each run.")
+    ] = "1e5",
     seeds: Annotated[
-        str, _option("--seeds", metavar="SEEDS", help="A count, or a list such as 3,7,10-19.")
+        str,
+        _option(
+            "--seeds",
+            metavar="SEEDS",
+            help="The number of runs of each learner, or a list of seeds such as 3,7,10-19.",
+        ),
     ] = "20",
     out: _Out = None,
     workers: _Workers = None,
     scheduler: _Scheduler = None,
     checkpoints: Annotated[
-        int | None, _option("--checkpoints", metavar="N", help="Evenly spaced; 100 by default.")
+        int | None,
+        _option(
+            "--checkpoints",
+            metavar="N",
+            help="The number of evenly spaced times at which to record the regret, 100 by default. "
+            "Ten times a decade are added, for logarithmic axes.",
+        ),
     ] = None,
     hide_horizon: Annotated[
         bool, _option("--hide-horizon", help="Do not tell the learners the horizon.")
@@ -101,18 +142,18 @@ def compare(
 ) -> None:
     """Compare learners' regret on a model: print a summary, and plot the curves."""
     from cesaro import experiments
-    from cesaro.experiments._kinds.base import adapter_of
+    from cesaro.experiments._kinds.registry import adapter_of
     from cesaro.experiments.study import schedule_of
 
     steps, chosen = schedule_of(horizon, checkpoints, hide_horizon).horizon, _seeds(seeds)
-    _refuse_stray_learners(models, learners)
-    subjects = list(map(adapter_of, models))
-    for subject in subjects:  # A mistake in a bound's name should not wait for the runs to end.
+    _refuse_listed_learners(models, learners)
+    adapters = list(map(adapter_of, models))
+    for adapter in adapters:  # A mistake in a bound's name should not wait for the runs to end.
         for name in bound or []:
-            subject.bound(name, steps)
+            adapter.bound(name, steps)
     with _running(stored=out is not None):
         results = experiments.compare(
-            [subject.model for subject in subjects],
+            [adapter.model for adapter in adapters],
             learners,
             steps,
             chosen,
@@ -127,12 +168,18 @@ def compare(
 
 
 def run(
-    experiment: Annotated[Path, typer.Argument(help="A TOML file.")],
+    experiment: Annotated[
+        Path, typer.Argument(help="A TOML file that lists the models, learners, horizon and seeds.")
+    ],
     out: _Out = None,
     workers: _Workers = None,
     scheduler: _Scheduler = None,
     allow_code: Annotated[
-        bool, _option("--allow-code", help="Run the Python files that it names as learners.")
+        bool,
+        _option(
+            "--allow-code",
+            help="Allow learners named file.py:Class or module:Class, whose code is then run.",
+        ),
     ] = False,
     metric: _Metric = Metric.pseudo_regret,
     table: _Table = TableFormat.text,
@@ -151,14 +198,23 @@ def run(
 
 
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="A results folder, as written by compare --out or by run."
+        ),
+    ],
     metric: _Metric = Metric.pseudo_regret,
     bound: _Bounds = None,
     history: Annotated[
-        bool, _option("--history", help="Also show earlier runs whose labels were reused.")
+        bool,
+        _option(
+            "--history",
+            help="Also show earlier runs whose label now stands for another model or learner.",
+        ),
     ] = False,
 ) -> None:
-    """Write DIR/report.html: one page with the models, figures, ranking and command."""
+    """Write DIR/report.html: one page with a study's summary, ranking, figures and commands."""
     from cesaro.experiments import Results
     from cesaro.report import write
 
@@ -166,8 +222,8 @@ def report(
     typer.echo(f"wrote {text.terminal(page)}")
 
 
-def _refuse_stray_learners(models: Sequence[str], learners: Sequence[str]) -> None:
-    """Explain ``-l ucrl2 psrl`` and ``-l ucrl2,psrl``, which many other programs take."""
+def _refuse_listed_learners(models: Sequence[str], learners: Sequence[str]) -> None:
+    """Explain ``-l ucrl2 psrl`` and ``-l ucrl2,psrl``, which look like lists of learners."""
     from cesaro.learners.registry import LEARNERS
 
     listed = [part for it in learners if ":" not in it for part in it.split(",")[1:]]
@@ -195,8 +251,8 @@ def _seeds(typed: str) -> Any:
 
 @contextmanager
 def _running(stored: bool) -> Iterator[None]:
-    """Leave to the summary the warnings that it repeats, and say what a stop has cost."""
-    from cesaro.experiments.study import RunWarning
+    """Hide the warnings that the summary repeats. After Ctrl-C, say how to resume."""
+    from cesaro.experiments import RunWarning
 
     with warnings.catch_warnings():
         for category in (GuaranteeWarning, RunWarning):
@@ -217,8 +273,8 @@ def _present(
     log: bool,
     bounds: Sequence[str],
 ) -> None:
-    from cesaro.experiments.results.figures import MAX_PANELS
     from cesaro.experiments.results.plot_files import write_plots
+    from cesaro.experiments.results.results import MAX_PANELS
 
     typer.echo(results.table(table.value, metric.value).rstrip("\n"))
     notices = []

@@ -1,7 +1,9 @@
-"""Many runs: planning them, running them on all cores or on a cluster, and storing them."""
+"""Studies of many runs: defining them, computing them in parallel, storing and summarizing them."""
 
 from cesaro.experiments.compare import compare
 from cesaro.experiments.experiment_file import run
 from cesaro.experiments.results.results import Results
+from cesaro.experiments.results.series import Series
+from cesaro.experiments.study import RunWarning
 
-__all__ = ["Results", "compare", "run"]
+__all__ = ["Results", "RunWarning", "Series", "compare", "run"]

@@ -1,12 +1,13 @@
-"""`compare`."""
+"""`compare`: a study of several learners on one or more models, called from Python."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from cesaro._util.files import AnyPath
-from cesaro.experiments._kinds.base import ModelAdapter, adapter_of
-from cesaro.experiments.learner_specs import Importer, check_distinct, labelled
+from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._kinds.registry import adapter_of
+from cesaro.experiments.labels import check_distinct, labelled
 from cesaro.experiments.results.results import Results
 from cesaro.experiments.study import Cell, run_study, schedule_of, seeds_of
 
@@ -30,31 +31,29 @@ def compare(
     stop the others: a warning and the summary give its seed.
 
     Args:
-        mdp: A model, or what `load` takes; or a list of those, or a dict from labels to those.
+        mdp: A model or its name, as `load` takes it; a list of models; or a dict from labels.
         learners: A list, or a dict from labels. Each is a name with options (``"psrl:alpha=1"``),
-            a learner, any object with `act` and `observe`, or a class in a file
-            (``"greedy.py:Greedy"``).
+            a learner, any object with `act` and `observe`, or a class in a file or a module
+            (``"greedy.py:Greedy"``, ``"package.module:Greedy"``).
         horizon: The number of steps of each run.
-        seeds: How many, counting from 0, or a list of them.
+        seeds: The number of seeds, which start at 0, or a list of seeds.
         workers: The most processes to use, this one included. By default, one per core.
-        out: A folder that keeps the runs. Those that it holds already are not computed again.
+        out: A folder that keeps the runs. Runs that it already holds are not computed again.
         checkpoints: The times at which to note the regret, or how many evenly spaced ones.
         hide_horizon: Do not tell the learners the horizon.
         scheduler: The address of a Dask scheduler, a cluster or a client, to do the runs there.
-        command: What the report gives as the way to repeat this. By default, this call.
+        command: The command that the report shows for repeating the study. By default, this call.
     """
     schedule, seeds = schedule_of(horizon, checkpoints, hide_horizon), seeds_of(seeds)
-    entrants, importer = labelled(learners), Importer()
-    resolved = {label: importer.resolve(given) for label, given in entrants.items()}
-    subjects = _subjects(mdp)
+    by_label, adapters = labelled(learners), _adapters(mdp)
     cells = [
-        Cell(model_label, label, subject, subject.learner(learner), schedule)
-        for model_label, subject in subjects.items()
-        for label, learner in resolved.items()
+        Cell(model_label, label, adapter, adapter.make_learner(learner), schedule)
+        for model_label, adapter in adapters.items()
+        for label, learner in by_label.items()
     ]
     if command is None:
-        stored = {label: _stored(subject, out) for label, subject in subjects.items()}
-        shown = [repr(mdp) if isinstance(mdp, str) else repr(stored), _as_code(entrants)]
+        stored = {label: _name_or_file(adapter, out) for label, adapter in adapters.items()}
+        shown = [repr(mdp) if isinstance(mdp, str) else repr(stored), _as_code(by_label)]
         shown += [f"horizon={schedule.horizon}", f"seeds={seeds}"]
         shown += [] if checkpoints is None else [f"checkpoints={schedule.times}"]
         shown += ["hide_horizon=True"] if schedule.hide_horizon else []
@@ -62,28 +61,28 @@ def compare(
     return run_study(cells, seeds, command=command, out=out, workers=workers, scheduler=scheduler)
 
 
-def _subjects(models: Any) -> dict[str, ModelAdapter]:
+def _adapters(models: Any) -> dict[str, ModelAdapter]:
     if isinstance(models, Mapping):
-        labels, subjects = list(map(str, models)), list(map(adapter_of, models.values()))
+        labels, adapters = list(map(str, models)), list(map(adapter_of, models.values()))
     else:
-        subjects = list(map(adapter_of, models if isinstance(models, list | tuple) else [models]))
-        labels = [subject.name for subject in subjects]
+        adapters = list(map(adapter_of, models if isinstance(models, list | tuple) else [models]))
+        labels = [adapter.name for adapter in adapters]
     check_distinct("model", labels, "give a dict from labels to models")
-    return dict(zip(labels, subjects, strict=True))
+    return dict(zip(labels, adapters, strict=True))
 
 
-def _stored(subject: ModelAdapter, out: AnyPath | None) -> str:
-    return subject.name if out is None else f"{os.fspath(out)}/models/{subject.file_name}"
+def _name_or_file(adapter: ModelAdapter, out: AnyPath | None) -> str:
+    return adapter.name if out is None else f"{os.fspath(out)}/models/{adapter.file_name}"
 
 
-def _as_code(entrants: dict[str, Any]) -> str:
+def _as_code(by_label: dict[str, Any]) -> str:
+    """The learners as a Python expression, for the recorded command."""
+
     def code(given: Any) -> str:
         if repr(given) == object.__repr__(given):
             return f"{type(given).__name__}(...)"
-        return ("cesaro.learners." if type(given).__module__.startswith("cesaro.") else "") + repr(
-            given
-        )
+        return "cesaro.learners." * type(given).__module__.startswith("cesaro.") + repr(given)
 
-    if all(isinstance(given, str) and given == label for label, given in entrants.items()):
-        return repr(list(entrants))
-    return "{" + ", ".join(f"{label!r}: {code(given)}" for label, given in entrants.items()) + "}"
+    if all(isinstance(given, str) and given == label for label, given in by_label.items()):
+        return repr(list(by_label))
+    return "{" + ", ".join(f"{label!r}: {code(given)}" for label, given in by_label.items()) + "}"

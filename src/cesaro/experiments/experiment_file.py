@@ -15,17 +15,13 @@ from cesaro import loading
 from cesaro._util import options
 from cesaro._util.files import AnyPath, read_text
 from cesaro.errors import ModelError, unknown
-from cesaro.experiments._kinds.base import ModelAdapter, adapter_of
+from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._kinds.registry import adapter_of
 from cesaro.experiments._storage.manifest import Schedule
-from cesaro.experiments.learner_specs import (
-    USERS_LEARNER,
-    Importer,
-    check_distinct,
-    extended,
-    label_of,
-)
+from cesaro.experiments.labels import check_distinct, label_of, with_options
 from cesaro.experiments.results.results import Results
 from cesaro.experiments.study import Cell, error_context, run_study, schedule_of, seeds_of
+from cesaro.learners import specs
 
 MAX_CELLS = 100_000
 """The most pairs of a model and a learner that an experiment may have."""
@@ -53,7 +49,7 @@ class _Item(NamedTuple):
         """The label and the options of each point of the grid."""
         for values in itertools.product(*self.grid.values()):
             point = dict(zip(self.grid, values, strict=True))
-            label = extended(self.label or extended(name, self.fixed), point)
+            label = with_options(self.label or with_options(name, self.fixed), point)
             yield label, self.fixed | point
 
 
@@ -67,16 +63,16 @@ def run(
 ) -> Results:
     """Run a study of many models and learners, or finish one that was stopped.
 
-    All of it is checked before any run starts.
+    The whole experiment is checked before any run starts.
 
     Args:
         experiment: A TOML file, or a dict with the same keys, in which models and learners may
             also be objects. Paths in a file are relative to it.
-        out: The results folder, in place of the key ``out``. With neither, that of ``study.toml``
-            is ``study-results`` beside it, and the runs of a dict are not stored.
+        out: The results folder, in place of the key ``out``. With neither, ``study.toml`` is
+            stored in ``study-results`` beside it, and the runs of a dict are not stored.
         workers: The most processes to use, this one included. By default, one per core.
         scheduler: The address of a Dask scheduler, a cluster or a client, to do the runs there.
-        allow_code: Let the experiment name learners in Python files, and so run those files.
+        allow_code: Let the experiment name learners in Python files or modules, and so run them.
     """
     text, default_out = None, None
     if isinstance(experiment, Mapping):
@@ -122,11 +118,11 @@ def _items(table: Mapping[str, Any], kind: str, known: tuple[str, ...]) -> Itera
     for place, given in enumerate(listed):
         item = given if isinstance(given, Mapping) else {"name": given}
         with error_context(key := f"{kind}[{place}]"):
-            for stray in item.keys() - known:
-                if stray in _KEYS:
-                    raise ModelError(f"the key {stray!r} belongs at the top, before any table")
-                hint = f"an option goes in options = {{ {stray} = ... }}, or in grid"
-                raise ModelError(f"{unknown('key', stray, known)} ({hint})")
+            for unexpected in item.keys() - known:
+                if unexpected in _KEYS:
+                    raise ModelError(f"the key {unexpected!r} belongs at the top, before any table")
+                hint = f"an option goes in options = {{ {unexpected} = ... }}, or in grid"
+                raise ModelError(f"{unknown('key', unexpected, known)} ({hint})")
             _check_keys(item, known, ["name"])
             fixed = options.check("options", item.get("options", {}), dict[str, Any])
             grid = options.check("grid", item.get("grid", {}), dict[str, Any])
@@ -144,26 +140,19 @@ def _cells(table: Mapping[str, Any], base: Path, allow_code: bool) -> list[Cell]
     if size > MAX_CELLS:
         raise ModelError(f"the grids give {size:,} combinations; the limit is {MAX_CELLS:,}")
     shared = _schedules(table, table.get("horizon", []))
-    importer = Importer(base) if allow_code else None
-    learners = [(it.key, *each) for it in learner_items for each in _learners(it, importer)]
-    check_distinct("learner", [label for _, label, _, _ in learners], "give each a label")
+    learners = [(it, *each) for it in learner_items for each in _learners(it, allow_code)]
+    check_distinct("learner", [label for _, label, _ in learners], "give each a label")
     models = [each for item in model_items for each in _models(item, table, shared, base)]
     check_distinct("model", [label for label, _, _ in models], "give each a label")
     cells = []
-    for model_label, subject, schedule in models:
-        for key, label, given, settings in learners:
-            with error_context(key):
-                learner = _configured(subject, given, settings)
-            cells.append(Cell(model_label, label, subject, learner, schedule))
+    made: dict[tuple[str, str], Any] = {}
+    for model_label, adapter, schedule in models:
+        for item, label, settings in learners:
+            if (key := (adapter.kind, label)) not in made:
+                with error_context(item.key):
+                    made[key] = adapter.make_learner(item.name, settings, base)
+            cells.append(Cell(model_label, label, adapter, made[key], schedule))
     return cells
-
-
-def _configured(subject: ModelAdapter, given: Any, settings: dict[str, Any]) -> Any:
-    """A learner with further options. They stay values, since text cannot hold every list."""
-    if not settings:
-        return subject.learner(given)
-    name, typed = options.split(given)
-    return options.call(name, type(subject.learner(name)), typed | settings)
 
 
 def _refuse_repeats(item: _Item, typed: Mapping[str, str]) -> None:
@@ -192,40 +181,37 @@ def _models(
         if not schedules:
             raise ModelError("the key 'horizon' is missing, here and at the top")
         for label, settings in item.variants(name):
-            subject = adapter_of(given, **_as_labelled(typed | settings, base))
+            adapter = adapter_of(given, **_model_options(typed | settings, base))
             for schedule in schedules:
                 swept = {"horizon": schedule.horizon} if len(schedules) > 1 else {}
-                models.append((extended(label, swept), subject, schedule))
+                models.append((with_options(label, swept), adapter, schedule))
     return models
 
 
-def _as_labelled(settings: dict[str, Any], base: Path) -> dict[str, Any]:
-    """A model's options, with the meaning that they have in its label.
+def _model_options(settings: dict[str, Any], base: Path) -> dict[str, Any]:
+    """A model's options, read as they would be after its name, and with paths from `base`.
 
-    There, ``start=2`` is the state named 2 if there is one, whatever its number.
+    So ``start = 2`` means the state labelled 2 if there is one, whatever its index.
     """
-    meant = dict(settings)
-    if type(start := meant.get("start")) is int:
-        meant["start"] = str(start)
-    if isinstance(drawing := meant.get("map"), str) and drawing.lower().endswith(".txt"):
-        meant["map"] = base / drawing
-    return meant
+    result = dict(settings)
+    if type(start := result.get("start")) is int:
+        result["start"] = str(start)
+    if isinstance(drawing := result.get("map"), str) and drawing.lower().endswith(".txt"):
+        result["map"] = base / drawing
+    return result
 
 
-def _learners(item: _Item, importer: Importer | None) -> list[tuple[str, Any, dict[str, Any]]]:
-    """Each variant's label, its learner or that one's name, and the options still to be set."""
-    variants = list(item.variants(label_of(item.name)))
+def _learners(item: _Item, allow_code: bool) -> list[tuple[str, dict[str, Any]]]:
+    """The label and the options of each variant of a learner. No code is imported."""
     with error_context(item.key):
-        if not isinstance(item.name, str):
-            if item.fixed or item.grid:
-                raise ModelError("options and grid go with a learner's name, not with an object")
-            return [(label, item.name, {}) for label, _ in variants]
-        _refuse_repeats(item, options.split(label_of(item.name))[1])
-        if not (found := USERS_LEARNER.fullmatch(item.name)):
-            return [(label, item.name, settings) for label, settings in variants]
-        if importer is None:
-            raise ModelError(
-                f"this would run the code in {found['file']}; if you trust it, "
-                "pass --allow-code (in Python, allow_code=True)"
-            )
-        return [(label, importer.resolve(item.name, own), {}) for label, own in variants]
+        if isinstance(item.name, str):
+            spec = specs.parse(item.name)
+            _refuse_repeats(item, spec.options)
+            if spec.source and not allow_code:
+                raise ModelError(
+                    f"this would run the code in {spec.source}; if you trust it, "
+                    "pass --allow-code (in Python, allow_code=True)"
+                )
+        elif item.fixed or item.grid:
+            raise ModelError("options and grid go with a learner's name, not with an object")
+        return list(item.variants(label_of(item.name)))

@@ -1,4 +1,8 @@
-"""From a list of models and learners to their results: check all, then run what is new."""
+"""Running a *study*: every learner on every model, with every seed.
+
+`compare` and `run` both end here. All input is checked first; then the runs that the results
+folder lacks are computed and stored.
+"""
 
 import platform
 import warnings
@@ -45,7 +49,7 @@ class Cell:
 
     model_label: str
     learner_label: str
-    subject: ModelAdapter
+    adapter: ModelAdapter
     learner: Any
     schedule: Schedule
 
@@ -60,7 +64,7 @@ def error_context(place: str) -> Iterator[None]:
 
 
 def schedule_of(horizon: Any, checkpoints: Any, hide_horizon: Any) -> Schedule:
-    """A checked schedule."""
+    """Validate the options that make a `Schedule`."""
     steps = options.check("horizon", horizon, Horizon)
     hidden = options.check("hide_horizon", hide_horizon, bool)
     times = checkpoint_times(steps, checkpoints).tolist()
@@ -68,7 +72,7 @@ def schedule_of(horizon: Any, checkpoints: Any, hide_horizon: Any) -> Schedule:
 
 
 def seeds_of(seeds: Any) -> int | list[int]:
-    """A checked count of seeds, or a sorted list of them."""
+    """Validate the seeds. Return their count if they are 0, 1, 2..., or else a sorted list."""
     if isinstance(seeds, str) or not isinstance(seeds, Iterable):
         count: int = options.check("seeds", seeds, options.Count)
         return count
@@ -90,7 +94,7 @@ def run_study(
     workers: int | None,
     scheduler: Any,
 ) -> Results:
-    """Run every cell with every seed, but for the runs that the folder `out` already holds."""
+    """Run every cell with every seed, except the runs that the folder `out` already holds."""
     workers = options.check("workers", workers, Annotated[options.Count, Field(le=1024)] | None)
     _check_size(cells, seeds if isinstance(seeds, int) else len(seeds))
     folder = None if out is None else Path(out).expanduser()
@@ -101,33 +105,33 @@ def run_study(
 
             manifest = results_store.check_target(folder)
         first_seed = 0 if isinstance(seeds, int) else seeds[0]
-        recipes = [_recipe(cell, first_seed, manifest) for cell in cells]
-        keys = [recipe.key for recipe in recipes]
+        specs = [_run_spec(cell, first_seed, manifest) for cell in cells]
+        keys = [spec.key for spec in specs]
         study = _study(cells, keys, seeds, command, experiment)
         cell_of = dict(zip(keys, cells, strict=True))
-        _check_revisions(cells, recipes, cell_of)
+        _check_revisions(cells, specs, cell_of)
         runs: dict[str, dict[int, RunResult]] = {key: {} for key in keys}
-        subjects = {it.model_file: cell.subject for it, cell in zip(recipes, cells, strict=True)}
+        adapters = {it.model_file: cell.adapter for it, cell in zip(specs, cells, strict=True)}
         writer = stack.enter_context(results_store.writing(folder)) if folder else None
         if writer:
-            writer.register(_with_study(writer.manifest, study, recipes, cells), subjects)
+            writer.register(_with_study(writer.manifest, study, specs, cells), adapters)
             runs = results_store.read_runs(writer.folder, writer.manifest, cell_of)
         wanted = {key: _missing(study.seed_list, own) for key, own in runs.items()}
         unfinished = [key for key in wanted if wanted[key]]
 
         def receive(finished: list[tuple[int, RunResult]]) -> None:
-            for task, outcome in finished:
-                runs[unfinished[task]][outcome.seed] = outcome
+            for task, result in finished:
+                runs[unfinished[task]][result.seed] = result
             if writer:
-                writer.add([(unfinished[task], outcome) for task, outcome in finished])
+                writer.add([(unfinished[task], result) for task, result in finished])
 
         tasks = [_task(cell_of[key]) for key in unfinished]
         execute(tasks, [wanted[key] for key in unfinished], receive, workers, scheduler)
     series = [
-        Series.gather(entry, recipe, cell.schedule, study.seed_list, runs[entry.recipe])
-        for entry, recipe, cell in zip(study.entries, recipes, cells, strict=True)
+        Series.gather(entry, spec, cell.schedule, study.seed_list, runs[entry.recipe])
+        for entry, spec, cell in zip(study.entries, specs, cells, strict=True)
     ]
-    results = Results(series, [study], folder, subjects)
+    results = Results(series, [study], folder, adapters)
     results.n_computed = sum(map(len, wanted.values()))
     _warn(series)
     return results
@@ -143,38 +147,36 @@ def _check_size(cells: Sequence[Cell], n_seeds: int) -> None:
         )
 
 
-def _recipe(cell: Cell, seed: int, stored: Manifest) -> RunSpec:
-    """What a cell's runs are runs of. A new one is checked against its model."""
-    subject, learner = cell.subject, cell.learner
-    recipe = RunSpec(
-        kind=subject.kind,
-        engine=subject.revision,
-        model=subject.fingerprint,
+def _run_spec(cell: Cell, seed: int, stored: Manifest) -> RunSpec:
+    """Identify a cell's runs. Unless the folder knows them, check the learner on the model."""
+    adapter, learner = cell.adapter, cell.learner
+    spec = RunSpec(
+        kind=adapter.kind,
+        engine=adapter.revision,
+        model=adapter.fingerprint,
         learner=name_of(learner),
         code=code_of(learner),
         options=attributes_of(learner),
         schedule=cell.schedule.key,
-        model_file=subject.file_name,
+        model_file=adapter.file_name,
     )
-    if (known := stored.recipes.get(recipe.key)) and known.model_file == recipe.model_file:
+    if (known := stored.recipes.get(spec.key)) and known.model_file == spec.model_file:
         return known
     try:
-        resolved, caveats = subject.check(learner, cell.schedule, seed)
+        resolved, caveats = adapter.check(learner, cell.schedule, seed)
     except ModelError as error:
         raise type(error)(f"{cell.learner_label} on {cell.model_label}: {error}") from None
     except Exception:  # A fault in the learner's code, which its runs will report by seed.
-        return recipe
+        return spec
     resolved = {name: as_json(value, learner) for name, value in resolved.items()}
-    return recipe.model_copy(update={"resolved": resolved, "caveats": caveats})
+    return spec.model_copy(update={"resolved": resolved, "caveats": caveats})
 
 
-def _check_revisions(
-    cells: Sequence[Cell], recipes: list[RunSpec], runner: dict[str, Cell]
-) -> None:
+def _check_revisions(cells: Sequence[Cell], specs: list[RunSpec], runner: dict[str, Cell]) -> None:
     """Refuse two classes that only claim to be the same, as they would share their runs."""
-    for cell, recipe in zip(cells, recipes, strict=True):
-        other = runner[recipe.key]
-        if type(other.learner) is not type(cell.learner) and recipe.code.startswith("revision"):
+    for cell, spec in zip(cells, specs, strict=True):
+        other = runner[spec.key]
+        if type(other.learner) is not type(cell.learner) and spec.code.startswith("revision"):
             raise ModelError(
                 f"{cell.learner_label} and {other.learner_label} are different classes with the "
                 "same name and revision; change one of those"
@@ -204,13 +206,13 @@ def _study(
 
 
 def _with_study(
-    old: Manifest, study: Study, recipes: Sequence[RunSpec], cells: Sequence[Cell]
+    old: Manifest, study: Study, specs: Sequence[RunSpec], cells: Sequence[Cell]
 ) -> Manifest:
-    """The index with the study's recipes, and the study unless it only resumes the last."""
+    """Add a study to a folder's index. A study that resumes the last one is not listed twice."""
     last = old.studies and old.studies[-1].model_copy(update={"started": study.started})
     return Manifest(
         studies=old.studies if last == study else [*old.studies, study],
-        recipes=old.recipes | {recipe.key: recipe for recipe in recipes},
+        recipes=old.recipes | {spec.key: spec for spec in specs},
         schedules=old.schedules | {cell.schedule.key: cell.schedule for cell in cells},
     )
 
@@ -220,13 +222,13 @@ def _missing(seeds: Sequence[int], runs: dict[int, RunResult]) -> list[int]:
 
 
 def _task(cell: Cell) -> Task:
-    family = f"{cell.subject.kind} {type(cell.learner).__qualname__}"
-    return Task(type(cell.subject).run, (cell.subject, cell.learner, cell.schedule), family)
+    kernels = f"{cell.adapter.kind} {type(cell.learner).__qualname__}"
+    return Task(type(cell.adapter).run, (cell.adapter, cell.learner, cell.schedule), kernels)
 
 
 def _warn(series: Sequence[Series]) -> None:
     for own in series:
         for caveat in own.caveats:
             warnings.warn(f"{own.title}: {caveat}", GuaranteeWarning, stacklevel=4)
-        for mishap in own.mishaps():
-            warnings.warn(f"{own.title}: {mishap}", RunWarning, stacklevel=4)
+        for note in own.failure_notes():
+            warnings.warn(f"{own.title}: {note}", RunWarning, stacklevel=4)

@@ -26,7 +26,7 @@ class Line(NamedTuple):
     """A curve, the edges of its band if it has one, and its place in the palette.
 
     Attributes:
-        variant: Sets apart, by their dashes, the lines of a sweep that share a colour.
+        variant: Chooses the dashes of a line in a sweep, where several lines share a colour.
     """
 
     label: str
@@ -46,17 +46,17 @@ class Sample(NamedTuple):
     place: int = 0
 
 
-def _shown(label: str) -> str:
-    """A label as plain text, less its middle if it would crowd out the figure."""
+def _shortened(label: str) -> str:
+    """A label as plain text, with its middle cut out if it is too long for a figure."""
     half = _MAX_LABEL // 2
     return text.figure(label if len(label) <= _MAX_LABEL else f"{label[:half]}…{label[-half:]}")
 
 
-def _frame(ax: Axes | None, title: str, log: bool | str) -> Axes:
+def _styled_axes(ax: Axes | None, title: str, log: bool | str) -> Axes:
     if log not in (False, True, "x", "y", "xy"):
         raise ModelError(f"log is {log!r}, but should be True, False, 'x' or 'y'")
     ax = style.axes(ax)
-    ax.set_title(_shown(title))
+    ax.set_title(_shortened(title))
     if log in (True, "x", "xy"):
         ax.set_xscale("log")
     if log in (True, "y", "xy"):
@@ -66,18 +66,18 @@ def _frame(ax: Axes | None, title: str, log: bool | str) -> Axes:
     return ax
 
 
-def _floor(lines: Sequence[Line], ax: Axes) -> float:
-    """What a value must exceed to be drawn.
+def _lowest_drawn(lines: Sequence[Line], ax: Axes) -> float:
+    """The threshold at or below which a value is not drawn.
 
     A regret of 0 is often rounding noise, which would stretch a logarithmic axis by many decades.
     """
     if ax.get_yscale() == "linear":
         return -np.inf
-    return _ROUNDING * max((np.nanmax(_above(0, it.y), initial=0) for it in lines), default=0)
+    return _ROUNDING * max((np.nanmax(_masked(0, it.y), initial=0) for it in lines), default=0)
 
 
-def _above(floor: float, values: ArrayLike) -> Floats:
-    """Leave a gap where the y axis has no place for a value."""
+def _masked(floor: float, values: ArrayLike) -> Floats:
+    """Replace infinite values, and values up to `floor`, by NaN, which is drawn as a gap."""
     return np.where(np.isfinite(values) & np.greater(values, floor), values, np.nan)
 
 
@@ -123,22 +123,28 @@ def regret_curves(
     `bounds` maps labels to times and values. A linear axis stays fitted to the curves, since upper
     bounds are often far above them; the legend then gives the value at which the bound ends.
     """
-    ax = _frame(ax, title, log)
-    floor = _floor(lines, ax)
+    ax = _styled_axes(ax, title, log)
+    floor = _lowest_drawn(lines, ax)
     for line in lines:
-        look = style.line_style(line.place)
-        ax.plot(line.x, _above(floor, line.y), label=_shown(line.label), linewidth=1.6, **look)
+        appearance = style.line_style(line.place)
+        ax.plot(
+            line.x,
+            _masked(floor, line.y),
+            label=_shortened(line.label),
+            linewidth=1.6,
+            **appearance,
+        )
     fitted = ax.get_ylim()
     for line in lines:
         if line.low is not None and line.high is not None:
             low = np.maximum(line.low, fitted[0]) if ax.get_yscale() == "log" else line.low
-            edges = _above(floor, low), _above(floor, line.high)
+            edges = _masked(floor, low), _masked(floor, line.high)
             colour = style.line_style(line.place)["color"]
             ax.fill_between(line.x, *edges, color=colour, alpha=0.2, linewidth=0)
     ax.set_autoscaley_on(True)
     bottom, top = ax.get_ylim()
     for place, (label, (times, values)) in enumerate((bounds or {}).items()):
-        heights = _above(floor, values)
+        heights = _masked(floor, values)
         if ax.get_yscale() == "linear" and heights[-1] > top:
             label += f" (ends at {heights[-1]:.2g})"
         shown = "\n".join(map(text.figure, textwrap.wrap(label, _BOUND_WIDTH)))
@@ -163,7 +169,7 @@ def final_regrets(
     finite = [sample.values[np.isfinite(sample.values)] for sample in samples]
     pooled = np.concatenate(finite)
     wide = len(pooled) and 0 < 50 * pooled.min() < pooled.max()
-    ax = _frame(ax, title, "x" if wide else False)
+    ax = _styled_axes(ax, title, "x" if wide else False)
     rng = np.random.default_rng(0)
     for row, (sample, values) in enumerate(zip(samples, finite, strict=True)):
         if not len(values):
@@ -176,7 +182,7 @@ def final_regrets(
         dots = values[:: -(-len(values) // _MAX_DOTS)]
         ax.scatter(dots, row + rng.uniform(-0.18, 0.18, len(dots)), 7, colour, alpha=0.6, lw=0)
         ax.plot(sample.values.mean(), row, "D", color="white", mec="black", markersize=4)
-    ax.set_yticks(range(len(samples)), [_shown(sample.label) for sample in samples])
+    ax.set_yticks(range(len(samples)), [_shortened(sample.label) for sample in samples])
     ax.set_ylim(len(samples) - 0.5, -0.5)
     ax.set_xlabel(f"{text.figure(quantity)}\n(dots: runs; box: quartiles; diamond: mean)")
     return ax
@@ -192,30 +198,37 @@ def parameter_sweep(
     quantity: str = "final regret",
     log: bool | str = False,
 ) -> Axes:
-    """Draw points with error bars, over numbers or names. A line whose x is None is level."""
+    """Draw points with error bars, over numbers or names. A line with no x is horizontal."""
     values = list(dict.fromkeys(it for line in lines if line.x is not None for it in line.x))
     where, numeric = {value: float(place) for place, value in enumerate(values)}, False
     with suppress(ValueError):
         where, numeric = {value: float(value) for value in values}, True
-    ax = _frame(ax, title, log)
-    floor = _floor(lines, ax)
+    ax = _styled_axes(ax, title, log)
+    floor = _lowest_drawn(lines, ax)
     if numeric and 0 < 50 * min(where.values()) < max(where.values()):
         ax.set_xscale("log")
     for line in lines:
-        look = style.line_style(line.place + len(style.PALETTE) * line.variant)
-        y = _above(floor, line.y)
+        appearance = style.line_style(line.place + len(style.PALETTE) * line.variant)
+        y = _masked(floor, line.y)
         if line.x is None:
-            ax.axhline(y[0], label=_shown(line.label), linewidth=1, **look)
+            ax.axhline(y[0], label=_shortened(line.label), linewidth=1, **appearance)
             if line.low is not None and line.high is not None and np.isfinite(line.high[0]):
-                ax.axhspan(line.low[0], line.high[0], color=look["color"], alpha=0.12, lw=0)
+                ax.axhspan(line.low[0], line.high[0], color=appearance["color"], alpha=0.12, lw=0)
             continue
         x = np.array([where[value] for value in line.x])
         order, mark = x.argsort(), style.marker(line.place)
-        ax.plot(x[order], y[order], marker=mark, markersize=4, label=_shown(line.label), **look)
+        ax.plot(
+            x[order],
+            y[order],
+            marker=mark,
+            markersize=4,
+            label=_shortened(line.label),
+            **appearance,
+        )
         if line.low is not None and line.high is not None:
-            ax.vlines(x, line.low, line.high, look["color"], linewidth=1)
+            ax.vlines(x, line.low, line.high, appearance["color"], linewidth=1)
     if not numeric:
-        ax.set_xticks(list(where.values()), [_shown(str(value)) for value in values])
-    ax.set_xlabel(_shown(parameter))
+        ax.set_xticks(list(where.values()), [_shortened(str(value)) for value in values])
+    ax.set_xlabel(_shortened(parameter))
     _legend(ax, caption, quantity, most_inside=4)
     return ax

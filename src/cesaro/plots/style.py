@@ -40,7 +40,7 @@ def marker(place: int) -> str:
 
 
 def blank_figure(size: tuple[float, float] = SIZE, *, shown: bool = False) -> Figure:
-    """An empty figure. Only if it is `shown` does pyplot, and so a notebook, know of it."""
+    """An empty figure. With `shown`, it is a pyplot figure, which a notebook displays."""
     if not shown:
         return Figure(figsize=size, layout="constrained", gid=_OURS)
     from matplotlib import pyplot
@@ -55,8 +55,16 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = SIZE) -> Axes:
     return ax
 
 
+def panels(count: int) -> list[Axes]:
+    """The axes of a new pyplot figure with this many panels."""
+    n_columns = min(count, 2 if count <= 4 else 3)
+    n_rows = -(-count // n_columns)
+    figure = blank_figure((5.4 * n_columns, 3.8 * n_rows), shown=True)
+    return [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(count)]
+
+
 def widen(ax: Axes, pixels: float) -> None:
-    """Make room beside a panel, unless the figure is the user's, whose size is theirs to set."""
+    """Widen a figure to make room for a legend. A figure that the user made is left alone."""
     figure, cell = cast(Figure, ax.figure), ax.get_subplotspec()
     if figure.get_gid() == _OURS and cell and cell.is_first_row():
         figure.set_figwidth(figure.get_figwidth() + pixels / figure.dpi)

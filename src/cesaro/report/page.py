@@ -1,7 +1,7 @@
-"""Filling in the page."""
+"""The HTML report of a study, rendered from the template ``page.html``."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from cesaro.experiments.results.series import METRICS
 from cesaro.plots import style
 
 _LEVEL = 0.95
-_SIZE = (5.6, 3.7)
+_WIDTH, _HEIGHT = 5.6, 3.7
 
 
 def write(
@@ -67,17 +67,20 @@ def render(results: Results, *, metric: str = "pseudo_regret", bounds: Sequence[
         n_runs=sum(len(series.outcomes) for series in results.series),
         overview=overview,
         sweeps={
-            name: _image(figures.sweep, results, name, metric) for name in figures.swept(results)
+            name: _image(results.plot_sweep(name, _axes(), metric=metric))
+            for name in figures.swept(results.series)
         },
         sections=sections,
         version=cesaro.__version__,
     )
 
 
-def _image(draw: Callable[..., Any], results: Results, *given: Any, **settings: Any) -> str:
-    """A figure as an address. Inside ``img``, an SVG file can run and fetch nothing."""
-    size = _SIZE[0], max(_SIZE[1], 0.2 * len(results.learners) * (draw is figures.finals))
-    ax = draw(results, style.blank_figure(size).add_subplot(), *given, **settings)
+def _axes(height: float = 0) -> Any:
+    return style.blank_figure((_WIDTH, max(_HEIGHT, height))).add_subplot()
+
+
+def _image(ax: Any) -> str:
+    """A figure as a data URL. Inside ``img``, an SVG file can run and fetch nothing."""
     return "data:image/svg+xml;base64," + base64.b64encode(style.render(ax, "svg")).decode()
 
 
@@ -99,17 +102,18 @@ def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, 
         ]
         for series in results.series
     ]
+    plots = {
+        "Mean regret": results.plot(_axes(), metric=metric, bounds=bounds),
+        "On logarithmic axes": results.plot(_axes(), metric=metric, log=True, bounds=bounds),
+        "Median regret": results.plot(_axes(), metric=metric, band="quantiles", level=0.8),
+        "Final regrets": results.plot_final(_axes(0.2 * len(results.learners)), metric=metric),
+    }
     return {
         "model": results.models[0],
         "horizon": int(results.series[0].times[-1]),
         "file": results.series[0].recipe.model_file,
         "notes": results.notes(),
-        "images": {
-            "Mean regret": _image(figures.curves, results, metric, bounds=bounds),
-            "On logarithmic axes": _image(figures.curves, results, metric, log=True, bounds=bounds),
-            "Median regret": _image(figures.curves, results, metric, band="quantiles", level=0.8),
-            "Final regrets": _image(figures.finals, results, metric),
-        },
+        "images": {title: _image(ax) for title, ax in plots.items()},
         "ranking": ranking and as_html([tables.ranking_table(ranking, metric, _LEVEL)]),
         "learners": as_html(
             [Table("Learners as they ran", learners, ["learner", "code", "options"])]

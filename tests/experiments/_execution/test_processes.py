@@ -100,23 +100,23 @@ def test_the_runs_of_a_worker_that_dies_are_done_again(tmp_path, monkeypatch):
 
 
 def test_a_run_that_kills_every_worker_is_blamed_alone():
-    class Worker:
-        def run(self, parcel, seeds, report):
-            if 2 in seeds:
-                raise runner.WorkerLost
-            return [runner.RunResult(seed, [], []) for seed in seeds]
-
-    boss = runner._Runner([None], [[1, 2, 3]], print, 2)
-    boss.parcels = [None]
-    outcomes = boss._attempt(Worker(), queue.Batch(0, [1, 2, 3]), [1, 2, 3])
-    assert [(it.seed, it.status) for it in outcomes] == [(1, "done"), (2, "failed"), (3, "done")]
+    work = queue.RunQueue([[1, 2, 3]])
+    supervisor = runner._Supervisor([None], work, print, 2)
+    supervisor.retries = [queue.Batch(0, [1, 2, 3])]
+    while supervisor.retries:
+        batch = supervisor.retries.pop()
+        supervisor.jobs["job"] = None, batch
+        results = [runner.RunResult(seed, [], []) for seed in batch.seeds]
+        supervisor._finish("job", None if 2 in batch.seeds else results)
+    statuses = sorted((it.seed, it.status) for _, it in work.collect())
+    assert (statuses, work.n_unfinished) == ([(1, "done"), (2, "failed"), (3, "done")], 0)
 
 
 def test_time_left_is_known_during_a_first_long_run(monkeypatch):
     work = queue.RunQueue([[0, 1, 2], [0]])
     batch = work.take()
     monkeypatch.setattr(time, "monotonic", lambda: batch.began + 10)
-    work.advance(batch, 0.25)
+    batch.advance(0.25)
     assert work.estimate() == pytest.approx((10, 150))
 
 

@@ -6,7 +6,6 @@ from study_helpers import RIVER
 
 import cesaro
 from cesaro.experiments._storage.fingerprint import attributes_of, code_of
-from cesaro.experiments.learner_specs import Importer
 
 SOURCE = """
 from dataclasses import dataclass
@@ -98,8 +97,9 @@ def test_a_change_in_another_file_of_the_user_counts(lines, tmp_path, monkeypatc
     codes = []
     for value in (1, 22, 1):
         (tmp_path / "neighbour.py").write_text(f"def f(): return {value}")
-        codes.append(code_of(Importer(tmp_path).resolve("mine.py:Mine")))
+        codes.append(code_of(cesaro.learners.make("mine.py:Mine", folder=tmp_path)))
         sys.modules.pop("neighbour", None)
+        cesaro.learners.specs._run_file.cache_clear()
     assert codes[0] == codes[2] != codes[1]
 
 

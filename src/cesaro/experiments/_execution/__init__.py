@@ -1,1 +1,1 @@
-"""Doing runs in this process, in worker processes or on a Dask cluster."""
+"""Computing runs in this process, in worker processes or on a Dask cluster."""

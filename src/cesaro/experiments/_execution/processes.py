@@ -1,114 +1,90 @@
-"""Worker processes on this machine. Each has an executor to itself, so none takes another down."""
+"""Worker processes on this machine, through loky, which never imports the user's main script.
+
+Each worker has an executor of its own. When a worker dies, loky fails all jobs of its executor,
+so a shared executor would lose the other workers' runs and hide which run was at fault.
+"""
 
 import os
 import signal
+import sys
 import threading
-from concurrent.futures import wait
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from multiprocessing import resource_tracker
 from typing import Any
 
 from joblib.externals import loky
 
-from cesaro.experiments._execution.serialization import SerializedTask, Worker, run_serialized
-from cesaro.experiments._execution.task import Abandoned, Report, RunResult, WorkerLost, one_thread
+from cesaro.experiments._execution.serialization import SerializedTask, run_serialized
+from cesaro.experiments._execution.task import RunResult, one_thread
+
+cpu_count = loky.cpu_count
 
 _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-_for_life = ExitStack()
-_parent: Any = None
+_thread_limit = ExitStack()
+_pipe_to_parent: Any = None
 
 
-def _settle(parent: Any) -> None:
-    """In a new worker: leave Ctrl-C to the parent, and die with it, however it dies."""
-    global _parent
-    _parent = parent
+def _initialize_worker(pipe: Any) -> None:
+    """Leave Ctrl-C to the parent, and exit when the parent's end of the pipe closes."""
+    global _pipe_to_parent
+    _pipe_to_parent = pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def watch() -> None:
+    def exit_with_parent() -> None:
         with suppress(EOFError, OSError):
-            parent.recv()
+            pipe.recv()
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
-    _for_life.enter_context(one_thread())
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    _thread_limit.enter_context(one_thread())
 
 
-def _work(parcel: SerializedTask, seeds: list[int]) -> list[RunResult]:
-    return run_serialized(parcel, seeds, _parent.send)
+def _work(task: SerializedTask, seeds: list[int], job: str) -> list[RunResult]:
+    return run_serialized(task, seeds, lambda fraction: _pipe_to_parent.send((job, fraction)))
 
 
-class Process:
-    """A `Worker` that is a child process. It never imports the user's main script."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._closed = self._alive = False
-        self._executor: Any = None
-
-    def start(self) -> None:
-        try:
-            self._spawn().result()
-        except (loky.BrokenProcessPool, OSError) as error:
-            raise WorkerLost from error
-        self._alive = True
-
-    def _spawn(self) -> Any:
-        with self._lock:
-            self._kill()
-            if self._closed:
-                raise Abandoned
-            context = loky.backend.get_context("loky")
-            self._line, far_end = context.Pipe()
-            self._executor = loky.ProcessPoolExecutor(
-                1, context=context, initializer=_settle, initargs=(far_end,), env=_ENVIRONMENT
-            )
-            if hasattr(signal, "pthread_sigmask"):
-                # The child inherits the mask, which spares it a Ctrl-C while it starts.
-                resource_tracker.ensure_running()  # Starting this would clear the mask.
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            return self._executor.submit(int)
-
-    def run(self, parcel: SerializedTask, seeds: list[int], report: Report) -> list[RunResult]:
-        if not self._alive:
-            self.start()
-        try:
-            future = self._executor.submit(_work, parcel, seeds)
-            while True:
-                finished = wait([future], timeout=0.25).done
-                while self._line.poll():
-                    report(self._line.recv())
-                if finished:
-                    outcomes: list[RunResult] = future.result()
-                    return outcomes
-        except (loky.BrokenProcessPool, EOFError, ConnectionError):
-            self._alive = False
-            raise WorkerLost from None
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._kill()
-
-    def _kill(self) -> None:
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
-
-
-class Pool:
-    """A `Crew` of child processes."""
+class Processes:
+    """A `Pool` of child processes, which report their progress through one pipe."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
-        self._processes: list[Process] = []
+        self._pipe, self._workers_pipe = loky.backend.get_context("loky").Pipe()
+        self._executors: list[Any] = []
+        self._replacements: dict[Executor, Executor] = {}
+        if size and hasattr(signal, "pthread_sigmask"):
+            # A child inherits this thread's mask, which spares it a Ctrl-C while it starts.
+            resource_tracker.ensure_running()  # Starting this later would clear the mask.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        self._starting = {it.submit(int): it for it in (self._new_executor() for _ in range(size))}
 
-    def hire(self) -> list[Worker]:
-        new = [Process() for _ in range(self._size - len(self._processes))]
-        self._processes += new
-        return [*new]
+    def _new_executor(self) -> Any:
+        settings = {"initializer": _initialize_worker, "initargs": (self._workers_pipe,)}
+        context = loky.backend.get_context("loky")
+        executor = loky.ProcessPoolExecutor(1, context=context, env=_ENVIRONMENT, **settings)
+        self._executors.append(executor)
+        return executor
+
+    def ready(self) -> list[Executor]:
+        started = {it: self._starting.pop(it) for it in list(self._starting) if it.done()}
+        if any(future.exception() for future in started):
+            print("cesaro: a worker did not start; going on without it", file=sys.stderr)
+        return [executor for future, executor in started.items() if not future.exception()]
+
+    def submit(self, to: Executor, task: SerializedTask, seeds: list[int], job: str) -> Future[Any]:
+        try:
+            return self._replacements.get(to, to).submit(_work, task, seeds, job)
+        except BrokenExecutor:
+            self._replacements[to] = self._new_executor()
+            return self._replacements[to].submit(_work, task, seeds, job)
+
+    def result(self, future: Future[Any]) -> list[RunResult] | None:
+        return None if isinstance(future.exception(), BrokenExecutor) else future.result()
+
+    def progress(self) -> Iterator[tuple[str, float]]:
+        while self._pipe.poll():
+            yield self._pipe.recv()
 
     def close(self) -> None:
-        closing = [threading.Thread(target=process.close) for process in self._processes]
-        for thread in closing:
-            thread.start()
-        for thread in closing:
-            thread.join()
+        with ThreadPoolExecutor(32) as threads:
+            threads.map(lambda executor: executor.shutdown(kill_workers=True), self._executors)

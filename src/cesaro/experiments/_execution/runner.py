@@ -1,41 +1,64 @@
-"""Doing many runs: in this process, joined by others once the study proves long, or on a cluster.
+"""Computing the runs of a study, on the executors of loky or Dask where that pays.
 
-The main thread does runs itself, so it never waits for a pool to start. One thread supervises,
-and one more for each worker keeps that worker busy.
+Without a cluster, the main thread computes runs itself from the start, so a short study starts no
+process. A supervisor thread stores the results and shows the progress. Once the study proves long,
+the supervisor also starts worker processes, and submits a batch to each executor that is idle.
 """
 
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol
 
 from cesaro._util.progress import progress_bar
 from cesaro._util.text import counted
 from cesaro.errors import ModelError
 from cesaro.experiments._execution.queue import Batch, RunQueue
+from cesaro.experiments._execution.serialization import SerializedTask, serialize
 from cesaro.experiments._execution.task import (
-    Abandoned,
+    Cancelled,
     RunResult,
     Task,
-    WorkerLost,
     failure,
-    perform,
+    run_seed,
     warm_up,
 )
 
-if TYPE_CHECKING:
-    from cesaro.experiments._execution.serialization import Backend, SerializedTask, Worker
-
 Receive = Callable[[list[tuple[int, RunResult]]], None]
-"""Handed the newly finished runs, each with the number of its task, ten times a second."""
+"""A callback for newly finished runs, each with the index of its task."""
 
-_TICK_SECONDS = 0.1
-_TRIAL_SECONDS = 0.25
 POOL_SECONDS = 1.5
 """With less work than this left, a new process would be ready too late to help."""
+
+_TICK_SECONDS = 0.1
+_FIRST_ESTIMATE_SECONDS = 0.25
+_MAX_CRASHES = 2
+_CRASHED = "its worker died: it crashed, or ran out of memory"
+
+
+class Pool(Protocol):
+    """Other processes: workers on this machine, or a Dask cluster."""
+
+    def ready(self) -> list[Executor]:
+        """The executors that have become ready, each listed once per batch that it can take."""
+
+    def submit(self, to: Executor, task: SerializedTask, seeds: list[int], job: str) -> Future[Any]:
+        """Start some runs on one of those executors. `job` names them in `progress`."""
+
+    def result(self, future: Future[Any]) -> list[RunResult] | None:
+        """The results of a finished job, or None if its worker died."""
+
+    def progress(self) -> Iterable[tuple[str, float]]:
+        """The jobs that reported since the last call, each with its completed fraction."""
+
+    def close(self) -> None:
+        """Stop all jobs at once."""
 
 
 def execute(
@@ -45,103 +68,118 @@ def execute(
     workers: int | None = None,
     scheduler: Any = None,
 ) -> None:
-    """Do each task's runs. Whatever stops this, `receive` has been handed all that finished."""
-    if tasks:
-        _Runner(tasks, seeds, receive, workers).run(scheduler)
+    """Compute each task with its seeds. Even after an error, `receive` gets every finished run."""
+    if not tasks:
+        return
+    supervisor = _Supervisor(tasks, RunQueue(seeds), receive, workers)
+    if scheduler is None:
+        for index in {task.kernels: index for index, task in enumerate(tasks)}.values():
+            warm_up(tasks[index], seeds[index][0])
+    else:
+        from cesaro.experiments._execution.dask import Cluster
+
+        supervisor.serialized, supervisor.pool = serialize(tasks), Cluster(scheduler)
+    queue, stopped = supervisor.queue, supervisor.stopped
+
+    def report(batch: Batch, fraction: float) -> None:
+        if stopped.is_set():
+            raise Cancelled
+        batch.advance(fraction)
+
+    supervisor.start()
+    try:
+        with suppress(Cancelled):
+            while scheduler is None and not stopped.is_set() and (batch := queue.take()):
+                result = run_seed(tasks[batch.task], batch.seeds[0], partial(report, batch))
+                queue.finish(batch, [result])
+        while queue.n_unfinished and not stopped.wait(_TICK_SECONDS):
+            pass
+    finally:
+        supervisor.stop()
+        receive(queue.collect())
+    if supervisor.error:
+        raise supervisor.error
 
 
-class _Runner:
+class _Supervisor(threading.Thread):
+    """The thread that stores results, shows progress and keeps the pool's executors busy."""
+
     def __init__(
-        self,
-        tasks: Sequence[Task],
-        seeds: Sequence[Sequence[int]],
-        receive: Receive,
-        workers: int | None,
+        self, tasks: Sequence[Task], queue: RunQueue, receive: Receive, workers: int | None
     ) -> None:
-        self.tasks, self.seeds, self.receive, self.workers = tasks, seeds, receive, workers
-        self.backlog = RunQueue(seeds)
-        self.title = counted(self.backlog.n_waiting, "run")
-        self.crew: Backend | None = None
-        self.parcels: list[SerializedTask] = []
-        self.n_hired = 0
+        super().__init__(daemon=True)
+        self.tasks, self.queue, self.receive, self.workers = tasks, queue, receive, workers
+        self.stopped = threading.Event()
+        self.error: BaseException | None = None
+        self.pool: Pool | None = None
+        self.serialized: list[SerializedTask] = []
+        self.idle: list[Executor] = []
+        self.jobs: dict[str, tuple[Executor, Batch]] = {}
+        self.retries: list[Batch] = []
+        self.done: SimpleQueue[tuple[str, Future[Any]] | None] = SimpleQueue()
 
-    def run(self, scheduler: Any) -> None:
-        backlog, supervisor = self.backlog, threading.Thread(target=self._supervise, daemon=True)
-        if scheduler is None:
-            families = {task.family: place for place, task in enumerate(self.tasks)}
-            for place in families.values():
-                warm_up(self.tasks[place], self.seeds[place][0])
-        else:
-            from cesaro.experiments._execution import dask, serialization
-
-            self.parcels, self.crew = serialization.pack(self.tasks), dask.Cluster(scheduler)
-        supervisor.start()
+    def run(self) -> None:
+        began = due = time.monotonic()
         try:
-            with suppress(Abandoned):
-                while scheduler is None and (batch := backlog.take()):
-                    report = partial(backlog.advance, batch)
-                    backlog.finish(batch, [perform(self.tasks[batch.task], batch.seeds[0], report)])
-            while not backlog.over.wait(_TICK_SECONDS):
-                pass
+            with progress_bar(counted(self.queue.n_waiting, "run"), 1.0) as show:
+                while self.queue.n_unfinished and not self.stopped.is_set():
+                    if (now := time.monotonic()) >= due:
+                        self.receive(self.queue.collect())
+                        done, left = self.queue.estimate()
+                        show(done / (done + left) if done else 0.0)
+                        long = left > POOL_SECONDS and now > began + _FIRST_ESTIMATE_SECONDS
+                        if long and not self.pool and self.workers != 1:
+                            self._open_pool()
+                        due = now + _TICK_SECONDS
+                    if self.pool:
+                        self._submit(self.pool)
+                    with suppress(Empty):
+                        if (finished := self.done.get(timeout=_TICK_SECONDS)) and self.pool:
+                            self._finish(finished[0], self.pool.result(finished[1]))
+        except BaseException as error:
+            self.error = error
         finally:
-            backlog.over.set()
-            supervisor.join()
-            if self.crew:
-                self.crew.close()
-            self.receive(backlog.collect())
-        if backlog.error:
-            raise backlog.error
+            self.stopped.set()
 
-    def _supervise(self) -> None:
-        began = hiring_due = time.monotonic()
-        try:
-            with progress_bar(self.title, 1.0) as show:
-                while not self.backlog.over.wait(_TICK_SECONDS):
-                    self.receive(self.backlog.collect())
-                    done, left = self.backlog.estimate()
-                    show(done / (done + left) if done else 0.0)
-                    long = left > POOL_SECONDS and time.monotonic() > began + _TRIAL_SECONDS
-                    if long and not self.crew and self.workers != 1:
-                        self._open_pool()
-                    if self.crew and self.backlog.n_waiting and time.monotonic() > hiring_due:
-                        hiring_due = time.monotonic() + 1
-                        for worker in self.crew.hire():
-                            self.n_hired += 1
-                            threading.Thread(target=self._feed, args=[worker], daemon=True).start()
-        except Exception as error:
-            self.backlog.stop(error)
+    def stop(self) -> None:
+        """End this thread and all jobs."""
+        self.stopped.set()
+        self.done.put(None)
+        self.join()
+        if self.pool:
+            self.pool.close()
 
     def _open_pool(self) -> None:
-        from joblib import cpu_count
+        from cesaro.experiments._execution.processes import Processes, cpu_count
 
-        from cesaro.experiments._execution import processes, serialization
-
-        size = min((self.workers or cpu_count()) - 1, self.backlog.n_waiting)
+        size = min((self.workers or cpu_count()) - 1, self.queue.n_waiting)
         try:
-            self.parcels = serialization.pack(self.tasks) if size else []
+            self.serialized = serialize(self.tasks) if size else []
         except ModelError as error:
             print(f"cesaro: using one core, as {error}", file=sys.stderr)
             size = 0
-        self.crew = processes.Pool(size)
+        self.pool = Processes(size)
 
-    def _feed(self, worker: "Worker") -> None:
-        try:
-            worker.start()
-            while batch := self.backlog.take(self.n_hired + 1):
-                self.backlog.finish(batch, self._attempt(worker, batch, batch.seeds))
-        except WorkerLost:
-            if not self.backlog.over.is_set():
-                print("cesaro: a worker did not start; going on without it", file=sys.stderr)
-        except BaseException as error:
-            self.backlog.stop(error)
+    def _submit(self, pool: Pool) -> None:
+        for job, fraction in pool.progress():
+            if job in self.jobs:
+                self.jobs[job][1].advance(fraction)
+        self.idle += pool.ready()
+        n_workers = len(self.idle) + len(self.jobs) + 1
+        while self.idle and (
+            batch := self.retries.pop() if self.retries else self.queue.take(n_workers)
+        ):
+            job, executor = f"cesaro-{uuid.uuid4().hex}", self.idle.pop()
+            self.jobs[job], batch.began = (executor, batch), time.monotonic()
+            future = pool.submit(executor, self.serialized[batch.task], batch.seeds, job)
+            future.add_done_callback(partial(lambda *finished: self.done.put(finished), job))
 
-    def _attempt(
-        self, worker: "Worker", batch: Batch, seeds: list[int], lives: int = 2
-    ) -> list[RunResult]:
-        """When a worker dies, try its runs again one by one, and blame one that kills it twice."""
-        try:
-            return worker.run(self.parcels[batch.task], seeds, partial(self.backlog.advance, batch))
-        except WorkerLost:
-            if lives == 0:
-                return [failure(seeds[0], "its worker died: it crashed, or ran out of memory")]
-        return [run for seed in seeds for run in self._attempt(worker, batch, [seed], lives - 1)]
+    def _finish(self, job: str, results: list[RunResult] | None) -> None:
+        """Record a job's results. If its worker died, retry each seed alone, twice at most."""
+        executor, batch = self.jobs.pop(job)
+        self.idle.append(executor)
+        if results is None and batch.crashes == _MAX_CRASHES:
+            results = [failure(batch.seeds[0], _CRASHED)]
+        elif results is None:
+            self.retries += [Batch(batch.task, [seed], batch.crashes + 1) for seed in batch.seeds]
+        self.queue.finish(batch, results or [])

@@ -1,12 +1,10 @@
-"""What the runner and the store know of a run: a job that returns two curves and a status."""
+"""A task (the runs of one learner on one model), the result of one run, and how it is timed."""
 
 import threading
 import time
-import traceback
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,22 +12,23 @@ from numba.core import event
 from threadpoolctl import threadpool_limits
 
 from cesaro._util.arrays import Floats
+from cesaro._util.exceptions import explain
 
 DONE, DIVERGED, FAILED = "done", "diverged", "failed"
 
 Report = Callable[[float], None]
-"""Told, many times a second, what share of the work is done."""
+"""A callback that is given the completed fraction of some work, many times a second."""
 
 
 class RunResult(NamedTuple):
-    """One seed's run.
+    """The result of one run.
 
     Attributes:
         regret, pseudo_regret: One value per checkpoint: infinite once the run has diverged, and
-            never NaN. A run that failed has none.
+            never NaN. Both are empty if the run failed.
         status: `DONE`, `DIVERGED` or `FAILED`.
-        message: Why it failed or diverged.
-        cpu_seconds: Filled in by the runner.
+        message: Why the run failed or diverged.
+        cpu_seconds: The processor time of the run, less that spent on compiling.
     """
 
     seed: int
@@ -41,36 +40,24 @@ class RunResult(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Runs that differ only by seed: ``function(*arguments, seed, report)`` gives an `RunResult`.
+    """Runs that differ only by seed. ``function(*arguments, seed, report)`` computes one.
 
     Attributes:
-        family: Tasks of one family need the same compiled code.
+        kernels: A key that is equal for tasks that need the same compiled kernels.
     """
 
     function: Callable[..., RunResult]
     arguments: tuple[Any, ...]
-    family: Hashable
+    kernels: Hashable
 
 
-class Abandoned(BaseException):
-    """Raised by a `Report` to end a run that is no longer wanted."""
-
-
-class WorkerLost(Exception):
-    """The process that was to do some runs has died."""
+class Cancelled(BaseException):
+    """Raised by a `Report` callback to stop the run that called it."""
 
 
 def failure(seed: int, message: str) -> RunResult:
-    """The outcome of a run that gave no curves."""
+    """The result of a run that produced no curves."""
     return RunResult(seed, np.zeros(0), np.zeros(0), FAILED, message)
-
-
-def explain(error: BaseException) -> str:
-    """An exception in one line, with the place that raised it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    place = "" if isinstance(error, SyntaxError) else place  # Its message names the place.
-    return f"{type(error).__name__}: {' '.join(str(error).split()):.500}{place}"
 
 
 class _Clock(event.Listener, threading.local):  # type: ignore[misc]
@@ -96,31 +83,31 @@ _clock = _Clock()
 event.register("numba:compiler_lock", _clock)
 
 
-def perform(task: Task, seed: int, report: Report) -> RunResult:
-    """Do one run. If it raises, that is its outcome."""
+def run_seed(task: Task, seed: int, report: Report) -> RunResult:
+    """Compute and time one run. An exception becomes a result with the status `FAILED`."""
     began = _clock.read()
     try:
-        outcome = task.function(*task.arguments, seed, report)
+        result = task.function(*task.arguments, seed, report)
     except (Exception, SystemExit) as error:
-        outcome = failure(seed, explain(error))
-    if np.isnan(outcome.regret).any() or np.isnan(outcome.pseudo_regret).any():
-        outcome = failure(seed, "its regret is not a number")
-    return outcome._replace(cpu_seconds=_clock.read() - began)
+        result = failure(seed, explain(error))
+    if np.isnan(result.regret).any() or np.isnan(result.pseudo_regret).any():
+        result = failure(seed, "its regret is not a number")
+    return result._replace(cpu_seconds=_clock.read() - began)
 
 
 def warm_up(task: Task, seed: int) -> None:
-    """Play a run's first steps, so that its kernels are compiled once, and before any worker."""
+    """Play the first steps of a run, so that its kernels are compiled before runs are timed."""
 
-    def stop(share: float) -> None:
-        raise Abandoned
+    def stop(fraction: float) -> None:
+        raise Cancelled
 
-    with suppress(Abandoned):
-        perform(task, seed, stop)
+    with suppress(Cancelled):
+        run_seed(task, seed, stop)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Keep BLAS to one thread: the order of its sums depends on how many it has."""
+    """Limit BLAS to one thread, because the rounding of its sums depends on the thread count."""
     import_module("scipy.linalg")  # A library that is loaded later would escape the limit.
     with threadpool_limits(1):
         yield

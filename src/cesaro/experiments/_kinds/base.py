@@ -1,36 +1,34 @@
-"""All that an experiment needs to know about one kind of model."""
+"""The interface through which a study saves, checks and runs a model, whatever its kind."""
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from cesaro import loading
+from cesaro._util.files import AnyPath
+from cesaro._util.registry import Registry
 from cesaro.errors import ModelError
 from cesaro.experiments._execution.task import Report, RunResult
 from cesaro.experiments._storage.manifest import Schedule
-
-KINDS = {
-    "mdp": "cesaro.experiments._kinds.mdp.MDPAdapter",
-    "lq": "cesaro.experiments._kinds.lq.SystemAdapter",
-}
-"""The `ModelAdapter` of each kind of model, by the name that results folders know it under."""
+from cesaro.learners import make
 
 
 class ModelAdapter(ABC):
-    """A model, with the means to run learners on it. Workers get it by pickling.
+    """A model, with the operations that a study needs. It is pickled for worker processes.
 
     Attributes:
-        kind: Its key in `KINDS`.
-        holds: The class of its models.
-        suffix: That of the file which `save` writes.
+        kind: The name of this kind of model in results folders.
+        model_class: The class of its models.
+        learners: The registered learners for this kind of model.
+        suffix: The suffix of the file that `save` writes.
         revision: Raised whenever a change to the engine alters the numbers of some seeded run.
     """
 
     kind: ClassVar[str]
-    holds: ClassVar[type]
+    model_class: ClassVar[type]
+    learners: ClassVar[Registry[Any]]
     suffix: ClassVar[str]
     revision: ClassVar[int]
 
@@ -39,37 +37,45 @@ class ModelAdapter(ABC):
 
     @property
     def name(self) -> str:
-        """What tables and plots call the model."""
+        """The model's name in tables and plots."""
         return str(self.model.name)
 
     @property
     def fingerprint(self) -> str:
-        """A hexadecimal digest of all in the model that a run depends on."""
+        """A hexadecimal digest of everything in the model that affects a run."""
         return str(self.model.fingerprint)
 
     @property
-    def wording(self) -> tuple[object, ...]:
-        """All in the model that the fingerprint leaves out."""
+    def labels(self) -> tuple[object, ...]:
+        """The parts of the model that the fingerprint leaves out: its name and labels."""
         return (self.name,)
 
     @cached_property
     def file_name(self) -> str:
-        """The name of the model's file in a results folder. Other labels make another file."""
-        wording = hashlib.sha256(ascii(self.wording).encode()).hexdigest()
-        return f"{self.fingerprint[:20]}_{wording[:8]}{self.suffix}"
+        """The name of the model's file in a results folder. It depends on the labels too."""
+        labels = hashlib.sha256(ascii(self.labels).encode()).hexdigest()
+        return f"{self.fingerprint[:20]}_{labels[:8]}{self.suffix}"
 
     @abstractmethod
     def save(self, path: Path) -> None:
-        """Write the model, whole or not at all."""
+        """Write the model to a file, atomically."""
 
     @classmethod
     @abstractmethod
     def load(cls, path: Path) -> Self:
-        """Read what `save` wrote."""
+        """Read a file that `save` wrote."""
+
+    def make_learner(
+        self, given: Any, settings: Mapping[str, Any] | None = None, folder: AnyPath = "."
+    ) -> Any:
+        """A copy of a learner, or a new one from its name, as `learners.make` reads it."""
+        if isinstance(given, str):
+            given = make(given, settings, folder=folder, registry=self.learners)
+        return self.clone(given)
 
     @abstractmethod
-    def learner(self, given: Any) -> Any:
-        """The learner of this name, or a copy of this one. Anything else is a `ModelError`."""
+    def clone(self, learner: Any) -> Any:
+        """A copy of a learner, or a `ModelError` if it is no learner for this kind of model."""
 
     @abstractmethod
     def check(
@@ -79,27 +85,12 @@ class ModelAdapter(ABC):
 
     @abstractmethod
     def run(self, learner: Any, schedule: Schedule, seed: int, report: Report) -> RunResult:
-        """Run a copy of the learner. What `report` raises must pass through."""
+        """Run a copy of the learner. An exception from `report` must not be caught."""
 
     @abstractmethod
     def analysis(self) -> Any:
-        """What the report shows of the model: an object with ``_repr_html_``."""
+        """The analysis of the model for the report: an object with ``_repr_html_``."""
 
     def bound(self, name: str, horizon: int) -> Any:
         """The regret bound of this name: an object with ``label`` and ``curve(times)``."""
         raise ModelError(f"no regret bounds are known for models like {self.name}")
-
-
-def adapter_class(kind: str) -> type[ModelAdapter]:
-    """The `ModelAdapter` of a kind of model."""
-    if kind not in KINDS:
-        raise ModelError(f"this release of Cesaro knows no models of kind {kind!r}")
-    module, _, name = KINDS[kind].rpartition(".")
-    found: type[ModelAdapter] = getattr(import_module(module), name)
-    return found
-
-
-def adapter_of(model: Any, **options: Any) -> ModelAdapter:
-    """Wrap what `cesaro.load` makes of a model, a name or a path, and these options."""
-    loaded = loading.load(model, **options)
-    return next(it for it in map(adapter_class, KINDS) if isinstance(loaded, it.holds))(loaded)

@@ -7,6 +7,7 @@ from cesaro import lq
 from cesaro.experiments._execution.task import DIVERGED, Report, RunResult
 from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._storage.manifest import Schedule
+from cesaro.lq.learners import LEARNERS
 from cesaro.lq.simulate import clone
 
 
@@ -14,7 +15,8 @@ class SystemAdapter(ModelAdapter):
     """A `lq.System`, on which seed k is ``lq.simulate(..., seed=k)``."""
 
     kind = "lq"
-    holds = lq.System
+    model_class = lq.System
+    learners = LEARNERS
     suffix = ".json"
     revision = 1
 
@@ -25,8 +27,8 @@ class SystemAdapter(ModelAdapter):
     def load(cls, path: Path) -> Self:
         return cls(lq.read(path))
 
-    def learner(self, given: Any) -> Any:
-        return clone(given)
+    def clone(self, learner: Any) -> Any:
+        return clone(learner)
 
     def check(
         self, learner: Any, schedule: Schedule, seed: int

@@ -8,6 +8,7 @@ from cesaro.experiments._execution.task import Report, RunResult
 from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._storage.manifest import Schedule
 from cesaro.learners import Learner
+from cesaro.learners.registry import LEARNERS
 from cesaro.model import MDP
 from cesaro.simulation import Simulation
 from cesaro.simulation._engine.drivers import clone
@@ -17,12 +18,13 @@ class MDPAdapter(ModelAdapter):
     """An `MDP`, on which seed k is ``simulate(..., seed=k)``."""
 
     kind = "mdp"
-    holds = MDP
+    model_class = MDP
+    learners = LEARNERS
     suffix = ".npz"
     revision = 1
 
     @property
-    def wording(self) -> tuple[object, ...]:
+    def labels(self) -> tuple[object, ...]:
         return self.name, self.model.state_labels, self.model.pair_labels, self.model.grid_map
 
     def save(self, path: Path) -> None:
@@ -32,8 +34,8 @@ class MDPAdapter(ModelAdapter):
     def load(cls, path: Path) -> Self:
         return cls(formats.read(path))
 
-    def learner(self, given: Any) -> Any:
-        return clone(given)
+    def clone(self, learner: Any) -> Any:
+        return clone(learner)
 
     def check(
         self, learner: Any, schedule: Schedule, seed: int

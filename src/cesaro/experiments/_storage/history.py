@@ -1,4 +1,8 @@
-"""Choosing, among all that a folder holds, the curves to show together."""
+"""Choosing the curves of a results folder to show together.
+
+A folder may hold several studies, in which one label stood for different models or learners. The
+newest meaning keeps the label; older ones are hidden, or labelled ``(earlier 1)`` and so on.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +21,7 @@ class Selection(NamedTuple):
 
 
 def select(folder: Path, history: bool) -> Selection:
-    """Under each label, what it last stood for; with `history`, also what it stood for before."""
+    """Read the newest curve of each pair of labels and, with `history`, the earlier ones."""
     manifest = results_store.read_manifest(folder)
     labelled, n_earlier = _label(manifest, history)
     runs = results_store.read_runs(folder, manifest, {entry.recipe for entry in labelled})
@@ -25,12 +29,12 @@ def select(folder: Path, history: bool) -> Selection:
     covered: dict[str, set[int]] = {key: set() for key in runs}
     studies = []
     for study in reversed(manifest.studies):
-        seeds, counts = set(study.seed_list), False
+        seeds, contributes = set(study.seed_list), False
         for key in {entry.recipe for entry in study.entries} & runs.keys():
-            counts |= not asked[key] or bool((seeds & runs[key].keys()) - covered[key])
+            contributes |= not asked[key] or bool((seeds & runs[key].keys()) - covered[key])
             asked[key] = asked[key] or seeds
             covered[key] |= seeds
-        studies += [study] * counts
+        studies += [study] * contributes
     series = []
     for entry in labelled:
         recipe, own = manifest.recipes[entry.recipe], runs[entry.recipe]
@@ -40,7 +44,7 @@ def select(folder: Path, history: bool) -> Selection:
 
 
 def _label(manifest: Manifest, history: bool) -> tuple[list[Entry], int]:
-    """Entries, newest study first. A label that has had other meanings numbers the earlier ones."""
+    """The entries to show, newest study first, and the number of earlier ones left out."""
     models: dict[object, list[object]] = {}
     learners: dict[object, list[object]] = {}
     entries, known = [], set[str]()

@@ -1,4 +1,4 @@
-"""The JSON index of a results folder: what was asked for, and what each stored run is a run of."""
+"""The JSON index of a results folder: the studies that were run, and what defines each run."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ def _key(content: object) -> str:
 
 
 class Schedule(BaseModel, frozen=True):
-    """How long a run lasts, whether the learner is told, and when the regret is noted."""
+    """A run's horizon, whether it is hidden from the learner, and the checkpoints."""
 
     horizon: int
     hide_horizon: bool
@@ -23,20 +23,20 @@ class Schedule(BaseModel, frozen=True):
 
     @property
     def key(self) -> str:
-        """A digest of it."""
+        """A digest that identifies the schedule."""
         return _key([self.horizon, self.hide_horizon, self.times])
 
 
 class RunSpec(BaseModel, frozen=True):
-    """Everything but the seed that decides a run's numbers, and what was learnt by checking it.
+    """Everything except the seed that determines a run's numbers. Folders call it a *recipe*.
 
     Attributes:
         kind, engine: The kind of model, and the revision of its engine.
         model: The model's fingerprint.
         learner, code: The learner's name, and its revision or a digest of its code.
-        options: Its attributes as given. Those that JSON cannot hold appear as digests.
+        options: The learner's attributes as given. A value that JSON cannot hold is a digest.
         schedule: The key of a `Schedule`.
-        model_file: The model, in the folder ``models``. This and what follows are not in `key`.
+        model_file: The model's file in ``models/``. This field and the next ones are not in `key`.
         resolved: The learner's options, with the values that it chose for those left unset.
         caveats: Each reason why its guarantee does not apply to the model.
     """
@@ -54,7 +54,7 @@ class RunSpec(BaseModel, frozen=True):
 
     @property
     def key(self) -> str:
-        """A digest of it. Runs are pooled only if they share one."""
+        """A digest that identifies the runs. Runs are pooled only if their keys are equal."""
         learner = [self.learner, self.code, self.options]
         return _key([self.kind, self.engine, self.model, learner, self.schedule])
 
@@ -73,7 +73,7 @@ class Study(BaseModel, frozen=True):
     Attributes:
         command: The shell command, or the Python call, that repeats it.
         experiment: The text of its experiment file, if it had one.
-        versions: Those of Python and of the packages that its numbers depend on.
+        versions: The versions of Python and of the packages that its numbers depend on.
         seeds: A count, or a list.
     """
 
@@ -86,12 +86,12 @@ class Study(BaseModel, frozen=True):
 
     @property
     def seed_list(self) -> Sequence[int]:
-        """Its seeds, one by one."""
+        """The seeds as a sequence."""
         return range(self.seeds) if isinstance(self.seeds, int) else self.seeds
 
 
 class Manifest(BaseModel):
-    """Every study that a folder has seen, oldest first, and what they refer to."""
+    """A folder's studies, oldest first, and the run specifications and schedules they use."""
 
     format: Literal["cesaro-results"] = "cesaro-results"
     version: int = FORMAT_VERSION
@@ -100,7 +100,7 @@ class Manifest(BaseModel):
     schedules: dict[str, Schedule] = {}
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_references(self) -> Self:
         recipes = {entry.recipe for study in self.studies for entry in study.entries}
         schedules = {recipe.schedule for recipe in self.recipes.values()}
         if missing := (recipes - self.recipes.keys()) | (schedules - self.schedules.keys()):

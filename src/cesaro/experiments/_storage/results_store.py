@@ -1,4 +1,7 @@
-"""A results folder. Files appear whole or not at all, and a file of runs is never changed."""
+"""The results store: a folder with a JSON index, the models, and Parquet files of runs.
+
+Every file is written atomically, and a file of runs is never changed afterwards.
+"""
 
 import json
 import time
@@ -14,13 +17,12 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from cesaro._util.arrays import Floats, sizes_to_indptr
+from cesaro._util.arrays import Floats
 from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError, refuse_newer
 from cesaro.experiments._execution.task import FAILED, RunResult
 from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._storage.manifest import FORMAT_VERSION, Manifest
-from cesaro.formats._tabular.arrow import as_numpy, from_numpy
 
 MANIFEST = "results.json"
 _LOCK = ".cesaro-lock"
@@ -29,7 +31,7 @@ _RUN_FILES = "[0-9]*.parquet"
 _LONGEST_WAIT = 30.0
 
 Runs = dict[str, dict[int, RunResult]]
-"""Outcomes by recipe and seed."""
+"""Results by the key of their `RunSpec`, then by seed."""
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -55,16 +57,16 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_runs(folder: Path, manifest: Manifest, recipes: Collection[str]) -> Runs:
-    """The stored runs of these recipes. A run that failed gives way to a later attempt."""
+    """The stored runs of these recipes. A later attempt replaces a run that failed."""
     runs: Runs = {key: {} for key in recipes}
     lengths = {key: len(manifest.schedules[manifest.recipes[key].schedule].times) for key in runs}
     for file in sorted((folder / "runs").glob(_RUN_FILES)):
         try:
-            for key, outcome in _read_file(file, runs):
-                if outcome.status != FAILED and len(outcome.regret) != lengths[key]:
+            for key, result in _read_file(file, runs):
+                if result.status != FAILED and len(result.regret) != lengths[key]:
                     raise ValueError("a curve has the wrong length")
-                if outcome.status != FAILED or outcome.seed not in runs[key]:
-                    runs[key][outcome.seed] = outcome
+                if result.status != FAILED or result.seed not in runs[key]:
+                    runs[key][result.seed] = result
         except (pa.ArrowException, OSError, KeyError, ValueError) as error:
             raise ModelError(
                 f"cannot read {file} ({' '.join(str(error).split()):.100}); if it is damaged, "
@@ -90,27 +92,12 @@ def _read_file(file: Path, recipes: Collection[str]) -> Iterator[tuple[str, RunR
 
 def _curves(column: Any) -> list[Floats]:
     lists = column.combine_chunks()
-    values, ends = as_numpy(lists.values), lists.offsets.to_pylist()
+    values, ends = lists.values.to_numpy(), lists.offsets.to_pylist()
     return [values[ends[row] : ends[row + 1]] for row in range(len(lists))]
 
 
-# pyarrow.array would import pandas, which takes longer than a small comparison.
-def _ends(rows: Collection[Any]) -> Any:
-    return sizes_to_indptr(np.array([len(row) for row in rows])).astype(np.int32)
-
-
-def _texts(values: Collection[str]) -> Any:
-    encoded = [value.encode(errors="replace") for value in values]
-    buffers = [None, pa.py_buffer(_ends(encoded)), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
-
-
-def _lists(rows: Any) -> Any:
-    return pa.ListArray.from_arrays(from_numpy(_ends(rows)), from_numpy(np.concatenate(rows)))
-
-
 class Writer:
-    """The one process that may add to a folder. `writing` makes it."""
+    """Adds to a results folder, while `writing` holds its lock."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest = folder, manifest
@@ -121,43 +108,41 @@ class Writer:
 
     def register(self, manifest: Manifest, models: Mapping[str, ModelAdapter]) -> None:
         """Store the models, and then the index that refers to them."""
-        for name, subject in models.items():
+        for name, adapter in models.items():
             if not (self.folder / "models" / name).exists():
-                subject.save(self.folder / "models" / name)
+                adapter.save(self.folder / "models" / name)
         if manifest != self.manifest:
             with replacing(self.folder / MANIFEST) as file:
                 file.write(json.dumps(manifest.model_dump(), indent=1).encode())
             self.manifest = manifest
 
     def add(self, finished: list[tuple[str, RunResult]]) -> None:
-        """Take runs, and write those waiting if it is time: at first every half second."""
-        for key, outcome in finished:
-            self._waiting[key].append(outcome)
+        """Buffer runs, and write them every half second at first, and later less often."""
+        for key, result in finished:
+            self._waiting[key].append(result)
         now = time.monotonic()
         if now - self._flushed > min(0.5 + (now - self._opened) / 50, _LONGEST_WAIT):
             self.flush()
 
     def flush(self) -> None:
-        """Write the runs that are waiting, as one more file."""
+        """Write the buffered runs to a new file."""
         if not self._waiting:
             return
-        keys, times = [], []
-        for key, outcomes in self._waiting.items():
-            own = np.array(self.manifest.schedules[self.manifest.recipes[key].schedule].times)
-            keys += [key] * len(outcomes)
-            times += [own[: len(outcome.regret)] for outcome in outcomes]
-        runs = [outcome for outcomes in self._waiting.values() for outcome in outcomes]
-        columns = {
-            "recipe": _texts(keys),
-            "seed": from_numpy([run.seed for run in runs]),
-            "status": _texts([run.status for run in runs]),
-            "message": _texts([run.message for run in runs]),
-            "cpu_seconds": from_numpy([run.cpu_seconds for run in runs]),
-            "time": _lists(times),
-            "regret": _lists([run.regret for run in runs]),
-            "pseudo_regret": _lists([run.pseudo_regret for run in runs]),
-        }
-        table = pa.Table.from_arrays(list(columns.values()), names=list(columns))
+        rows = [(key, run) for key, runs in self._waiting.items() for run in runs]
+        schedules, recipes = self.manifest.schedules, self.manifest.recipes
+        times = {key: np.array(schedules[recipes[key].schedule].times) for key in self._waiting}
+        table = pa.table(
+            {
+                "recipe": [key for key, _ in rows],
+                "seed": [run.seed for _, run in rows],
+                "status": [run.status for _, run in rows],
+                "message": [run.message.encode(errors="replace").decode() for _, run in rows],
+                "cpu_seconds": [run.cpu_seconds for _, run in rows],
+                "time": [times[key][: len(run.regret)] for key, run in rows],
+                "regret": [run.regret for _, run in rows],
+                "pseudo_regret": [run.pseudo_regret for _, run in rows],
+            }
+        )
         repetitive = ["recipe", "status", "message", "time.list.element"]
         self._last_file += 1
         try:
@@ -184,7 +169,7 @@ def check_target(folder: Path) -> Manifest:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[Writer]:
-    """Hold a folder's lock, which the system frees however the process ends."""
+    """Lock a folder and yield its writer. The lock is freed even if the process is killed."""
     check_target(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:

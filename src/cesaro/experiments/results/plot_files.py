@@ -1,4 +1,4 @@
-"""The plots that the command line leaves for a study."""
+"""The plot files that the commands ``compare`` and ``run`` write."""
 
 import itertools
 import os
@@ -9,14 +9,14 @@ from typing import Any
 
 from cesaro._util import text
 from cesaro.experiments.results import figures
-from cesaro.experiments.results.results import Results
+from cesaro.experiments.results.results import MAX_PANELS, Results
 from cesaro.plots import style
 
 
 def write_plots(
     results: Results, metric: str, kind: str, log: bool, bounds: Sequence[Any]
 ) -> list[Path]:
-    """Save the plots in the results folder or, with none, here under names that are free."""
+    """Save the plots in the results folder or else in the current one, under new names."""
     written = []
     for name, ax in _plots(results, metric, log, bounds):
         if results.folder:
@@ -30,14 +30,14 @@ def _plots(
     results: Results, metric: str, log: bool, bounds: Sequence[Any]
 ) -> Iterator[tuple[str, Any]]:
     models = results.models
-    for model in models[: figures.MAX_PANELS]:
+    for model in models[:MAX_PANELS]:
         ax = style.blank_figure().add_subplot()
         name = "regret" if len(models) == 1 else f"regret-{text.file_name(model)}"
-        yield name, figures.curves(results.select(model), ax, metric, log, bounds=bounds)
-    for parameter in figures.swept(results):
+        yield name, results.select(model).plot(ax, metric=metric, log=log, bounds=bounds)
+    for parameter in figures.swept(results.series):
         ax = style.blank_figure().add_subplot()
         name = f"regret-by-{text.file_name(parameter)}"
-        yield name, figures.sweep(results, ax, parameter, metric, log)
+        yield name, results.plot_sweep(parameter, ax, metric=metric, log=log)
 
 
 def _save_as_new(content: bytes, name: str, kind: str) -> Path:

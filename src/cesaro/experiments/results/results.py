@@ -1,6 +1,6 @@
 """`Results`: the runs of a study, with their statistics, tables and figures."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -9,7 +9,8 @@ import numpy as np
 
 from cesaro._util.files import AnyPath
 from cesaro.errors import ModelError, unknown
-from cesaro.experiments._kinds.base import ModelAdapter, adapter_class
+from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._kinds.registry import KINDS
 from cesaro.experiments._storage.manifest import Study
 from cesaro.experiments.results import summaries, tables
 from cesaro.experiments.results.series import METRICS, Series
@@ -17,6 +18,9 @@ from cesaro.experiments.results.series import METRICS, Series
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+MAX_PANELS = 24
+"""The most models that are plotted at once."""
 
 
 def _frame(data: Any, columns: Sequence[str] | None = None) -> "pd.DataFrame":
@@ -36,7 +40,7 @@ class Results:
         studies: The calls that made them, with their commands and package versions.
         folder: Where they are stored, or None.
         places: Each learner's place in the palette. Change it to match another study's figures.
-        n_computed: How many runs were computed, not found in the folder, to make this.
+        n_computed: How many of the runs were computed by this call, and not read from the folder.
         n_earlier: How many curves of the folder are left out because their labels were reused.
     """
 
@@ -49,7 +53,7 @@ class Results:
     ) -> None:
         self.series, self.studies, self.folder = list(series), list(studies), folder
         self.n_computed = self.n_earlier = 0
-        self._subjects = dict(subjects or {})
+        self._adapters = dict(subjects or {})
         self.places = {label: place for place, label in enumerate(self.learners)}
 
     @classmethod
@@ -99,17 +103,17 @@ class Results:
                         raise unknown(kind, label, known)
                 kept = [series for series in kept if getattr(series, kind) in labels]
         part = type(self)(kept, self.studies, self.folder)
-        part._subjects, part.places = self._subjects, self.places
+        part._adapters, part.places = self._adapters, self.places
         return part
 
     def subject(self, model: str | None = None) -> ModelAdapter:
-        """A model with what experiments know of its kind. The model itself is its ``.model``."""
+        """The adapter through which studies use a model. The model itself is its ``.model``."""
         recipe = self.select(self._only_model() if model is None else model).series[0].recipe
-        if recipe.model_file not in self._subjects:
+        if recipe.model_file not in self._adapters:
             assert self.folder is not None
             file = self.folder / "models" / recipe.model_file
-            self._subjects[recipe.model_file] = adapter_class(recipe.kind).load(file)
-        return self._subjects[recipe.model_file]
+            self._adapters[recipe.model_file] = KINDS.look_up(recipe.kind).load(file)
+        return self._adapters[recipe.model_file]
 
     def model(self, label: str | None = None) -> Any:
         """The model of this label, which may be left out if there is only one."""
@@ -148,12 +152,12 @@ class Results:
         return _frame(rows, names)
 
     def notes(self) -> list[str]:
-        """What a reader must know: runs that failed, diverged or are missing, and caveats."""
+        """Notes on runs that failed, diverged or are missing, and on broken assumptions."""
         several = len(self.models) > 1
         notes = [
             f"{series.title if several else series.learner}: {note}"
             for series in self.series
-            for note in [*series.mishaps(), *series.caveats]
+            for note in [*series.failure_notes(), *series.caveats]
         ]
         if self.n_earlier:
             notes.append(
@@ -240,13 +244,20 @@ class Results:
         """
         from cesaro.experiments.results import figures
 
-        return figures.panels(self, ax, figures.curves, metric, log, band, level, bounds)
+        def draw(part: Results, ax: "Axes | None") -> "Axes":
+            return figures.curves(
+                part.series, self.places, ax, metric, log, band, level, part._bounds(bounds)
+            )
+
+        return self._panels(ax, draw)
 
     def plot_final(self, ax: "Axes | None" = None, *, metric: str = "pseudo_regret") -> Any:
         """Draw the spread of final regrets. Return the axes, or an array with one per model."""
         from cesaro.experiments.results import figures
 
-        return figures.panels(self, ax, figures.finals, metric)
+        return self._panels(
+            ax, lambda part, ax: figures.finals(part.series, self.places, ax, metric)
+        )
 
     def plot_sweep(
         self,
@@ -260,13 +271,30 @@ class Results:
         """Draw mean final regret against an option of the models or learners, or ``"horizon"``."""
         from cesaro.experiments.results import figures
 
-        return figures.sweep(self, ax, parameter, metric, log, level)
+        return figures.sweep(self.series, self.places, ax, parameter, metric, log, level)
 
     def __repr__(self) -> str:
         return self.table()
 
     def _repr_html_(self) -> str:
         return self.table("html")
+
+    def _panels(self, ax: "Axes | None", draw: Callable[[Self, "Axes | None"], "Axes"]) -> Any:
+        """Call ``draw(results of one model, axes)`` for each model."""
+        from cesaro.plots import style
+
+        models = self.models
+        if len(models) == 1:
+            return draw(self, ax)
+        if not models or ax is not None or len(models) > MAX_PANELS:
+            raise ModelError(f"these results have {len(models)} models; choose with select(models)")
+        return np.array(list(map(draw, map(self.select, models), style.panels(len(models)))))
+
+    def _bounds(self, bounds: Any) -> list[Any]:
+        """Bound objects for the only model, from objects or names."""
+        horizon = int(self.series[0].times[-1])
+        listed = bounds if isinstance(bounds, list | tuple) else [bounds]
+        return [self.subject().bound(it, horizon) if isinstance(it, str) else it for it in listed]
 
     def _only_model(self) -> str:
         if len(self.models) != 1:

@@ -13,7 +13,7 @@ from cesaro.experiments._execution.task import DIVERGED, DONE, FAILED, RunResult
 from cesaro.experiments._storage.manifest import Entry, RunSpec, Schedule
 
 METRICS = {"regret": "regret", "pseudo_regret": "pseudo-regret"}
-"""What is measured, and its name in tables and figures."""
+"""The metrics, each with its name in tables and figures."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +22,7 @@ class Series:
 
     Attributes:
         model, learner: Their labels.
-        recipe: What the runs are runs of, with the learner's resolved options.
+        recipe: What defines the runs. Its `resolved` holds the learner's options as they ran.
         times: The checkpoints.
         seeds: The seeds of the runs that have curves, in order.
         regret, pseudo_regret: One row per seed, and one column per checkpoint.
@@ -49,18 +49,18 @@ class Series:
         seeds: Sequence[int],
         runs: Mapping[int, RunResult],
     ) -> Self:
-        """Put the runs of these seeds together."""
+        """Build a series from the runs of these seeds. Seeds with no run are pending."""
         outcomes = [runs[seed] for seed in seeds if seed in runs]
-        whole = [outcome for outcome in outcomes if outcome.status != FAILED]
-        shape = len(whole), len(schedule.times)
+        finished = [outcome for outcome in outcomes if outcome.status != FAILED]
+        shape = len(finished), len(schedule.times)
         return cls(
             model=entry.model,
             learner=entry.learner,
             recipe=recipe,
             times=frozen(np.array(schedule.times, np.int64)),
-            seeds=frozen(np.array([run.seed for run in whole], np.int64)),
-            regret=frozen(np.array([run.regret for run in whole]).reshape(shape)),
-            pseudo_regret=frozen(np.array([run.pseudo_regret for run in whole]).reshape(shape)),
+            seeds=frozen(np.array([run.seed for run in finished], np.int64)),
+            regret=frozen(np.array([run.regret for run in finished]).reshape(shape)),
+            pseudo_regret=frozen(np.array([run.pseudo_regret for run in finished]).reshape(shape)),
             outcomes=outcomes,
             pending=[seed for seed in seeds if seed not in runs],
         )
@@ -70,7 +70,7 @@ class Series:
 
     @property
     def title(self) -> str:
-        """What messages call it."""
+        """Its name in messages, such as ``psrl on riverswim``."""
         return f"{self.learner} on {self.model}"
 
     @property
@@ -90,19 +90,19 @@ class Series:
         counts = {status: statuses.count(status) for status in (FAILED, DIVERGED)}
         return counts | {"pending": len(self.pending)}
 
-    def mishaps(self) -> list[str]:
+    def failure_notes(self) -> list[str]:
         """A sentence for each way in which runs failed, diverged or are missing."""
         asked = len(self.outcomes) + len(self.pending)
-        troubled = defaultdict(list)
+        by_status = defaultdict(list)
         for outcome in self.outcomes:
             if outcome.status != DONE:
-                troubled[outcome.status].append(outcome)
+                by_status[outcome.status].append(outcome)
         notes = []
-        for status, runs in troubled.items():
-            fate = " and are left out of its statistics" if status == FAILED else ""
+        for status, runs in by_status.items():
+            effect = " and are left out of its statistics" if status == FAILED else ""
             seeds = ", ".join(str(run.seed) for run in runs[:10]) + ", ..." * (len(runs) > 10)
             cause = f"; seed {runs[0].seed}: {runs[0].message}" if runs[0].message else ""
-            notes.append(f"{len(runs):,} of {asked:,} runs {status}{fate} (seeds {seeds}){cause}")
+            notes.append(f"{len(runs):,} of {asked:,} runs {status}{effect} (seeds {seeds}){cause}")
         if self.pending:
             notes.append(f"{len(self.pending):,} of {asked:,} runs are not done yet")
         return notes

@@ -1,4 +1,8 @@
-"""Estimates from independent runs, one per row. A diverged run counts, as infinite."""
+"""Estimates and confidence intervals from independent runs, which are the rows of an array.
+
+The methods are Student's t interval, a paired bootstrap over seeds, and weighted least squares in
+log-time. A run that diverged is included, with an infinite value.
+"""
 
 from collections.abc import Iterator, Sequence
 

@@ -12,8 +12,8 @@ from cesaro.experiments.results.series import METRICS, Series
 
 Row = dict[str, Any]
 
-_VAGUEST = 0.5
-"""The summary has no room for a growth exponent's interval, so it leaves out a wider one."""
+_MAX_GROWTH_WIDTH = 0.5
+"""The summary shows a growth exponent only if its confidence interval is no wider than this."""
 
 
 def summary_row(
@@ -37,9 +37,11 @@ def summary_row(
         "low": low,
         "high": high,
         # Printed, a wide frame keeps its first and last columns, so long text goes in the middle.
-        "notes": "; ".join([*series.mishaps(), *series.caveats]),
+        "notes": "; ".join([*series.failure_notes(), *series.caveats]),
         **dict(zip(names, statistics.quantiles(final, [0.5, *levels]).tolist(), strict=True)),
-        "growth": np.nan if growth["high"] - growth["low"] > _VAGUEST else growth["exponent"],
+        "growth": np.nan
+        if growth["high"] - growth["low"] > _MAX_GROWTH_WIDTH
+        else growth["exponent"],
         "cpu_seconds": float(np.mean(seconds)) if seconds else np.nan,
         **{
             name: float(series.curves(name)[:, -1].mean()) if len(final) else np.nan
@@ -79,15 +81,15 @@ def difference_row(first: Series, second: Series, metric: str, level: float) -> 
     }
 
 
-def ranking_rows(rivals: Sequence[Series], metric: str, level: float) -> list[Row]:
+def ranking_rows(candidates: Sequence[Series], metric: str, level: float) -> list[Row]:
     """The learners on one model that have two runs or more, best first. Ties share a rank."""
     level = options.check("level", level, options.Level)
-    rivals = [series for series in rivals if len(series.seeds) > 1]
-    if not rivals:
+    candidates = [series for series in candidates if len(series.seeds) > 1]
+    if not candidates:
         return []
-    finals = [np.ascontiguousarray(series.curves(metric)[:, -1]) for series in rivals]
+    finals = [np.ascontiguousarray(series.curves(metric)[:, -1]) for series in candidates]
     means = np.array([final.mean() for final in finals])
-    drawn = statistics.resampled_means(finals, [series.seeds for series in rivals])
+    drawn = statistics.resampled_means(finals, [series.seeds for series in candidates])
     ranks = np.array([1 + (drawn < own).sum(axis=0) for own in drawn])
     shares = ((ranks == 1) / (ranks == 1).sum(axis=0)).mean(axis=1)
     best, rows = int(means.argmin()), []
@@ -99,8 +101,8 @@ def ranking_rows(rivals: Sequence[Series], metric: str, level: float) -> list[Ro
         low_rank, high_rank = statistics.central(ranks[place], level)
         rows.append(
             {
-                "model": rivals[place].model,
-                "learner": rivals[place].learner,
+                "model": candidates[place].model,
+                "learner": candidates[place].learner,
                 "rank": int(1 + (means < means[place]).sum()),
                 "rank_low": int(low_rank),
                 "rank_high": int(high_rank),
