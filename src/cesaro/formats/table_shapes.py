@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from cesaro._util.labels import clean, match
 from cesaro.errors import ModelError
-from cesaro.formats._tabular.arrow import as_text
+from cesaro.formats._tabular.frames import as_text
 from cesaro.formats._tabular.sheet import Sheet, heading_key
 from cesaro.formats.loss import warn_of_loss
 

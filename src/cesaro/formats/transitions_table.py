@@ -13,7 +13,7 @@ import numpy as np
 from cesaro._util.arrays import Floats, Ints, index_in_row
 from cesaro._util.labels import canonical, clean, loose, match
 from cesaro.errors import ModelError
-from cesaro.formats._tabular.arrow import as_arrow
+from cesaro.formats._tabular.frames import as_arrow
 from cesaro.formats._tabular.headings import Columns, parse_columns
 from cesaro.formats._tabular.numbering import (
     Numbered,

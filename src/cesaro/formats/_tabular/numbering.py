@@ -21,7 +21,7 @@ class Numbered(NamedTuple):
 
     @property
     def plain(self) -> bool:
-        """Whether the labels are just their own numbers."""
+        """Whether the labels are 0, 1, 2, ... in that order, so that the model needs none."""
         return all(label == str(number) for number, label in enumerate(self.labels))
 
 

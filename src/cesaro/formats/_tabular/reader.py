@@ -13,12 +13,11 @@ import pyarrow.compute as pc
 
 from cesaro._util import numerals
 from cesaro._util.arrays import Bools, Floats, Ints
-from cesaro._util.labels import MISSING, canonical, is_rounded, loose, match
-from cesaro._util.labels import clean as clean
+from cesaro._util.labels import MISSING, canonical, clean, is_rounded, loose, match
 from cesaro.errors import ModelError
 from cesaro.formats._tabular import headings
-from cesaro.formats._tabular.arrow import as_text, read_frame
 from cesaro.formats._tabular.csv_parser import read_csv
+from cesaro.formats._tabular.frames import as_text, read_frame
 from cesaro.formats._tabular.sheet import Sheet
 from cesaro.formats._tabular.workbook import UNCOMPUTED, is_workbook, read_workbook
 from cesaro.formats.loss import warn_of_loss

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from cesaro._util.files import AnyPath, replacing
 from cesaro._util.labels import MISSING
-from cesaro.formats._tabular.arrow import as_arrow, columns_of, is_number
+from cesaro.formats._tabular.frames import as_arrow, columns_of, is_number
 from cesaro.formats._tabular.reader import FORMULA, Table
 from cesaro.formats._tabular.workbook import edit_workbook, is_workbook, write_workbook
 

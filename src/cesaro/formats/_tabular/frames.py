@@ -1,11 +1,10 @@
-"""Tables in memory, as Arrow columns."""
+"""Tables in memory (data frames, dicts of columns, lists of dicts), and their columns in Arrow."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike
 
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.sheet import Sheet
@@ -84,15 +83,3 @@ def as_text(values: Any) -> Any:
         if np.all((np.abs(numbers) < 2.0**53) & (numbers == np.trunc(numbers))):
             array = array.cast(pa.int64(), safe=False)
     return array.cast(pa.string()).fill_null("")
-
-
-def as_numpy(array: Any) -> Any:
-    """An Arrow array of numbers. Its own to_numpy would import pandas, which is slow."""
-    return np.from_dlpack(array) if len(array) else np.zeros(0, np.int64)
-
-
-def from_numpy(values: ArrayLike) -> Any:
-    """The inverse of `as_numpy`. Handing Arrow a NumPy array would also import pandas."""
-    array = np.ascontiguousarray(values)
-    kind = pa.from_numpy_dtype(array.dtype)
-    return pa.Array.from_buffers(kind, len(array), [None, pa.py_buffer(array)])
