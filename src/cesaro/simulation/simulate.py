@@ -22,17 +22,17 @@ from cesaro._util.progress import progress_bar
 from cesaro.errors import GuaranteeWarning, ModelError
 from cesaro.learners import Learner, Plan, Statistics
 from cesaro.learners.statistics import STATE, TIME
-from cesaro.model import MDP, check_model
-from cesaro.simulation._engine.compiled_plan import plan_weights
-from cesaro.simulation._engine.drivers import AnyLearner, name_of, start_driver
+from cesaro.model import MDP, check_model, penalty_caveat
+from cesaro.simulation._engine.bulk.leaps import Leaper
+from cesaro.simulation._engine.compiled_plan import policy_weights
+from cesaro.simulation._engine.drivers import AnyLearner, EpisodicDriver, name_of, start_driver
 from cesaro.simulation._engine.loops import TRACED, RegretAccumulator
 from cesaro.simulation._engine.sampler import Sampler, problem_of
 from cesaro.simulation.feasibility import (
     DAY,
     LONGEST_STEPPED_BY_DEFAULT,
-    stepping_seconds,
+    check_duration,
     uses_bulk,
-    why_not_bulk,
 )
 from cesaro.simulation.run import Episode, Run, checkpoint_times
 
@@ -82,7 +82,7 @@ def simulate(
         mdp, learner, horizon, seed, checkpoints, record, diagnose, hide_horizon, bulk
     )
     if (days := simulation.estimated_seconds / DAY) > 1:
-        message = f"stepping through this run will take {days:,.0f} days or more"
+        message = f"stepping through this run will take {days:,.1f} days or more"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     caveats = simulation.caveats()
     for caveat in caveats:
@@ -98,7 +98,7 @@ class Simulation:
 
     Attributes:
         bulk: Whether the run is sampled in bulk.
-        estimated_seconds: Roughly the least time that the run can take, which is 0 in bulk.
+        estimated_seconds: Roughly the least time that the run can take, or 0 if it can leap.
     """
 
     def __init__(
@@ -126,13 +126,7 @@ class Simulation:
         self._driver = start_driver(learner, self._problem, self.seed, mdp)
         self.learner: Any = self._driver.learner
         self.bulk = uses_bulk(mdp, self.learner, self.horizon, bulk, record)
-        self.estimated_seconds = 0.0 if self.bulk else stepping_seconds(self.learner, self.horizon)
-        if bulk is None and (days := self.estimated_seconds / DAY) > 1:
-            raise ModelError(
-                f"{self.horizon:,} steps would take {days:,.0f} days or more, as they cannot be "
-                f"sampled in bulk: {why_not_bulk(mdp, self.learner, record)}. Choose a shorter "
-                "horizon, or pass bulk=False to step through them all the same"
-            )
+        self.estimated_seconds = check_duration(mdp, self.learner, self.horizon, bulk, record)
 
     @property
     def statistics(self) -> Statistics:
@@ -140,12 +134,14 @@ class Simulation:
         return self._driver.observed
 
     def caveats(self) -> list[str]:
-        """Each reason why the learner's guarantee does not apply to the model."""
+        """Each reason why the learner's guarantee does not apply, or the model may mislead it."""
+        of_model = [it] if (it := self.mdp.derived(penalty_caveat)) else []
         if not isinstance(self.learner, Learner):
-            return []
+            return of_model
         broken = self.learner.assumes and planning.violation(self.mdp, self.learner.assumes)
         reasons = [broken] if broken else self.learner.caveats(self.mdp)
-        return [f"the guarantee of {self.learner.name} does not apply: {it}" for it in reasons]
+        name = self.learner.name
+        return of_model + [f"the guarantee of {name} does not apply: {why}" for why in reasons]
 
     def run(self, report: Callable[[float], None] = lambda steps: None) -> Run:
         """Play to the horizon, once. `report` is told the steps played, many times a second."""
@@ -182,6 +178,11 @@ class Simulation:
     ) -> None:
         """Play to the horizon in stretches of about 50 ms, since Ctrl-C waits for compiled code."""
         driver, clock = self._driver, self._driver.statistics.clock
+        advance = driver.advance
+        if self.bulk:
+            assert isinstance(driver, EpisodicDriver)
+            best = self.mdp.derived(planning.bias_optimal)
+            advance = Leaper(driver, best, accumulator, self.seed).advance
         stretch, longest = 16, len(accumulator.pairs) or _CARRY_INTERVAL
         carries = self.horizon > LONGEST_STEPPED_BY_DEFAULT
         while (now := int(clock[TIME])) < self.horizon:
@@ -190,7 +191,7 @@ class Simulation:
             began = time.perf_counter()
             stop = min(now + stretch, now - now % _CARRY_INTERVAL + _CARRY_INTERVAL, self.horizon)
             while clock[TIME] < stop:
-                driver.advance(sampler, accumulator, stop)
+                advance(sampler, accumulator, stop)
                 driver.make_room()
                 if len(accumulator.pairs):
                     self._drain(accumulator)
@@ -242,7 +243,7 @@ class Simulation:
 
     def _in_callers_numbers(self, plan: Plan) -> Ints | Floats:
         """A plan's policy, with the action numbers of the user's model."""
-        weights = plan_weights(plan, self._problem)
+        weights = policy_weights(plan.policy, self._problem)
         played = np.flatnonzero(weights)
         if len(played) == self.mdp.n_states:
             return self.mdp.actions[played].astype(np.int64)

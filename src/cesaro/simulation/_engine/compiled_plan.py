@@ -98,9 +98,9 @@ def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: 
     compiled.clock[DEADLINE] = time + max(int(min(length, _NEVER)), 1)
 
 
-def plan_weights(plan: Plan, problem: Problem) -> Floats:
-    """For each pair (s, a), the probability that the plan's policy plays a in state s."""
-    policy = np.asarray(plan.policy)
+def policy_weights(given: ArrayLike, problem: Problem) -> Floats:
+    """For each pair (s, a), the probability that a checked plan's policy plays a in state s."""
+    policy = np.asarray(given)
     if _is_deterministic(policy, problem):
         return np.asarray(problem.pair_action == policy[problem.pair_state], np.float64)
     return _per_pair("policy", policy, problem)

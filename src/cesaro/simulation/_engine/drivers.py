@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NoReturn, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
@@ -143,9 +144,9 @@ class Driver(ABC):
     def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
         """Play in a simulation, until time `stop` at most, while the statistics have room."""
 
-    def make_room(self) -> None:
-        """Grow the statistics if they are full."""
-        if self.statistics.clock[SLOTS] == len(self.statistics.slot_count):
+    def make_room(self, n_slots: int = 1) -> None:
+        """Grow the statistics until they have this many free slots."""
+        while self.statistics.clock[SLOTS] + n_slots > len(self.statistics.slot_count):
             self._set_statistics(grown(self.statistics))
 
     def _set_statistics(self, statistics: Statistics) -> None:
@@ -188,8 +189,7 @@ class LiveDriver(Driver):
         The visits are shared among `successors` in proportion to `weights`. `reward_sum` and
         `reward_squares` are the sums, over those visits, of the scaled rewards and their squares.
         """
-        while self.statistics.clock[SLOTS] + len(successors) >= len(self.statistics.slot_count):
-            self._set_statistics(grown(self.statistics))
+        self.make_room(len(successors) + 1)
         row = np.array(successors, np.int64), np.array(weights, np.float64)
         sums = float(reward_sum), float(reward_squares)
         _add_counts(self.statistics, int(pair), int(visits), *row, *sums)
@@ -208,7 +208,15 @@ class LiveDriver(Driver):
 
 
 class EpisodicDriver(LiveDriver):
-    """Plans in Python, and follows the plan in compiled code."""
+    """Calls the learner's `plan` in Python, and follows the plan in compiled code.
+
+    Attributes:
+        policy: The current plan's policy, as the learner gave it.
+        compiled: The current plan in the form that compiled code follows.
+        over: Whether a simulation has found the current episode to have ended.
+    """
+
+    policy: ArrayLike
 
     def __init__(
         self, learner: EpisodicLearner, problem: Problem, rng: np.random.Generator, seed: int
@@ -228,6 +236,7 @@ class EpisodicDriver(LiveDriver):
         except Exception as error:
             self._reraise(error)
         load_plan(self.compiled, plan, self.problem, self.statistics)
+        self.policy, self.over = plan.policy, False
         self.n_plans += 1
         if self.on_plan:
             self.on_plan(self.statistics.time, plan)

@@ -53,6 +53,17 @@ class RegretAccumulator(NamedTuple):
     rewards: Floats
     next_states: Ints
 
+    @property
+    def next_checkpoint(self) -> int:
+        """The time of the first checkpoint that has not been reached."""
+        return int(self.times[self.cursor[CHECKPOINT]])
+
+    def note_checkpoint(self, regret: float, pseudo_regret: float) -> None:
+        """Set the regrets of the next checkpoint to the totals plus these amounts."""
+        at, totals = self.cursor[CHECKPOINT], self.totals[0] + self.totals[1]
+        self.regret[at], self.pseudo_regret[at] = totals[0] + regret, totals[1] + pseudo_regret
+        self.cursor[CHECKPOINT] += 1
+
     def carry(self) -> None:
         """Move the sums of the latest steps into the second row of `totals`."""
         self.totals[1] += self.totals[0]

@@ -21,6 +21,7 @@ class Purpose(IntEnum):
     REWARD_NOISE = 1
     PLANNING = 2
     RANDOMIZED_POLICY = 3
+    LEAPS = 4
 
 
 def generator(seed: int, purpose: Purpose) -> np.random.Generator:
@@ -50,3 +51,16 @@ def draw_word(words: Words) -> np.uint64:
 def draw_uniform(words: Words) -> float:
     """A uniform draw from [0, 1)."""
     return float(np.int64(draw_word(words) >> np.uint64(11))) * 2.0**-53
+
+
+@leaf
+def branch(words: Words, label: int) -> None:
+    """Replace a stream by a new one, which is unrelated to it and to those of other labels.
+
+    Each word of the state is hashed with the label by the mixing function of SplitMix64.
+    """
+    for at in range(3):
+        word = words[at] + np.uint64(3 * label + at + 1) * np.uint64(0x9E3779B97F4A7C15)
+        word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        words[at] = word ^ (word >> np.uint64(31))

@@ -1,0 +1,213 @@
+"""Following a plan by leaps. A *leap* draws all that remains of an episode at once.
+
+Each episode starts by stepping, since many end within a few steps, and leaps only if that pays.
+Costs are counted in the steps that would take as long, and are estimated from the size of the path
+expression, never from the clock. Three rules keep a run from being slower than stepping:
+
+1. An episode is stepped for an eighth of a leap's cost first, and to its end if its deadline is
+   nearer than a leap's cost.
+2. All leaps together may cost only the steps that they skipped, plus a twentieth of the steps
+   played, plus a small constant.
+3. A checkpoint inside a leap costs several leaps. So the size of an expression is limited, such
+   that the default checkpoints cost less than stepping to the horizon would.
+
+The decision to leap depends only on the past, so it does not bias the run.
+"""
+
+from math import inf
+
+import numpy as np
+
+from cesaro._util.arrays import Floats, Ints
+from cesaro.compiling import leaf
+from cesaro.learners.statistics import SLOTS, STATE, TIME, Statistics, add_sums, slot_for
+from cesaro.model import MDP
+from cesaro.planning import Solution, bias_optimal
+from cesaro.simulation._engine.bulk import prefix_search
+from cesaro.simulation._engine.bulk.path_expression import (
+    ANY_STEP,
+    BERNOULLI,
+    END,
+    EXACT,
+    FIRST,
+    GAUSSIAN,
+    KIND,
+    OUTCOME,
+    SECOND,
+    VISIT,
+    PathExpression,
+    outcome_rows,
+    path_expression,
+)
+from cesaro.simulation._engine.bulk.prefix_search import SQUARES, SUM, USES, PrefixSearch
+from cesaro.simulation._engine.bulk.regret import regret_terms, regrets
+from cesaro.simulation._engine.compiled_plan import DEADLINE, START, policy_weights
+from cesaro.simulation._engine.drivers import EpisodicDriver
+from cesaro.simulation._engine.loops import RegretAccumulator
+from cesaro.simulation._engine.sampler import Sampler
+from cesaro.simulation._engine.streams import Purpose, stream
+
+MAX_NODES = 2**22
+"""The size of the largest path expression, at about 250 bytes a node."""
+
+_COST_OF_LEAP, _COST_OF_NODE = 8000, 30
+_OVERHEAD, _FREE_COST = 0.05, 5e6
+_LEAPS_FOR_CHECKPOINTS = 800
+
+
+def can_leap(mdp: MDP) -> bool:
+    """Whether an optimal policy's path expression has `MAX_NODES` at most, as a guide to others."""
+    weights = 1.0 * (mdp.actions == mdp.derived(bias_optimal).policy[mdp.pair_state])
+    rows = outcome_rows(mdp, mdp.outcomes.reward)
+    return path_expression(rows, weights, int(mdp.start.argmax()), MAX_NODES) is not None
+
+
+class Leaper:
+    """Advances an episodic driver in a simulation, in place of the driver's own `advance`."""
+
+    def __init__(
+        self, driver: EpisodicDriver, best: Solution, accumulator: RegretAccumulator, seed: int
+    ) -> None:
+        self._driver, self._horizon = driver, int(accumulator.times[-1])
+        self._rows = outcome_rows(best.mdp, driver.problem.scaled(best.mdp.outcomes.reward))
+        self._terms = regret_terms(best, accumulator.gain, accumulator.loss)
+        self._deviation = (driver.problem.deviation or 0.0) / driver.problem.reward_width
+        self._stream = stream(seed, Purpose.LEAPS)
+        affordable = max(self._horizon, _FREE_COST / _OVERHEAD) / _LEAPS_FOR_CHECKPOINTS
+        self._max_nodes = min(int(affordable / _COST_OF_NODE), MAX_NODES)
+        self._capacity = 256
+        self._cost = _COST_OF_LEAP
+        """The estimated cost of the next leap, which is that of the last."""
+        self._savings = _FREE_COST
+        """The steps that leaps have skipped, less their cost, plus a constant."""
+        self._leap_time = inf
+
+    def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
+        """Step until time `stop` at most, or take one leap, which may pass `stop`."""
+        driver = self._driver
+        if driver.over:
+            driver.replan()
+            self._schedule(driver.statistics.time, 0)
+        if driver.statistics.clock[TIME] < self._leap_time:
+            driver.advance(sampler, accumulator, int(min(stop, self._leap_time)))
+        else:
+            self._leap(accumulator)
+
+    def _schedule(self, now: int, wait: int) -> None:
+        """Set the time of this episode's leap by rules 1 and 2, `wait` steps from now at least."""
+        # A user who asks for bulk sampling of a short run gets leaps, though they save nothing.
+        worthwhile = min(self._cost, self._horizon // 100)
+        affordable = int((self._cost - self._savings) / _OVERHEAD)
+        time = max(now + max(wait, worthwhile // 8, 1), affordable)
+        self._leap_time = time if time + worthwhile < self._driver.compiled.clock[DEADLINE] else inf
+
+    def _leap(self, accumulator: RegretAccumulator) -> None:
+        """Play to the end of the episode or of the run, unless the expression is too large."""
+        driver = self._driver
+        now, state = driver.statistics.time, driver.statistics.state
+        expression = self._expression(state)
+        self._cost = _COST_OF_LEAP + _COST_OF_NODE * (
+            self._max_nodes if expression is None else len(expression.nodes)
+        )
+        self._savings -= self._cost
+        if expression is None:  # Fewer states may be within reach later on.
+            self._schedule(now, now - int(driver.compiled.clock[START]))
+            return
+
+        limit = np.full(expression.n_counters, inf)
+        limit[ANY_STEP] = min(driver.compiled.clock[DEADLINE], self._horizon) - now
+        _set_limits(expression, driver.compiled.limit, driver.statistics.visits, limit)
+        search = prefix_search.start_search(expression, limit, state, self._stream)
+        accumulator.carry()
+        self._search(expression, search, accumulator)
+
+        accumulator.totals[1] += regrets(
+            expression, search.played, self._terms, state, search.state
+        )
+        while missing := _add_counts(
+            expression, search.played, self._deviation, accumulator.slot, driver.statistics
+        ):
+            driver.make_room(missing)
+        driver.statistics.clock[TIME], driver.statistics.clock[STATE] = (
+            now + search.steps,
+            search.state,
+        )
+        if accumulator.next_checkpoint == now + search.steps:
+            accumulator.note_checkpoint(0.0, 0.0)
+        self._savings += search.steps
+        driver.over = True
+
+    def _expression(self, state: int) -> PathExpression | None:
+        """The path expression of the current plan, or None if rule 3 forbids its size."""
+        weights = np.array(policy_weights(self._driver.policy, self._driver.problem))
+        while (
+            expression := path_expression(self._rows, weights, state, self._capacity)
+        ) is None and self._capacity < self._max_nodes:
+            self._capacity = min(4 * self._capacity, self._max_nodes)
+        if expression is not None:
+            self._capacity = min(2 * len(expression.nodes) + 64, self._max_nodes)
+        return expression
+
+    def _search(
+        self, expression: PathExpression, search: PrefixSearch, accumulator: RegretAccumulator
+    ) -> None:
+        """Finish a search, and note the regret at each checkpoint before its end."""
+        now, state = self._driver.statistics.time, search.state
+        while status := prefix_search.advance(
+            expression, search, float(accumulator.next_checkpoint - now)
+        ):
+            if status == prefix_search.AT_CHECKPOINT:
+                end = search.steps + search.part[ANY_STEP, USES]
+                while (steps := accumulator.next_checkpoint - now) < end:
+                    inner = prefix_search.search_to_checkpoint(search, steps)
+                    while prefix_search.advance(expression, inner, inf):
+                        pass
+                    accumulator.note_checkpoint(
+                        *regrets(expression, inner.played, self._terms, state, inner.state)
+                    )
+
+
+@leaf
+def _set_limits(expression: PathExpression, most: Floats, visits: Floats, limit: Floats) -> None:
+    """Limit each pair's counter to what is left of its budget, and the time to their sum."""
+    total = 0.0
+    for node in range(expression.n_counters):
+        if expression.nodes[node, KIND] == VISIT:
+            pair = expression.nodes[node, SECOND]
+            limit[node] = max(np.floor(most[pair]) - visits[pair], 0.0)
+            total += limit[node]
+    limit[ANY_STEP] = min(limit[ANY_STEP], total)
+
+
+@leaf
+def _add_counts(
+    expression: PathExpression,
+    played: Floats,
+    deviation: float,
+    slots: Ints,
+    statistics: Statistics,
+) -> int:
+    """Add the counts to the statistics and return 0, or return the number of free slots needed.
+
+    `deviation` is that of a scaled Gaussian reward, and `slots` holds each outcome's slot, or -1.
+    """
+    nodes, n_new = expression.nodes, 0
+    for node in range(expression.n_counters):
+        if nodes[node, KIND] == OUTCOME and played[node, USES]:
+            n_new += slots[nodes[node, SECOND]] < 0
+    if statistics.clock[SLOTS] + n_new > len(statistics.slot_count):
+        return n_new
+    for node in range(expression.n_counters):
+        kind, index, uses = nodes[node, KIND], nodes[node, SECOND], played[node, USES]
+        if kind == OUTCOME and uses:
+            if slots[index] < 0:
+                pair = nodes[nodes[node, FIRST], SECOND]
+                slots[index] = slot_for(statistics, pair, nodes[node, END])
+            statistics.slot_count[slots[index]] += uses
+        elif kind == BERNOULLI:
+            add_sums(statistics, index, uses, played[node, SUM], played[node, SUM])
+        elif kind in (EXACT, GAUSSIAN):
+            mean, noise = expression.parameter[node], deviation * played[node, SUM]
+            squares = mean * (uses * mean + 2 * noise) + deviation**2 * played[node, SQUARES]
+            add_sums(statistics, index, uses, uses * mean + noise, squares)
+    return 0
