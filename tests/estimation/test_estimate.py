@@ -34,7 +34,7 @@ def draw(mdp, n, seed):
 
 
 def test_counts_and_frequencies_by_hand(tmp_path):
-    LOG.to_csv(tmp_path / "log.csv", sep=";", decimal=",")
+    LOG.to_csv(tmp_path / "log.csv", sep=";", decimal=",", index=False)
     found = estimate(tmp_path / "log.csv")
     assert found.counts.tolist() == [[3, 1], [1, 0]]
     assert found.transition_counts.toarray().tolist() == [[2, 1], [0, 1], [1, 0], [0, 0]]
@@ -85,7 +85,7 @@ def test_a_recorded_run_is_a_log():
 def test_the_interval_of_one_state_is_the_kl_interval():
     rewards = np.repeat([-1, 3], [30, 70])
     log = pd.DataFrame({"state": 0, "action": 0, "reward": rewards, "next_state": 0})
-    value = estimate(log, reward_range=(-1, 3)).value(delta=0.1)
+    value = estimate(log, reward_range=(-1, 3)).value(delta=0.1, worst_case=True)
 
     def excess(q):
         return 100 * (rel_entr(0.7, q) + rel_entr(0.3, 1 - q)) - math.log(math.e * 101 / 0.05)
@@ -95,12 +95,13 @@ def test_the_interval_of_one_state_is_the_kl_interval():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_intervals_hold_the_true_gain_and_shrink(seed):
+def test_worst_case_intervals_hold_the_true_gain_and_shrink(seed):
     mdp = envs.random(4, 2, seed, "communicating" if seed % 2 else "ergodic")
     few, many = (estimate(draw(mdp, n, seed), states=4, actions=2) for n in (50, 5000))
     mixed = np.random.default_rng(seed).dirichlet([1, 1], 4)
     for policy in cesaro.solve(few.mdp).policy, mixed:
-        gain, rough, fine = cesaro.evaluate(mdp, policy).gain, few.value(policy), many.value(policy)
+        gain = cesaro.evaluate(mdp, policy).gain
+        rough, fine = (it.value(policy, worst_case=True) for it in (few, many))
         for value in rough, fine:
             assert (
                 value.low <= min(*gain, value.estimate) <= max(*gain, value.estimate) <= value.high
@@ -112,7 +113,8 @@ def test_the_interval_covers_every_class_of_a_multichain_policy():
     mdp = MDP(np.eye(2)[:, None], [[0.2], [0.8]])
     found = estimate(draw(mdp, 2000, 0))
     assert found.value(start=1).estimate == pytest.approx(0.8, abs=0.03)
-    assert found.value().low < 0.2 < 0.8 < found.value().high
+    for value in found.value(), found.value(worst_case=True):
+        assert value.low < 0.2 < 0.8 < value.high
 
 
 def test_a_mixing_time_gives_ortners_interval():

@@ -1,6 +1,6 @@
-"""What a log of observed transitions says about its MDP, and about any policy."""
+"""Estimation from a log of transitions: the empirical MDP, policy values and safe improvement."""
 
-from cesaro.estimation.empirical import Estimate, estimate
-from cesaro.estimation.off_policy import Value
+from cesaro.estimation.empirical import Estimate, Value, estimate
+from cesaro.estimation.improvement import Improvement
 
-__all__ = ["Estimate", "Value", "estimate"]
+__all__ = ["Estimate", "Improvement", "Value", "estimate"]

@@ -1,23 +1,24 @@
-"""The empirical MDP of a log, with its counts and its blanks."""
+"""`estimate`: from a log of transitions to its empirical MDP, policy values and a better policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse import csgraph
 
-from cesaro._numerics.strong_components import reached_from
 from cesaro._util import options, text
-from cesaro._util.arrays import Bools, Ints, frozen, sizes_to_indptr
+from cesaro._util.arrays import Ints, frozen
 from cesaro.errors import ModelError
-from cesaro.estimation import off_policy
+from cesaro.estimation import improvement, off_policy
+from cesaro.estimation.delta_method import evaluate_policy, gain_interval
+from cesaro.estimation.improvement import Improvement, SelectionBias
 from cesaro.estimation.logs import Names, TransitionLog, labels_of, read_log
-from cesaro.estimation.off_policy import Value
+from cesaro.estimation.model import empirical_mdp
+from cesaro.estimation.sample import AdjustedSample, Sample
+from cesaro.formats._tabular.headings import Columns
 from cesaro.model import MDP, pair_weights
+from cesaro.model.policies import AnyPolicy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,36 +34,67 @@ def estimate(
     like: MDP | None = None,
     reward_range: Sequence[float] | None = None,
     encoding: str = "utf-8",
+    columns: Columns = None,
+    sheet: str | None = None,
 ) -> "Estimate":
     """Estimate an MDP from observed transitions, whatever policies produced them.
 
     Args:
-        log: A CSV file, a data frame or a dict with the columns state, action, reward and
-            next_state, oldest row first; or a run made with ``record=True``.
+        log: A CSV file, a workbook, a data frame or a dict with the columns state, action, reward
+            and next_state, oldest row first; or a run made with ``record=True``. A row whose
+            column terminated or done is true leads to the start of a new episode.
         states, actions: All their labels, or how many there are. By default, those in the log.
-        like: Instead, a model that lends its states, each one's actions, and its reward range.
-        reward_range: Holds every reward that could have been observed: by default [0, 1], if
-            the log's rewards fit. Intervals need it.
-        encoding: That of a file.
+        like: Instead, a model from which to take the states, each state's actions, and the reward
+            range.
+        reward_range: Bounds on every reward that could have been observed. By default [0, 1] if
+            the log's rewards fit, and else their extremes.
+        encoding: The encoding of a CSV file.
+        columns: Your own headings, as in ``{"state": "soil", "notes": None}``. None ignores one.
+        sheet: The sheet of a workbook, if several have the columns.
     """
-    return Estimate(read_log(log, like, states, actions, reward_range, encoding))
+    return Estimate(
+        read_log(
+            log,
+            states=states,
+            actions=actions,
+            like=like,
+            reward_range=reward_range,
+            encoding=encoding,
+            columns=columns,
+            sheet=sheet,
+        )
+    )
+
+
+class Value(NamedTuple):
+    """A policy's gain, estimated from a log.
+
+    Attributes:
+        estimate: NaN if the log does not show enough of the policy.
+        low, high: The ends of the interval.
+        unobserved: The pairs that the policy plays and the log never shows.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    unobserved: list[tuple[str, str]]
 
 
 class Estimate:
-    """What a log shows of its MDP. Nothing is made up for a pair that it never shows.
+    """The counts of a log, and what can be concluded from them.
 
     Attributes:
         states: The label of each state.
-        n_observations: The length of the log.
+        n_observations: The number of rows that were used.
     """
 
     def __init__(self, log: TransitionLog) -> None:
         self._log, self._frame = log, log.frame
         self.states, self._actions = labels_of(log.frame)
         self.n_observations = len(log.pair)
-        self._visits = np.bincount(log.pair, minlength=log.frame.n_pairs)
-        paid = np.bincount(log.pair, log.reward, log.frame.n_pairs)
-        self._means = paid / np.where(self._visits, self._visits, np.nan)
+        self._sample = Sample(log.frame, log.pair, log.reward, log.next_state)
+        self._visits = self._sample.visits
 
     @cached_property
     def counts(self) -> Ints:
@@ -72,8 +104,7 @@ class Estimate:
     @cached_property
     def transition_counts(self) -> Any:
         """N(s, a, s') as a SciPy CSR array, with one row for each row of `frame`."""
-        entries = np.ones(self.n_observations, np.int64), (self._log.pair, self._log.next_state)
-        return sparse.csr_array(entries, shape=(self._frame.n_pairs, self._frame.n_states))
+        return self._sample.transition_counts.copy()
 
     @property
     def unobserved(self) -> list[tuple[str, str]]:
@@ -86,103 +117,127 @@ class Estimate:
         import pandas as pd
 
         state = np.array(self.states, object)[self._frame.pair_state]
+        reward = np.where(self._visits, self._sample.mean_reward, np.nan)
         return pd.DataFrame(
-            {"state": state, "action": self._actions, "count": self._visits, "reward": self._means}
+            {"state": state, "action": self._actions, "count": self._visits, "reward": reward}
         )
 
     @cached_property
     def mdp(self) -> MDP:
-        """The observed frequencies and mean rewards. A pair that was never observed is left out.
+        """The observed frequencies and mean rewards, as a model that is fit to be solved.
 
-        It needs an observation from every state. Otherwise, see `observed_part`.
+        It leaves out pairs that were never observed, and rare pairs that would mislead a solver.
+        A pair is rare if it has fewer than 30 rows and less than a hundredth of the log.
+
+        Raises:
+            ModelError: If the log shows no way on from some state (see `observed_part`), or if
+                the best policy would rest on rare pairs (see `improve`).
         """
-        blank = np.flatnonzero(np.bincount(self._log.state, minlength=len(self.states)) == 0)
-        if len(blank):
+        lasting = self._sample.lasting_states(self._sample.enough)
+        blank = np.flatnonzero(self._sample.state_visits == 0)
+        if len(ends := blank if len(blank) else np.flatnonzero(~lasting)):
+            cause = "never shows" if len(blank) else "has too few rows to show"
             raise ModelError(
-                f"the log never shows what follows the state {self.states[blank[0]]!r}"
-                + (f" or {len(blank) - 1:,} more" if len(blank) > 1 else "")
+                f"the log {cause} what follows the state {self.states[ends[0]]!r}"
+                + (f" or {len(ends) - 1:,} more" if len(ends) > 1 else "")
                 + "; add rows for it (a final state leads to itself or to a start), or take "
-                "observed_part(), which leaves it out"
+                "observed_part(), which leaves it out. improve() and value() need neither"
             )
-        return self._model(np.ones(len(self.states), bool))
+        return empirical_mdp(self._log, lasting, self._sample.enough)
 
-    def observed_part(self) -> MDP:
-        """`mdp` without the states from which the log runs out, or the steps into them.
+    def observed_part(self, min_count: int | None = None) -> MDP:
+        """`mdp` without the states from which the log shows no way on, or the steps into them.
 
         Leaving out those steps biases the model if they are more than the ends of trajectories.
         The states keep their labels, but not their numbers.
-        """
-        n, state, next_state = len(self.states), self._log.state, self._log.next_state
-        backwards = sparse.csr_array((np.ones(len(state)), (next_state, state)), shape=(n, n))
-        component = csgraph.connected_components(backwards, connection="strong")[1]
-        cycling = np.unique(state[component[state] == component[next_state]])
-        if not len(cycling):
-            raise ModelError("the log never returns to a state, so it shows no long run")
-        return self._model(reached_from(cycling, next_state, state, n))
 
-    def _model(self, kept: Bools) -> MDP:
-        frame, log, size = self._frame, self._log, int(kept.sum())
-        used, number = kept[log.state] & kept[log.next_state], kept.cumsum() - 1
-        keys, outcome, count = np.unique(
-            log.pair[used] * size + number[log.next_state[used]], False, True, True
-        )
-        pairs, pair = np.unique(keys // size, return_inverse=True)
-        state_ptr = sizes_to_indptr(np.bincount(number[frame.pair_state[pairs]]))
-        names = [self._actions[it] for it in pairs.tolist()]
-        low, high = log.reward_range or (log.reward.min(), log.reward.max())
-        return MDP.from_outcomes(
-            state_ptr,
-            pair,
-            keys % size,
-            count / np.bincount(pair, count)[pair],
-            np.clip(np.bincount(outcome, log.reward[used]) / count, low, high),
-            actions=frame.actions[pairs],
-            start=int(number[log.state[used][0]]),
-            reward_range=(low, high),
-            state_labels=[self.states[it] for it in np.flatnonzero(kept)],
-            action_labels=[names[first:end] for first, end in pairwise(state_ptr.tolist())],
-            grid_map=frame.grid_map if kept.all() else None,
-            name="estimate",
-        )
+        Args:
+            min_count: The fewest rows with which a pair is not rare. With 1, the model holds the
+                plain frequencies of every observed pair.
+        """
+        enough = options.check("min_count", min_count, options.Count | None) or self._sample.enough
+        if not (lasting := self._sample.lasting_states(enough)).any():
+            raise ModelError(
+                "the log never returns to a state, or too seldom, so it shows no long run"
+            )
+        return empirical_mdp(self._log, lasting, enough)
+
+    def improve(
+        self, baseline: AnyPolicy | None = None, delta: float = 0.05, *, seed: int = 0
+    ) -> Improvement:
+        """A policy that is safe to deploy, with an interval for its gain less the baseline's.
+
+        Half of the rows propose a policy, and the other half test it. Unless the test shows a
+        gain, the baseline is returned.
+
+        Args:
+            baseline: The policy to beat, in any form that `value` takes. By default, the
+                frequencies with which the log plays the actions of each state.
+            delta: The probability that the interval misses.
+            seed: Fixes the split. Trying seeds until one shows a gain voids the interval.
+        """
+        delta = options.check("delta", delta, options.Level)
+        given = None if baseline is None else pair_weights(self._frame, baseline)
+        seed = options.check("seed", seed, options.Whole)
+        found = improvement.improve(self._adjusted, given, delta, seed)
+        return found if self._log.numbered else improvement.with_labels(found, self._frame)
 
     def value(
         self,
-        policy: ArrayLike | Mapping[Any, Any] | None = None,
+        policy: AnyPolicy | None = None,
         delta: float = 0.05,
         *,
         t_mix: float | None = None,
         start: int | str | None = None,
+        worst_case: bool = False,
     ) -> Value:
         """A policy's gain, with an interval that holds it with probability 1 - `delta`.
 
-        Without `t_mix`, the interval spans the policy's gains in all MDPs that the log leaves
-        plausible. It holds for all policies at once, so also for one chosen from this log.
+        The default interval is a large-sample one. It allows for rare outcomes, for seasons, and
+        for the policy's having been chosen for its high gain on this log.
 
         Args:
             policy: One action number per state, a table of probabilities, or a dict from each
-                state's label to its action's.
-            delta: The probability of a miss.
+                state's label to its action's. By default, the logged policy.
+            delta: The probability that the interval misses.
             t_mix: A bound on the policy's mixing time. With it, the interval is Ortner's, around
-                the mean of a path pieced together from the log. That needs no visit to rare
-                states, but the policy must not have been chosen by looking at this log.
+                the mean of a path pieced together from the log. The policy must then not have
+                been chosen by looking at this log.
             start: The first state, by number or label. By default, the log's.
+            worst_case: Span the policy's gains in all MDPs within KL confidence sets. That holds
+                at any sample size and for all policies at once, but is far wider.
         """
-        frame, log = self._frame, self._log
-        delta = options.check("delta", delta, options.Level)
-        weights = pair_weights(frame, policy)
-        first = int(log.state[0]) if start is None else self._state(start)
-        if log.reward_range is None:
+        log, delta = self._log, options.check("delta", delta, options.Level)
+        weights = self._sample.logged_policy if policy is None else pair_weights(log.frame, policy)
+        first = log.start if start is None else self._state(start)
+        unobserved = self._named(np.flatnonzero((weights > 0) & (self._visits == 0)))
+        if worst_case and t_mix is not None:
+            raise ModelError("worst_case and t_mix ask for different intervals; give one of them")
+        bounds = log.reward_range
+        if bounds is None and (worst_case or t_mix is not None or not np.ptp(log.reward)):
             raise ModelError(
-                "an interval needs bounds on the rewards that could have been observed: pass "
+                "this interval needs bounds on the rewards that could have been observed: pass "
                 "reward_range=(low, high) to estimate"
             )
-        if t_mix is None:
-            seen = off_policy.Seen(self.transition_counts, self._visits, np.nan_to_num(self._means))
-            gain = off_policy.empirical_gain(frame, seen, weights, first)
-            ends = off_policy.plausible_gains(frame, seen, weights, log.reward_range, delta)
-        else:
-            gain, ends = off_policy.path_gain(log, weights, first, t_mix, log.reward_range, delta)
-        return Value(gain, *ends, self._named(np.flatnonzero((weights > 0) & (self._visits == 0))))
+        if bounds and t_mix is not None:
+            path = off_policy.path_gain(log, weights, first, t_mix, bounds, delta)
+            return Value(*path, unobserved)
+        sample = self._adjusted if first == log.start else replace(self._adjusted, start=first)
+        evaluation = evaluate_policy(sample, weights)
+        gain, low, high = gain_interval(sample, evaluation, delta)
+        if bounds and worst_case:
+            low, high = off_policy.plausible_gains(self._sample, weights, bounds, delta)
+        elif policy is not None:
+            low = max(low - self._selection_bias.of(weights, evaluation), sample.reward_range[0])
+        return Value(gain, low, high, unobserved)
+
+    @cached_property
+    def _adjusted(self) -> AdjustedSample:
+        return AdjustedSample.of(self._log)
+
+    @cached_property
+    def _selection_bias(self) -> SelectionBias:
+        return SelectionBias(self._adjusted)
 
     def _state(self, given: int | str) -> int:
         if isinstance(given, str):

@@ -1,22 +1,35 @@
 """Reading a log of transitions as numbered pairs and states."""
 
-import unicodedata
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Bools, Floats, Ints
+from cesaro._util.labels import lookalikes, match
 from cesaro.envs.assembly import assemble
 from cesaro.errors import ModelError, unknown
+from cesaro.estimation.episodes import marks_breaks, restarts
+from cesaro.formats._tabular import headings
 from cesaro.formats._tabular.numbering import label_order, look_up
 from cesaro.formats._tabular.reader import Table, read_table
+from cesaro.formats._tabular.sheet import heading_key
 from cesaro.model import check_range
 from cesaro.model.mdp import MDP, Settings
 
 COLUMNS = ("state", "action", "reward", "next_state")
 MAX_PAIRS = 10**7
 """The most state-action pairs, observed or not, that a log may imply."""
+
+_FLAGS = {
+    "terminated": "(is)?(terminated|terminals?|terminations?)",
+    "done": "(is)?dones?",
+    "truncated": "(is|timelimit)?(truncated|truncations?|timeouts?)",
+}
+"""The optional columns, and the headings that are taken for them without asking."""
+_RIVAL_ROWS = 10_000
+"""The most rows that are searched for a second column of actions."""
 
 Names = int | Sequence[object] | None
 
@@ -25,8 +38,11 @@ class TransitionLog(NamedTuple):
     """Observations, oldest first.
 
     Attributes:
-        frame: A model of which only the states, actions and labels count.
+        frame: A model that gives the states, actions and labels. Its transitions are not used.
+        pair, reward, next_state: The rows. A terminal row leads to the start of a new episode.
         reward_range: The declared range, else [0, 1] if the rewards fit, else None.
+        numbered: Whether the user knows the number of every label: the labels were declared, or
+            are 0, 1, 2 and so on.
     """
 
     frame: MDP
@@ -34,49 +50,114 @@ class TransitionLog(NamedTuple):
     reward: Floats
     next_state: Ints
     reward_range: tuple[float, float] | None
+    numbered: bool
 
     @property
     def state(self) -> Ints:
         """The state of each observation."""
         return self.frame.pair_state[self.pair]
 
+    @property
+    def start(self) -> int:
+        """The state of the first observation."""
+        return int(self.frame.pair_state[self.pair[0]])
+
 
 def read_log(
     source: Any,
-    like: MDP | None,
-    states: Names,
-    actions: Names,
-    reward_range: Sequence[float] | None,
-    encoding: str,
+    *,
+    states: Names = None,
+    actions: Names = None,
+    like: MDP | None = None,
+    reward_range: Sequence[float] | None = None,
+    encoding: str = "utf-8",
+    columns: headings.Columns = None,
+    sheet: str | None = None,
 ) -> TransitionLog:
     """Number a log's labels, and check its rewards. `estimate` explains the arguments."""
     recorded = _recorded_columns(source)
-    table = read_table(recorded or source, COLUMNS, encoding=encoding)
+    table = read_table(
+        recorded or source, COLUMNS, [*_FLAGS], encoding, columns=columns, sheet=sheet
+    )
+    for column, pattern in _FLAGS.items():
+        for heading in [it for it in table.unused if re.fullmatch(pattern, heading_key(it))]:
+            table = table if column in table else table.using(column, heading)
+    truncated = table.flags("truncated")
+    terminated = table.flags("terminated") | (table.flags("done") & ~truncated)
+    # What a terminal row gives as its next state is not used, and may be blank.
+    going = table.select(~terminated) if terminated.any() else table
     if like is None:
         if recorded is not None:  # A run's numbers are its model's, even where it skipped some.
             states = _spanned(recorded, "state", "next_state") if states is None else states
             actions = _spanned(recorded, "action") if actions is None else actions
-        frame = _frame(table, states, actions)
+        frame = _frame(
+            _labels(states, "states", (table, "state"), (going, "next_state")),
+            _labels(actions, "actions", (table, "action")),
+        )
     elif not isinstance(like, MDP) or states is not None or actions is not None:
         raise ModelError("like should be an MDP, and takes the place of states and actions")
     else:
         frame = like
     # A recorded run holds numbers, whatever the model's labels.
     state_labels, pair_labels = labels_of(frame, numbers=recorded is not None)
-    state, next_state = (_known(table, it, "state", state_labels) for it in ("state", "next_state"))
+    state, next_state = _known(table, "state", "state", state_labels), np.full(len(table), -1)
+    next_state[~terminated] = _known(going, "next_state", "state", state_labels)
     pair = _pairs(table, frame, state, pair_labels)
+    _refuse_unused(table, state, next_state, terminated | truncated)
+    if terminated.any():
+        next_state[terminated] = restarts(state, next_state, terminated, truncated)
+    reward, bounds = _rewards(table, like, reward_range)
+    table.warn_unused()
+    numbered = like is not None or all(
+        declared is not None or found == plain
+        for declared, found, plain in zip(
+            (states, actions), labels_of(frame), labels_of(frame, numbers=True), strict=True
+        )
+    )
+    return TransitionLog(frame, pair, reward, next_state, bounds, numbered)
 
+
+def _refuse_unused(table: Table, state: Ints, next_state: Ints, ended: Bools) -> None:
+    """Refuse each unused column that would change the answer."""
+    for heading, flag in table.unused_flags().items():
+        named = headings.named([heading], f"{headings.TERMINAL}|{headings.TRUNCATED}")
+        explained = ended[flag].all() or ended[~flag].all()
+        if not explained and (named or marks_breaks(flag, state, next_state)):
+            raise ModelError(
+                f"{table.name}: {heading!r:.60} seems to mark the ends of episodes. If it is true "
+                "where the process itself ends, give columns=terminated:HEADING; if it is true "
+                "where only the record ends, columns=truncated:HEADING; to ignore it, "
+                f"columns={heading:.60}:"
+            )
+    for heading, cells in table.unused.items():
+        lasts = headings.named([heading], headings.DURATION)
+        counts = re.fullmatch("n|counts?|freq(uency)?", heading_key(heading))
+        if (lasts or counts) and len(cells.unique()) > 1:
+            raise ModelError(
+                f"{table.name}: each row of a log is one step of equal length, so {heading!r:.60} "
+                f"cannot be used; if it does not matter, ignore it with columns={heading:.60}:"
+            )
+    if table.unused:
+        table.select(np.arange(0, len(table), 1 + len(table) // _RIVAL_ROWS)).refuse_rivals(
+            "action"
+        )
+
+
+def _rewards(
+    table: Table, like: MDP | None, reward_range: Sequence[float] | None
+) -> tuple[Floats, tuple[float, float] | None]:
+    """The rewards, and their range if it is known."""
     reward = table.numbers("reward")
     if reward_range is None and like is not None and like.noise != "gaussian":
         reward_range = like.reward_range
     low, high = (0.0, 1.0) if reward_range is None else check_range(reward_range)
     outside = np.flatnonzero((reward < low) | (reward > high))
     if reward_range is None and (len(outside) or like is not None):
-        return TransitionLog(frame, pair, reward, next_state, None)
+        return reward, None
     for row in outside[:1]:
         cause = f"the reward {reward[row]:g} is outside the reward_range [{low:g}, {high:g}]"
         raise table.error(row, cause)
-    return TransitionLog(frame, pair, reward, next_state, (low, high))
+    return reward, (low, high)
 
 
 def labels_of(frame: MDP, numbers: bool = False) -> tuple[list[str], list[str]]:
@@ -104,10 +185,8 @@ def _spanned(recorded: dict[str, Any], *columns: str) -> int:
     return 1 + max(int(np.max(recorded[column])) for column in columns)
 
 
-def _frame(table: Table, states: Names, actions: Names) -> MDP:
-    """A model in which every state has every action, and nothing happens."""
-    state_labels = _labels(table, states, "state", "next_state")
-    action_labels = _labels(table, actions, "action")
+def _frame(state_labels: Sequence[object], action_labels: Sequence[object]) -> MDP:
+    """A model in which every state has every action, and each action is a self-loop."""
     shape = len(state_labels), len(action_labels), 1
     if not 0 < shape[0] * shape[1] <= MAX_PAIRS:
         raise ModelError(
@@ -118,24 +197,26 @@ def _frame(table: Table, states: Names, actions: Names) -> MDP:
     return assemble(stay, 1, 0, Settings(state_labels=state_labels, action_labels=action_labels))
 
 
-def _labels(table: Table, declared: Names, *columns: str) -> Any:
+def _labels(declared: Names, argument: str, *sources: tuple[Table, str]) -> Sequence[object]:
+    """The declared labels, or else those in some columns."""
     if isinstance(declared, int | np.integer):
         return range(declared)
     if declared is not None:
         return declared
-    seen = list(dict.fromkeys(label for column in columns for label in table.codes(column)[0]))
-    spelt: dict[str, str] = {}
-    for label in seen:
-        first = spelt.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if first != label:
-            raise ModelError(
-                f"the log has both {first!r:.60} and {label!r:.60}: spell them the same way or, "
-                f"if they do differ, list all the labels in {columns[0]}s="
-            )
+    seen: list[str] = []
+    for table, column in sources:
+        own = table.labels(column)[0]
+        seen += [label for label, at in zip(own, match(own, seen), strict=True) if at < 0]
+    if alike := lookalikes(seen):
+        raise ModelError(
+            f"the log has both {alike[0]!r:.60} and {alike[1]!r:.60}: spell them the same way or, "
+            f"if they do differ, list all the labels in {argument}="
+        )
     return [seen[place] for place in label_order(seen)]
 
 
 def _known(table: Table, column: str, kind: str, labels: Sequence[str]) -> Ints:
+    """The index in `labels` of each row's label, which must be there."""
     places = look_up(table, column, labels)
     for row in np.flatnonzero(places < 0)[:1]:
         raise table.error(row, str(unknown(kind, table.cell(column, row), labels)))
@@ -143,6 +224,7 @@ def _known(table: Table, column: str, kind: str, labels: Sequence[str]) -> Ints:
 
 
 def _pairs(table: Table, frame: MDP, state: Ints, pair_labels: list[str]) -> Ints:
+    """The pair of each row, which must exist."""
     code_of = {label: code for code, label in enumerate(dict.fromkeys(pair_labels))}
     keys = frame.pair_state * len(code_of) + np.array([code_of[label] for label in pair_labels])
     wanted = state * len(code_of) + _known(table, "action", "action", list(code_of))

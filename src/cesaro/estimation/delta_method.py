@@ -1,0 +1,246 @@
+"""Intervals for a gain, and for a difference of gains, by the delta method.
+
+Let a policy have the bias h and play each pair a share d of the time in the empirical model. To
+first order (Schweitzer 1968; for estimation, Liao, Klasnja and Murphy 2021), the error of its
+empirical gain is a sum over the rows of the log,
+
+    error = sum of d[pair] / N[pair] * (y - E y),    y = reward + h[next_state].
+
+A normal interval from the variance of that sum misses outcomes that are rare and large. So each
+end is a score bound, as in Wilson's interval for a proportion. It lies at the distance x with
+
+    x**2 = z**2 * (variance + x * leverage),
+
+where `leverage` is the most that one more row could move the estimate that way. That row may pay
+any reward in the range, and may change the bias by as much as any step in the log does.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from cesaro._util.arrays import Bools, Floats
+from cesaro.chains.chain import Chain
+from cesaro.chains.evaluation import chain_values, class_masses
+from cesaro.estimation.sample import ENOUGH_ROWS, AdjustedSample
+
+_RESTART = 1e-9
+"""With several closed classes, restarts at this rate weigh each by the chance of reaching it."""
+_MAX_UNKNOWN_SHARE = 0.25
+"""A policy that may spend more of its time on unknown pairs gets no estimate."""
+_BATCHES = (5, 20, 100)
+
+
+class Interval(NamedTuple):
+    """An estimate, or NaN if there is none, and the ends of its interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Evaluation(NamedTuple):
+    """A policy in the empirical model.
+
+    Attributes:
+        gain: Its gain from the sample's start.
+        bias: h, per state.
+        occupancy: d, per pair.
+        known: The pairs whose rows were used. See `completed_model`.
+        unknown_share: The share of time that it may spend on the other pairs.
+        margins: How far the gain may lie below and above, for reasons other than sampling error:
+            unknown pairs, and closed classes that the start does not reach.
+    """
+
+    gain: float
+    bias: Floats
+    occupancy: Floats
+    known: Bools
+    unknown_share: float
+    margins: Floats
+
+
+def completed_model(sample: AdjustedSample, weights: Floats) -> tuple[Any, Floats, Bools]:
+    """The transitions and the reward of every pair, and which pairs are known.
+
+    A pair is unknown if it has no row, or if the policy `weights` plays it in a closed class with
+    few rows. It is given the log's mean reward, and leads to the log's most visited state.
+    """
+    frame, known = sample.frame, sample.visits > 0
+
+    def transitions() -> Any:
+        unknown = np.flatnonzero(~known)
+        entries = np.ones(len(unknown)), (unknown, np.full(len(unknown), _hub(sample)))
+        filled = sparse.csr_array(entries, sample.frequencies.shape)
+        return sparse.diags_array(1.0 * known) @ sample.frequencies + filled
+
+    rows, mix = transitions(), sample.mixing_matrix(weights)
+    played = np.bincount(frame.pair_state, sample.visits * (weights > 0))
+    trapped = np.zeros(frame.n_states, bool)
+    for members in _chain(mix @ rows, np.zeros(frame.n_states)).closed_classes:
+        trapped[members] = played[members].sum() < sample.enough
+    if trapped.any():
+        known &= ~(trapped[frame.pair_state] & (weights > 0))
+        rows = transitions()
+    return rows, np.where(known, sample.mean_reward, sample.reward.mean()), known
+
+
+def evaluate_policy(sample: AdjustedSample, weights: Floats) -> Evaluation:
+    """Evaluate the policy that plays each pair with the probability `weights`."""
+    frame, mix = sample.frame, sample.mixing_matrix(weights)
+    rows, reward, known = completed_model(sample, weights)
+    chain = _chain(mix @ rows, mix @ reward)
+    gains, bias = chain_values(chain)
+    if len(chain.closed_classes) > 1:
+        n = frame.n_states
+        entries = np.full(n, _RESTART), (np.arange(n), np.full(n, sample.start))
+        restarts = sparse.csr_array(entries, (n, n))
+        chain = _chain((1 - _RESTART) * chain.transitions + restarts, chain.reward)
+        bias = chain_values(chain).bias
+    gain, occupancy = float(gains[sample.start]), class_masses(chain)[frame.pair_state] * weights
+
+    # An unknown pair may loop until the policy plays a known one, for ENOUGH_ROWS steps at most.
+    unknown = occupancy * ~known
+    share = float(unknown @ (1 / np.maximum(mix @ known, 1 / ENOUGH_ROWS))[frame.pair_state])
+    jumps = _successor_range(sample, bias) - bias[_hub(sample)]
+    margins = share * _room(sample) + np.maximum(jumps * [[-1], [1]], 0) @ unknown
+    margins += gain - gains.min(), gains.max() - gain
+    return Evaluation(gain, bias, occupancy, known, share, margins)
+
+
+def unseen_margins(sample: AdjustedSample) -> Floats:
+    """How far below and above its estimate a gain may lie because of states that have no row.
+
+    They may be entered four times in a log of this length, which is the upper end of Wilson's
+    interval for no event. Each stay lasts a step for each of them, and ENOUGH_ROWS at least.
+    """
+    unseen = int(np.count_nonzero(sample.state_visits == 0))
+    stay = unseen and max(unseen, ENOUGH_ROWS)
+    return min(4 * sample.design_effect * stay / len(sample.pair), 1) * _room(sample)
+
+
+def pair_errors(sample: AdjustedSample, bias: Floats) -> Floats:
+    """The standard error of each pair's mean of ``reward + bias[next_state]``."""
+    residuals = _residuals(sample, sample.reward + bias[sample.next_state])
+    squares = sample.visits * sample.pair_means(residuals**2) + _pooled(sample, residuals)
+    errors: Floats = np.sqrt(sample.design_effect * squares) / np.maximum(sample.visits, 1)
+    return errors
+
+
+def gain_interval(sample: AdjustedSample, policy: Evaluation, delta: float) -> Interval:
+    """The gain of a policy that was not chosen on this sample."""
+    least, most = sample.reward_range
+    if policy.unknown_share > _MAX_UNKNOWN_SHARE:
+        return Interval(np.nan, least, most)
+    terms = [_Term(policy.occupancy * policy.known, policy.bias, paid=True)]
+    down, up = _sampling_error(sample, terms, delta) + policy.margins + unseen_margins(sample)
+    return Interval(*np.clip(policy.gain + np.array([0, -down, up]), least, most).tolist())
+
+
+def difference_interval(
+    sample: AdjustedSample, policy: Evaluation, baseline: Evaluation, delta: float, variance: float
+) -> Interval:
+    """A policy's gain less a baseline's. `variance` is that of any further, independent error."""
+    width = sample.reward_range[1] - sample.reward_range[0]
+    if max(policy.unknown_share, baseline.unknown_share) > _MAX_UNKNOWN_SHARE:
+        return Interval(np.nan, -width, width)
+    new, old = policy.occupancy * policy.known, baseline.occupancy * baseline.known
+    terms = [
+        _Term(new - old, policy.bias, paid=True),
+        _Term(old, policy.bias - baseline.bias, paid=False),
+    ]
+    margins = policy.margins + baseline.margins[::-1]
+    down, up = _sampling_error(sample, terms, delta, variance) + margins
+    ends = policy.gain - baseline.gain + np.array([0, -down, up])
+    return Interval(*np.clip(ends, -width, width).tolist())
+
+
+class _Term(NamedTuple):
+    """The sum over pairs of `weight` times the mean of ``paid * reward + bias[next_state]``."""
+
+    weight: Floats
+    bias: Floats
+    paid: bool
+
+
+def _sampling_error(
+    sample: AdjustedSample, terms: list[_Term], delta: float, variance: float = 0.0
+) -> Floats:
+    """How far a sum of terms may truly lie below its estimate, and how far above."""
+    z, visits = -special.ndtri(delta / 2), np.maximum(sample.visits, 1)
+    scores, reach = np.zeros(len(sample.pair)), np.zeros((2, sample.frame.n_pairs))
+    for weight, bias, paid in terms:
+        target = paid * sample.reward + bias[sample.next_state]
+        residuals, per_row = _residuals(sample, target), weight / visits
+        scores += per_row[sample.pair] * residuals
+        variance += sample.design_effect * float(per_row @ per_row) * _pooled(sample, residuals)
+        extremes = paid * np.array(sample.reward_range)[:, None] + _successor_range(sample, bias)
+        shifts = weight * (extremes - sample.pair_means(target))
+        reach += np.maximum([-shifts.min(axis=0), shifts.max(axis=0)], 0)
+    # This is z**2 * leverage. A pair's mean can move no further than its most extreme outcome.
+    skew = (reach * np.minimum(z * z * sample.design_effect / visits, 1)).max(axis=1)
+
+    periods, weight = sample.periods, terms[0].weight
+    n_periods = len(periods.effect)
+    exposure = np.bincount(periods.of_row, (weight / visits)[sample.pair], n_periods)
+    variance += float(exposure @ periods.covariance @ exposure)
+    independent = sample.design_effect * float(scores @ scores)
+    # A gain, unlike a difference, is also as uncertain as the mean of the period effects.
+    sums: Floats = weight.sum() * periods.effect / n_periods
+    sums += np.bincount(periods.of_row, scores, n_periods)
+    spread = z * z * variance + max(z * z * independent, _batch_spread(sums, independent, delta))
+    distances: Floats = skew / 2 + np.hypot(skew / 2, np.sqrt(spread))
+    return distances
+
+
+def _batch_spread(sums: Floats, independent: float, delta: float) -> float:
+    """The squared half-width by the method of batch means, or 0 if the rows look independent.
+
+    `sums` holds each period's sum of scores, and `independent` the variance that their total
+    would have if the rows were independent. A chi-squared test compares the two.
+    """
+    spread = 0.0
+    for n_batches in {min(it, len(sums)) for it in _BATCHES} - {1}:
+        batches = np.bincount(np.arange(len(sums)) * n_batches // len(sums), sums)
+        variance, degrees = n_batches * batches.var(ddof=1), n_batches - 1
+        if degrees * variance > special.chdtri(degrees, 0.005) * independent:
+            spread = max(spread, special.stdtrit(degrees, delta / 2) ** 2 * variance)
+    return spread
+
+
+def _residuals(sample: AdjustedSample, values: Floats) -> Floats:
+    """One value per row, less the mean of its pair."""
+    return values - sample.pair_means(values)[sample.pair]
+
+
+def _pooled(sample: AdjustedSample, residuals: Floats) -> float:
+    """The variance within pairs. One row with this variance is added to each pair's own."""
+    degrees = len(residuals) - int(np.count_nonzero(sample.visits))
+    return float(residuals @ residuals) / max(degrees, 1)
+
+
+def _successor_range(sample: AdjustedSample, bias: Floats) -> Floats:
+    """For each pair, the least and the greatest bias that its successor is allowed to have."""
+    source, target = sample.moves
+    step = np.abs(bias[target] - bias[source]).max()
+    ends: Floats = bias[sample.frame.pair_state] + np.array([[-step], [step]])
+    return ends.clip(bias.min(), bias.max())
+
+
+def _room(sample: AdjustedSample) -> Floats:
+    """The distances from the mean reward to the ends of the reward range."""
+    (least, most), mean = sample.reward_range, sample.reward.mean()
+    return np.array([mean - least, most - mean])
+
+
+def _hub(sample: AdjustedSample) -> int:
+    """The most visited state."""
+    return int(sample.state_visits.argmax())
+
+
+def _chain(transitions: Any, reward: Floats) -> Chain:
+    transitions.eliminate_zeros()
+    transitions.sort_indices()
+    indptr, indices = transitions.indptr.astype(np.int64), transitions.indices.astype(np.int32)
+    return Chain(indptr, indices, transitions.data, reward)

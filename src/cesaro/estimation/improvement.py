@@ -1,0 +1,214 @@
+"""Safe policy improvement from a log, by sample splitting.
+
+One half of the rows proposes a policy, and the other half tests it against the baseline, as in
+high-confidence policy improvement (Thomas, Theocharous and Ghavamzadeh 2015). The test has not
+seen the rows that chose the policy, so its interval holds. The baseline is kept unless the whole
+interval lies above 0.
+
+The proposal is optimal in a model in which each state either follows the baseline, or plays a
+pair with enough rows (baseline bootstrapping; Laroche, Trichelair and Tachet des Combes 2019)
+for the penalized reward
+
+    mean_reward[pair] - caution * standard_error[pair] * (1 - baseline[pair]).
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse, special
+
+from cesaro._util.arrays import Floats, sizes_to_indptr
+from cesaro.estimation.delta_method import (
+    Evaluation,
+    Interval,
+    completed_model,
+    difference_interval,
+    evaluate_policy,
+    pair_errors,
+    unseen_margins,
+)
+from cesaro.estimation.logs import labels_of
+from cesaro.estimation.sample import AdjustedSample
+from cesaro.model import MDP
+from cesaro.planning.solve import solve_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PROPOSALS = ((0.25, 10), (1.0, 10), (1.0, 30), (2.0, 100), (2.0, 1000))
+"""The caution, and the fewest rows of a pair, from the boldest proposal to the most careful."""
+_BOOTSTRAPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Improvement:
+    """A policy to deploy, with its gain less the baseline's.
+
+    Attributes:
+        policy: The probability of each action, as a table ``[state, action]``. It is an array if
+            the labels were declared or are 0, 1, 2 and so on, and else a data frame with labels.
+        baseline: The baseline, in the same form.
+        improved: Whether the log shows a gain. If not, `policy` is the baseline.
+        estimate: The estimated gain of `policy` less that of the baseline.
+        low, high: The ends of its interval.
+    """
+
+    policy: Any
+    baseline: Any
+    improved: bool
+    estimate: float
+    low: float
+    high: float
+    _sample: AdjustedSample = field(repr=False)
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        """One row per pair that either policy plays: its labels, count and two probabilities."""
+        import pandas as pd
+
+        model: MDP = self._sample.frame
+        states, actions = labels_of(model)
+        cells = model.pair_state, model.actions
+        columns = {"state": np.array(states, object)[model.pair_state], "action": actions}
+        baseline, policy = (np.asarray(it)[cells] for it in (self.baseline, self.policy))
+        table = pd.DataFrame(columns).assign(
+            count=self._sample.visits, baseline=baseline, policy=policy
+        )
+        return table[table["baseline"] + table["policy"] > 0].reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        if not self.improved:
+            return "<Improvement: the log shows none, so the policy is the baseline>"
+        changed = np.count_nonzero((self.policy != self.baseline).any(axis=1))
+        return (
+            f"<Improvement of {self.estimate:.3g} a step, between {self.low:.3g} and "
+            f"{self.high:.3g}, by changing {changed:,} of {len(self.policy):,} states>"
+        )
+
+
+class Planner:
+    """Finds the best policy that, in each state, follows a baseline or plays a trusted pair."""
+
+    def __init__(self, sample: AdjustedSample, baseline: Floats, min_count: float) -> None:
+        frame, self._baseline = sample.frame, baseline
+        rows, self.reward, known = completed_model(sample, baseline)
+        trusted = np.flatnonzero(known & (sample.visits >= min_count * sample.design_effect))
+        state = np.append(np.arange(frame.n_states), frame.pair_state[trusted])
+        single = sparse.eye_array(frame.n_pairs, format="csr")[trusted]
+        order = np.argsort(state, kind="stable")
+        # One row for each choice: the probabilities with which it plays the pairs.
+        self._choices = sparse.vstack([sample.mixing_matrix(baseline), single], "csr")[order]
+        self._departs = order >= frame.n_states
+        self._state_ptr = sizes_to_indptr(np.bincount(state))
+        self._rows = self._choices @ rows
+
+    def best(self, reward: Floats, penalty: Floats) -> Floats:
+        """The weights of an optimal policy. Playing a pair outside the baseline costs `penalty`."""
+        paid = self._choices @ reward - self._departs * (self._choices @ penalty)
+        rows = self._rows.indptr.astype(np.int64), self._rows.indices.astype(np.int32)
+        chosen = solve_rows(self._state_ptr, *rows, self._rows.data, paid, tol=1e-6).pairs
+        weights: Floats = self._choices[chosen].sum(axis=0)
+        return weights
+
+
+def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: int) -> Improvement:
+    """Improve on the policy with the weights `given`, or else on the logged policy."""
+    baseline = sample.logged_policy if given is None else given
+    usual = evaluate_policy(sample, baseline)
+    variance = _frequency_variance(sample, usual) if given is None else 0.0
+    doubt = -float(special.ndtri(delta / 2)) * variance**0.5
+    unseen = unseen_margins(sample)
+    if given is None:  # In a state with one row or none, the rule may be quite another.
+        single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
+        doubt += float((usual.margins + unseen).max() + single * np.ptp(sample.reward_range))
+    policy, found = baseline, Interval(0.0, 0 - doubt, doubt)
+    training, test = sample.halves(np.random.default_rng(seed))
+    if len(test.pair):
+        proposal = _propose(training, baseline, delta, variance)
+        compared = evaluate_policy(test, proposal), evaluate_policy(test, baseline)
+        tested = difference_interval(test, *compared, delta, variance)
+        # The training half may hold the only sight of a disaster, so the whole log has a veto.
+        whole = difference_interval(
+            sample, evaluate_policy(sample, proposal), usual, delta, variance
+        )
+        if (low := min(tested.low, whole.low - float(unseen[0]))) > 0:
+            policy, found = proposal, tested._replace(low=low)
+    tables = sample.frame.table(policy, 0), sample.frame.table(baseline, 0)
+    return Improvement(*tables, policy is not baseline, *found, sample)
+
+
+def with_labels(found: Improvement, frame: MDP) -> Improvement:
+    """The same result with data frames for tables, so that no one reads them by position."""
+    import pandas as pd
+
+    states, pair_labels = labels_of(frame)
+    axes = (
+        pd.Index(states, name="state"),
+        pd.Index(pair_labels[: frame.n_actions[0]], name="action"),
+    )
+    policy, baseline = (pd.DataFrame(it, *axes) for it in (found.policy, found.baseline))
+    return replace(found, policy=policy, baseline=baseline)
+
+
+def _propose(sample: AdjustedSample, baseline: Floats, delta: float, variance: float) -> Floats:
+    """The proposal with the highest gain, once each is charged for the width of its interval."""
+    usual = evaluate_policy(sample, baseline)
+    errors, proposals, scores = pair_errors(sample, usual.bias), [], []
+    for caution, min_count in _PROPOSALS:
+        planner = Planner(sample, baseline, min_count)
+        proposals.append(planner.best(planner.reward, caution * errors * (1 - baseline)))
+        evaluation = evaluate_policy(sample, proposals[-1])
+        found = difference_interval(sample, evaluation, usual, delta, variance)
+        gain = np.nan_to_num(found.estimate, nan=-np.inf)
+        # A proposal that is likely to pass the test is judged mostly by its gain.
+        scores.append(min(0.75 * gain + 0.25 * found.low, 4 * found.low - 2 * abs(gain)))
+    return proposals[int(np.argmax(scores))]
+
+
+def _frequency_variance(sample: AdjustedSample, logged: Evaluation) -> float:
+    """The variance of the gain of the logged frequencies around that of the rule behind them."""
+    state = sample.frame.pair_state
+    value = sample.mean_reward + sample.frequencies @ logged.bias
+    advantage = logged.known * (value - logged.gain - logged.bias[state])
+    share = np.bincount(state, logged.occupancy) / np.maximum(sample.state_visits, 1)
+    return sample.design_effect * float(sample.visits @ (share[state] * advantage) ** 2)
+
+
+class SelectionBias:
+    """How much a policy's empirical gain is overstated if it was chosen on the same rows.
+
+    A parametric bootstrap adds each pair's standard error, times a normal draw, to its reward,
+    and measures how much of that noise the new optimum collects. Where actions are equal, the
+    bias is largest, and is sqrt(2) times the bootstrap's figure. That factor is always applied.
+    """
+
+    def __init__(self, sample: AdjustedSample) -> None:
+        self._sample, rng = sample, np.random.default_rng(0)
+        planner = Planner(sample, sample.logged_policy, sample.enough)
+        no_penalty = np.zeros(sample.frame.n_pairs)
+        self._optimum = planner.best(planner.reward, no_penalty)
+        errors = pair_errors(sample, evaluate_policy(sample, self._optimum).bias)
+        collected = 0.0
+        for _ in range(_BOOTSTRAPS // 2):
+            draw = errors * rng.standard_normal(len(errors))
+            for noise in draw, -draw:
+                policy = planner.best(planner.reward + noise, no_penalty)
+                collected += float(evaluate_policy(sample, policy).occupancy @ noise)
+        self._of_optimum = max(2**0.5 * collected / _BOOTSTRAPS, 0.0)
+
+    def of(self, weights: Floats, policy: Evaluation) -> float:
+        """The allowance for one policy, which grows with its likeness to the empirical optimum."""
+        sample, state = self._sample, self._sample.frame.pair_state
+        share = np.bincount(state, policy.occupancy)[state]
+        # Likeness is 1 for the optimum, and 0 for a policy that agrees with it only by chance.
+        chance = 1 / sample.frame.n_actions[state]
+        agreed, possible = (
+            (share * self._optimum) @ (it - chance) for it in (weights, self._optimum)
+        )
+        likeness = np.clip(agreed / possible, 0, 1) if possible > 1e-12 else 0.0
+        # The bootstrap leaves out rare pairs. Each is charged a standard error, where it is
+        # played more often than in the log.
+        rare = policy.known & (sample.visits < sample.enough * sample.design_effect)
+        favoured = rare * share * np.maximum(weights - sample.logged_policy, 0)
+        return float(likeness**0.5 * self._of_optimum + favoured @ pair_errors(sample, policy.bias))

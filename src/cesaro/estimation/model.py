@@ -1,0 +1,80 @@
+"""The empirical MDP of a log, without the rare pairs that would mislead a solver.
+
+A solver seeks out whatever looks best, and among rare pairs that is mostly luck: one observed
+self-loop with a good reward looks like a gain for ever. So if the optimum of the plain frequencies
+plays a rare pair that a pessimistic optimum avoids, the rare pairs that the pessimistic optimum
+does not play are left out. If it still spends much of its time on rare pairs, the model is refused.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from cesaro._util.arrays import Bools, Ints, sizes_to_indptr
+from cesaro.chains import evaluate
+from cesaro.errors import ModelError
+from cesaro.estimation.delta_method import evaluate_policy, pair_errors
+from cesaro.estimation.logs import TransitionLog, labels_of
+from cesaro.estimation.sample import AdjustedSample
+from cesaro.model import MDP, policy_pairs
+from cesaro.planning import solve
+
+_CAUTION = 3.0
+"""The standard errors by which the pessimistic optimum lowers the reward of a rare pair."""
+_MAX_RARE_SHARE = 0.1
+"""The share of its time that the optimum may spend on rare pairs."""
+
+
+def empirical_mdp(log: TransitionLog, states: Bools, enough: float) -> MDP:
+    """The model of the rows within `states`. A pair with fewer than `enough` rows is rare."""
+    rows = states[log.state] & states[log.next_state]
+    plain, pairs = _frequencies(log, states, rows)
+    rare = np.bincount(log.pair[rows])[pairs] < enough
+    if not rare.any():
+        return plain
+    sample = AdjustedSample.of(log)
+    errors = pair_errors(sample, evaluate_policy(sample, sample.logged_policy).bias)[pairs]
+    pessimistic = plain.replace(reward=plain.reward - _CAUTION * rare * errors)
+    kept = ~rare
+    kept[policy_pairs(plain, solve(pessimistic).policy)] = True
+    model, played = plain, policy_pairs(plain, solve(plain).policy)
+    if not kept[played].all():
+        model, pairs = _frequencies(log, states, rows & np.isin(log.pair, pairs[kept]))
+        played, rare = policy_pairs(model, solve(model).policy), rare[kept]
+    on_rare = evaluate(model.replace(reward=1.0 * rare), model.actions[played]).gain
+    if (share := on_rare @ model.start) > _MAX_RARE_SHARE:
+        raise ModelError(
+            f"the best policy of this log's model would spend {share:.0%} of its time on pairs "
+            f"with fewer than {np.ceil(enough):.0f} rows each, so its gain would be mostly luck; "
+            "take improve() for a policy, value() for a gain, or observed_part(min_count=1) for "
+            "the plain frequencies"
+        )
+    return model
+
+
+def _frequencies(log: TransitionLog, states: Bools, rows: Bools) -> tuple[MDP, Ints]:
+    """The observed frequencies and mean rewards in some rows, and the log's number of each pair."""
+    frame, size, number = log.frame, int(states.sum()), states.cumsum() - 1
+    keys, outcome, count = np.unique(
+        log.pair[rows] * size + number[log.next_state[rows]], False, True, True
+    )
+    pairs, pair = np.unique(keys // size, return_inverse=True)
+    state_ptr = sizes_to_indptr(np.bincount(number[frame.pair_state[pairs]]))
+    state_labels, pair_labels = labels_of(frame)
+    names = [pair_labels[it] for it in pairs.tolist()]
+    low, high = log.reward_range or (log.reward.min(), log.reward.max())
+    model = MDP.from_outcomes(
+        state_ptr,
+        pair,
+        keys % size,
+        count / np.bincount(pair, count)[pair],
+        np.clip(np.bincount(outcome, log.reward[rows]) / count, low, high),
+        actions=frame.actions[pairs],
+        start=int(number[log.state[states[log.state].argmax()]]),
+        reward_range=(low, high),
+        state_labels=[state_labels[it] for it in np.flatnonzero(states)],
+        action_labels=[names[first:end] for first, end in pairwise(state_ptr.tolist())],
+        grid_map=frame.grid_map if states.all() else None,
+        name="estimate",
+    )
+    return model, pairs

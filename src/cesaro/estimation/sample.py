@@ -1,0 +1,174 @@
+"""The counts of a log, and the empirical model ``p(s' | s, a) = N(s, a, s') / N(s, a)``."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from cesaro._numerics.strong_components import reached_from
+from cesaro._util.arrays import Bools, Floats, Ints, row_indices
+from cesaro.estimation.dependence import Periods, find_copies, fit_periods
+from cesaro.estimation.logs import TransitionLog
+from cesaro.model import MDP
+
+ENOUGH_ROWS = 30
+"""A pair or a set of states with fewer rows is rare, unless it holds a hundredth of the log."""
+_RUN = 16
+"""A log is split in runs of this many rows, so that neighbouring rows stay together."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some or all of the rows of a log, with their counts.
+
+    Attributes:
+        frame: A model that gives the states and actions. Its transitions are not used.
+        pair, reward, next_state: The rows.
+    """
+
+    frame: MDP
+    pair: Ints
+    reward: Floats
+    next_state: Ints
+
+    @cached_property
+    def visits(self) -> Ints:
+        """N(s, a), per pair."""
+        return np.bincount(self.pair, minlength=self.frame.n_pairs)
+
+    @cached_property
+    def state_visits(self) -> Ints:
+        """N(s), per state."""
+        return np.add.reduceat(self.visits, self.frame.state_ptr[:-1])
+
+    @cached_property
+    def transition_counts(self) -> Any:
+        """N(s, a, s') as a CSR array with one row per pair."""
+        entries = np.ones(len(self.pair), np.int64), (self.pair, self.next_state)
+        return sparse.csr_array(entries, shape=(self.frame.n_pairs, self.frame.n_states))
+
+    @cached_property
+    def frequencies(self) -> Any:
+        """p(s' | s, a) as a CSR array. The row of a pair that was never observed is empty."""
+        return sparse.diags_array(1 / np.maximum(self.visits, 1)) @ self.transition_counts
+
+    @cached_property
+    def mean_reward(self) -> Floats:
+        """Each pair's mean reward, or 0 if it was never observed."""
+        return self.pair_means(self.reward)
+
+    @cached_property
+    def moves(self) -> tuple[Ints, Ints]:
+        """The state and the successor of each distinct transition."""
+        counts = self.transition_counts
+        return self.frame.pair_state[row_indices(counts.indptr)], counts.indices
+
+    @property
+    def enough(self) -> float:
+        """The fewest rows with which a pair or a set of states is not rare."""
+        return min(ENOUGH_ROWS, len(self.pair) / 100)
+
+    def pair_means(self, values: Floats) -> Floats:
+        """The mean, over each pair's rows, of one value per row."""
+        return np.bincount(self.pair, values, self.frame.n_pairs) / np.maximum(self.visits, 1)
+
+    def mixing_matrix(self, weights: Floats) -> Any:
+        """The CSR array ``[state, pair]`` of a policy that plays each pair with these weights."""
+        frame = self.frame
+        parts = weights, np.arange(frame.n_pairs), frame.state_ptr
+        matrix = sparse.csr_array(parts, (frame.n_states, frame.n_pairs), copy=True)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def lasting_states(self, enough: float) -> Bools:
+        """The states from which the rows lead to a strongly connected set with `enough` rows."""
+        n_states, (source, target) = self.frame.n_states, self.moves
+        graph = sparse.csr_array((np.ones(len(source)), (source, target)), (n_states, n_states))
+        component = csgraph.connected_components(graph, connection="strong")[1]
+        inside = self.transition_counts.data * (component[source] == component[target])
+        rows = np.bincount(component[source], inside, n_states)[component]
+        roots = np.flatnonzero(rows >= max(enough, 1))
+        if not len(roots):
+            return np.zeros(n_states, bool)
+        return reached_from(roots, target.astype(np.int64), source, n_states)
+
+    @cached_property
+    def logged_policy(self) -> Floats:
+        """Each pair's share of its state's rows.
+
+        Where the log shows no way on from a state, every action that the log ever plays gets an
+        equal share: one observed self-loop must not become a policy that stays for ever.
+        """
+        frame = self.frame
+        overall = (np.bincount(frame.actions, self.visits) > 0)[frame.actions]
+        overall |= ~np.logical_or.reduceat(overall, frame.state_ptr[:-1])[frame.pair_state]
+        lasting = self.lasting_states(self.enough)
+        own = lasting if lasting.any() else self.state_visits > 0
+        weights = np.where(own[frame.pair_state], self.visits, overall)
+        shares: Floats = weights / np.bincount(frame.pair_state, weights)[frame.pair_state]
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class AdjustedSample(Sample):
+    """A sample whose rewards are net of period effects, with what else an interval needs.
+
+    Attributes:
+        start: The state from which gains are taken.
+        reward_range: The declared range, or else the extremes of the whole log.
+        periods: The period of each row, and the effects that were subtracted.
+        original: A number that copies of one row share, or None if no row is a copy.
+    """
+
+    start: int
+    reward_range: tuple[float, float]
+    periods: Periods
+    original: Ints | None
+
+    @classmethod
+    def of(cls, log: TransitionLog) -> "AdjustedSample":
+        """The whole of a log."""
+        rows = log.pair, log.reward, log.next_state
+        periods = fit_periods(*rows)
+        reward = log.reward - periods.effect[periods.of_row]
+        ends = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
+        return cls(
+            log.frame,
+            log.pair,
+            reward,
+            log.next_state,
+            log.start,
+            ends,
+            periods,
+            find_copies(*rows),
+        )
+
+    @cached_property
+    def design_effect(self) -> float:
+        """The factor by which copied rows multiply a variance (Kish's design effect)."""
+        if self.original is None:
+            return 1.0
+        copies = np.bincount(self.original)
+        return float(copies @ copies / len(self.pair))
+
+    def halves(self, rng: np.random.Generator) -> tuple["AdjustedSample", "AdjustedSample"]:
+        """Split the rows at random. Copies of a row go to the same half."""
+        group = self.original
+        if group is None:
+            group = np.arange(len(self.pair)) // (_RUN if len(self.periods.effect) > 1 else 1)
+        groups, group = np.unique(group, return_inverse=True)
+        first = (rng.permutation(len(groups)) % 2 == 0)[group]
+        return self._rows(first), self._rows(~first)
+
+    def _rows(self, kept: Bools) -> "AdjustedSample":
+        return replace(
+            self,
+            pair=self.pair[kept],
+            reward=self.reward[kept],
+            next_state=self.next_state[kept],
+            periods=self.periods._replace(of_row=self.periods.of_row[kept]),
+            original=None if self.original is None else self.original[kept],
+        )

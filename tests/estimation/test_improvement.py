@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from log_models import dense_model, draw_log, frame_of, gain
+
+import cesaro
+from cesaro import estimate
+
+
+def test_a_long_log_gains_most_of_what_can_be_gained():
+    mdp, usual = dense_model(8, 0.3)
+    better = estimate(draw_log(mdp, usual, 20_000, 0)).improve()
+    change = gain(mdp, better.policy) - gain(mdp, usual)
+    assert better.improved
+    assert 0 < better.low < change < better.high < better.low + 0.1
+    assert change > 0.95 * (cesaro.solve(mdp).gain[0] - gain(mdp, usual))
+    assert better.frame.groupby("state")["policy"].sum().tolist() == pytest.approx([1] * 8)
+    assert "Improvement of 0." in repr(better)
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_noise_is_not_taken_for_a_gain(copies):
+    mdp, usual = dense_model(20, 0)
+    logs = [pd.concat([draw_log(mdp, usual, 2000, seed)] * copies) for seed in range(10)]
+    for log in logs:
+        better = estimate(log).improve(usual)
+        assert (better.improved, better.low, better.estimate, better.high) == (False, 0, 0, 0)
+        np.testing.assert_allclose(better.policy, usual)
+
+
+def test_the_interval_holds_although_the_policy_was_chosen_on_the_log():
+    mdp, usual = dense_model(20, 0.15)
+    found = [estimate(draw_log(mdp, usual, 4000, seed)).improve() for seed in range(20)]
+    changes = np.array([gain(mdp, it.policy) - gain(mdp, usual) for it in found])
+    assert all(it.improved for it in found)
+    assert sum(it.low < change < it.high for it, change in zip(found, changes, strict=True)) >= 18
+    assert np.mean([it.estimate for it in found]) == pytest.approx(changes.mean(), abs=0.008)
+
+
+def test_a_deterministic_logger_is_kept():
+    mdp, _ = dense_model(5, 1)
+    usual = np.eye(3)[[0, 1, 2, 0, 1]]
+    better = estimate(draw_log(mdp, usual, 3000, 0)).improve()
+    assert not better.improved
+    np.testing.assert_array_equal(better.policy, usual)
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.1])
+def test_an_action_gets_no_credit_for_good_times(epsilon):
+    """The logger moves to the worse action while all rewards rise."""
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 10_000)
+    action = (time > 0.503) ^ (rng.random(len(time)) < epsilon)
+    reward = time - 0.2 * action + 0.2 * rng.standard_normal(len(time))
+    log = pd.DataFrame({"state": 0, "action": 1 * action, "reward": reward, "next_state": 0})
+    better = estimate(log).improve([[0.5, 0.5]])
+    assert better.policy[0, 1] <= 0.5
+    assert better.improved or not epsilon
+    assert better.low <= 0.2 * (0.5 - better.policy[0, 1]) <= better.high
+
+
+def test_the_order_of_sorted_rows_is_not_taken_for_seasons():
+    mdp, usual = dense_model(4, 0.3)
+    log = draw_log(mdp, usual, 5000, 1)
+    expected = estimate(log).value([0, 1, 2, 0])
+    for columns in "reward", "next_state", ["state", "action", "next_state"]:
+        assert estimate(log.sort_values(columns)).value([0, 1, 2, 0])[:3] == pytest.approx(
+            expected[:3]
+        )
+
+
+def test_one_sight_of_a_disaster_is_enough_in_either_half():
+    rows = [(0, "usual", 0.5, 0), (0, "shortcut", 0.6, 0)] * 1000 + [(0, "shortcut", -90, 0)]
+    found = estimate(frame_of(rows).sample(frac=1, random_state=0))
+    assert not any(found.improve(seed=seed).improved for seed in range(6))
+
+
+def test_a_tiny_log_keeps_its_policy():
+    for rows in [("a", "x", 1, "b")], [("a", "x", 1, "a"), ("a", "y", 0, "a")]:
+        assert not estimate(frame_of(rows)).improve().improved
+
+
+def test_a_policy_keeps_labels_whose_order_the_user_did_not_give():
+    mdp, usual = dense_model(3, 0.5)
+    states, actions = np.array(["a", "b", "c"]), np.array(["x", "y", "z"])
+    log = draw_log(mdp, usual, 3000, 0).sort_values(["state", "action"], ascending=False)
+    log = log.assign(
+        state=states[log.state], action=actions[log.action], next_state=states[log.next_state]
+    )
+    found, labelled = estimate(log), mdp.replace(state_labels=states, action_labels=actions)
+    better = found.improve()
+    assert list(better.policy.index) == ["c", "b", "a"]
+    assert gain(labelled, better.policy) == pytest.approx(cesaro.solve(mdp).gain[0])
+    assert gain(found.mdp, better.policy) == pytest.approx(found.value(better.policy).estimate)
+    assert "changing 3 of 3 states" in repr(better)
+    assert better.frame["count"].sum() == 3000
