@@ -34,8 +34,8 @@ def test_a_copy_draws_from_its_own_generator(clone):
 def test_an_agents_steps_leave_no_references_behind():
     agent = cesaro.Agent("thompson", 1, 3)
     agent.act(0)
-    before = sys.getrefcount(agent._player.rng)
+    before = sys.getrefcount(agent._driver.rng)
     for _ in range(100):
         agent.observe(0, agent.act(0), 1.0, 0)
-    after = sys.getrefcount(agent._player.rng)
+    after = sys.getrefcount(agent._driver.rng)
     assert after == before
