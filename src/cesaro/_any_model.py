@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from cesaro.model import MDP
 
@@ -33,4 +33,4 @@ def for_any_model(
         return function(mdp, *args, **kwargs)
 
     call.__module__ = "cesaro"  # Where pickle finds it.
-    return call
+    return cast(Callable[Concatenate[Any, _Rest], _Result], call)
