@@ -1,5 +1,6 @@
 import io
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -104,11 +105,24 @@ def test_a_misspelt_state_does_not_take_an_action_away(load):
 
 def test_a_missing_value_is_never_a_state(load):
     with pytest.raises(ModelError, match="line 3: state is 'NA', a missing value"):
-        load(HEADER, "EU,a,NA,1,0", "NA,a,EU,1,0")
+        load(HEADER, "EU,a,NA,1.0,0", "NA,a,EU,1.0,0")
+    for stray in "NA,a,EU,1,0", "NA,a,NA,1,0", "EU,NA,US,1,0":
+        with pytest.raises(ModelError, match=r"line 4: \w+ is 'NA', a missing value"):
+            load(HEADER, "EU,a,US,1,0", "US,a,EU,1,0", stray)
     assert load(HEADER, "EU,a,NA,1,0", "'NA,a,EU,1,0").state_labels == ("EU", "NA")
     with pytest.raises(ModelError, match="a missing value"):
         load(HEADER, "a,a,a,1,0", "?,a,a,1,0")
     assert load(HEADER, "a,None,?,1,0", "?,-,a,1,0").state_labels == ("a", "?")
+
+
+@pytest.mark.parametrize(
+    ("sample", "states", "actions"),
+    [("words", "None NA EU", "null go"), ("floats", "2.0 1.0 0.0", "1.0 0.0")],
+)
+def test_a_saved_table_of_version_1_keeps_its_labels_and_their_order(sample, states, actions):
+    mdp = cesaro.load(Path(__file__).parent / f"samples/version-1-{sample}.csv")
+    assert (" ".join(mdp.state_labels), " ".join(mdp.pair_labels[:2])) == (states, actions)
+    assert (mdp.reward.tolist(), mdp.start.tolist()) == ([0, 1, 2, 0.5, 1, 3], [1, 0, 0])
 
 
 def test_a_square_table_is_a_chain(load):

@@ -4,14 +4,16 @@ Each row gives the probability p(next_state | state, action) and the reward of t
 """
 
 import difflib
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from cesaro._util.arrays import Floats, Ints, index_in_row
-from cesaro._util.labels import canonical, clean, loose, match
+from cesaro._util.labels import MISSING, canonical, clean, loose, match
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.frames import as_arrow
 from cesaro.formats._tabular.headings import Columns, parse_columns
@@ -71,7 +73,7 @@ def from_table(
 ) -> MDP:
     """The model in a file or a frame. `settings` overrule what its optional columns say."""
     table = _read(source, encoding, columns, sheet)
-    states, actions = _states(table), number_labels(*spelt_codes(table, "action"))
+    states, actions = (_numbered(table, it) for it in ("state", "action"))
     ends = table.flags("terminal")
     probability, reward = (table.numbers(it, beside=_NUMBERS) for it in _NUMBERS)
     state_ptr, own, pair = number_pairs(states.rows, actions.rows, len(states.labels))
@@ -126,13 +128,31 @@ def _read(source: Any, encoding: str, columns: Columns, sheet: str | None) -> Ta
     table = with_terminal_flag(read_table(whole, COLUMNS, OPTIONAL, columns=columns))
     # Should a blank not stand for the cell above, the probabilities will not sum to 1.
     table = table.fill_down("state", "action")
-    if not table.filled("state").all():
-        own, reached = (
-            set(table.declaring(_SELDOM_MISSING, it).text(it, required=False))
-            for it in ("state", "next_state")
-        )
-        table = table.declaring(own & reached & _SELDOM_MISSING, "state")
-    return table
+    return table if (table.filled("state") & table.filled("action")).all() else _declared(table)
+
+
+def _is_as_saved(table: Table) -> bool:
+    """Whether a file has the exact form that `write` gives it. Its labels then stand as written."""
+    sheet, n = table.sheet, len(COLUMNS)
+    return (
+        (sheet.delimiter, sheet.header_line, sheet.headings[:n]) == (",", 1, list(COLUMNS))
+        and set(sheet.headings[n:]) <= set(OPTIONAL)
+        and not any(pc.ends_with(it, ".0").true_count for it in sheet.columns[n - 2 : n])
+    )
+
+
+def _declared(table: Table) -> Table:
+    """The table in which a word such as ``NA`` is a label, if the model clearly uses it as one."""
+    as_saved = _is_as_saved(table)
+    state, action, next_state = (
+        table.declaring(MISSING, it).text(it, required=False) for it in COLUMNS[:3]
+    )
+    if not as_saved:
+        return table.declaring(_SELDOM_MISSING & set(state) & set(next_state), "state")
+    entered = {state[0], *(to for at, to in zip(state, next_state, strict=True) if to != at)}
+    n_states = Counter(label for _, label in set(zip(state, action, strict=True)))
+    widespread = [label for label, n in n_states.items() if 2 * n > len(set(state))]
+    return table.declaring(entered & set(state), "state").declaring(widespread, "action")
 
 
 def _next_states(table: Table, states: Numbered) -> Ints:
@@ -168,12 +188,22 @@ def _refuse_misspelt_states(
                 )
 
 
-def _states(table: Table) -> Numbered:
-    labels, codes = spelt_codes(table, "state")
-    if not table.filled("state_number").any():
-        return number_labels(labels, codes)
-    order = np.argsort(_whole_per_group(table, "state_number", codes), kind="stable")
+def _numbered(table: Table, column: str) -> Numbered:
+    """The states or the actions, in the model's order."""
+    labels, codes = spelt_codes(table, column)
+    order = None
+    if column == "state" and table.filled("state_number").any():
+        order = np.argsort(_whole_per_group(table, "state_number", codes), kind="stable")
+    elif _has_floats(labels) and _is_as_saved(table):
+        columns = ["state", "next_state"] if column == "state" else [column]
+        spellings = {text for it in columns for text in table.text(it, required=False)}
+        order = np.arange(len(labels)) if len(spellings) == len(labels) else None
     return number_labels(labels, codes, order)
+
+
+def _has_floats(labels: list[str]) -> bool:
+    """Whether some labels are whole numbers spelt as floats, such as ``2.0``."""
+    return any(canonical(label) != label for label in labels if label[-1].isdigit())
 
 
 def _start(table: Table, states: Numbered) -> Any:
@@ -318,6 +348,8 @@ def _non_default_law(mdp: MDP, reward: Floats) -> dict[str, Any]:
 
 def _keeps_action_numbers(mdp: MDP, pairs: list[str], distinct: list[str]) -> bool:
     """Whether a reader would arrive at the model's action numbers from the labels alone."""
+    if _has_floats(distinct):
+        return False
     place = dict(zip(distinct, range(len(distinct)), strict=True))
     actions = number_labels(distinct, np.array([place[label] for label in pairs]))
     if actions.plain:
