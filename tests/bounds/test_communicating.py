@@ -5,6 +5,7 @@ from scipy import special
 
 import cesaro
 from cesaro import MDP, ModelError, bounds, envs, planning
+from cesaro.bounds._program import cutting_planes
 
 STAY_OR_CROSS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]]])
 
@@ -137,10 +138,23 @@ def test_a_smaller_budget_gives_a_wider_bracket_around_the_same_value():
     check_rates_and_instance(mdp, rough)
 
 
+@pytest.mark.parametrize("seed", [3, 4, 5])
+def test_the_methods_for_many_nodes_bracket_the_exact_value(seed, monkeypatch):
+    mdp = needs_travel(seed, 3, "bernoulli")
+    exact = bounds.boone_maillard(mdp)
+    monkeypatch.setattr(cutting_planes, "MOST_NODES", 1)
+    monkeypatch.setattr(cutting_planes, "_FEW_NODES", 1)
+    bracket = bounds.boone_maillard(mdp)
+    assert 0.99 * exact.constant < bracket.constant <= exact.upper
+    assert exact.constant <= bracket.upper < 2 * exact.upper
+    rng = np.random.default_rng(0)
+    assert Program(mdp, False).least_information(bracket.pair_rates, rng) > 1 - 1e-6
+
+
 def test_a_large_model_gets_a_bracket():
     mdp = envs.two_rooms().replace(noise="bernoulli")
-    bound = bounds.by_name("boone-maillard:budget=0.5", mdp)
-    assert 179.75 < bound.constant < bound.upper < 218.91
+    bound = bounds.by_name("boone-maillard:budget=1", mdp)
+    assert 179.75 < bound.constant < bound.upper < 200
     assert bound.curve(np.e) == pytest.approx(bound.constant)
     check_rates_and_instance(mdp, bound)
 

@@ -104,17 +104,13 @@ class BranchAndBound:
 
     def _bounds(self, vertices: Vertices, simplices: Ints, rates: Floats) -> Floats:
         """A lower bound on the information in each simplex."""
-        minor, corners = self.minor, simplices.ravel()
-        minor.budget.spend(sweep_cost(40 * len(corners) * len(minor.alternatives.laws.reward)))
-        own = vertices.multipliers[simplices]
+        corners, own = simplices.ravel(), vertices.multipliers[simplices]
         shared = np.minimum(own.mean(axis=1), 1.25 * own.min(axis=1)).repeat(own.shape[1], axis=0)
-        tilted = minor.alternatives.tilt(
-            minor.pairs, minor.state_potentials(vertices.potentials[corners]), shared
-        )
         # A pair that can rise at no vertex can rise nowhere in the simplex: its k is 0 or inf.
         fixed = np.isinf(shared)
-        shortfalls = vertices.slacks[corners] - tilted.rise
-        minorants = tilted.divergence + np.where(fixed, 0, shared) * shortfalls
+        minorants = self.minor.minorants(
+            vertices.potentials[corners], vertices.slacks[corners], np.where(fixed, 0, shared)
+        )
         minorants[fixed] = vertices.divergences[corners][fixed]
         least: Floats = self._sum_over_nodes(rates * minorants).reshape(simplices.shape).min(axis=1)
         return least

@@ -1,8 +1,7 @@
 """Kelley's (1960) cutting-plane method for the constant, which keeps a proven bracket throughout.
 
 The first lower bound has the cuts that change one pair alone: play it, then return to its node by
-the cheapest route. The first upper bound gives each pair the rate ``1 / k_z(w)`` at one potential w
-with positive slacks, since a model of higher gain must raise some pair by its whole slack.
+the cheapest route. The first upper bounds come from the rules of `sufficient_rates`.
 
 Each round then solves the linear program, and adds the cuts that its rates violate. A local search
 finds most of them. On a small minor, branch and bound finds the rest, or proves that there is none.
@@ -14,11 +13,12 @@ import numpy as np
 from scipy.spatial import QhullError
 
 from cesaro._util.arrays import Floats
-from cesaro._util.budget import BudgetError
+from cesaro._util.budget import Budget, BudgetError
 from cesaro.bounds._program.branch_and_bound import MOST_NODES, BranchAndBound
 from cesaro.bounds._program.linear_program import LinearProgram
 from cesaro.bounds._program.local_search import cheapest_cut, descend, information
 from cesaro.bounds._program.minor import Cut, Minor
+from cesaro.bounds._program.sufficient_rates import affine_rule_cost, affine_rule_rates
 from cesaro.errors import ConvergenceError
 
 TOLERANCE = 1e-7
@@ -26,6 +26,9 @@ TOLERANCE = 1e-7
 
 _LOOSE_TOLERANCE = 1e-3
 """Where the bracket cannot close, cuts are added only if they are violated by about this much."""
+
+_FEW_NODES = 4
+"""Up to this many nodes, branch and bound is quick enough to need no better start."""
 
 _REWEIGHTINGS = 12
 
@@ -59,6 +62,10 @@ class CuttingPlanes:
         self._solve_program()
         with contextlib.suppress(BudgetError, QhullError):
             self._tighten()
+        if self._cuts and not self.closed:  # The latest cuts may not be in the lower bound yet.
+            minor.budget = Budget(budget.what, budget.total / 4)
+            with contextlib.suppress(BudgetError):
+                self._solve_program()
 
     @property
     def closed(self) -> bool:
@@ -102,10 +109,11 @@ class CuttingPlanes:
         weights: Floats = solution.floor_weights * elasticity
         return weights
 
-    def _offer(self, rates: Floats) -> None:
-        """Keep rates that are known to satisfy every cut, if they are the cheapest so far."""
+    def _offer(self, rates: Floats) -> float:
+        """The cost of rates that satisfy every cut. They are kept if they are the cheapest yet."""
         if (cost := self._program.cost(rates)) < self.upper:
             self.upper, self.rates = cost, rates
+        return cost
 
     def _solve_program(self) -> tuple[Floats, list[Cut]]:
         """Raise the lower bound. Return the program's rates, made positive, and its active cuts."""
@@ -126,7 +134,9 @@ class CuttingPlanes:
 
     def _tighten(self) -> None:
         minor, budget = self.minor, self.minor.budget
-        self._reweigh_centre(budget.spent + budget.left / 5)
+        potential = self._reweigh_centre(until=budget.spent + budget.left / 5)
+        if minor.n_nodes > _FEW_NODES:
+            self._try_affine_rules(potential, until=budget.spent + budget.left / 2)
         if minor.n_nodes > MOST_NODES:
             self._cut_locally(_LOOSE_TOLERANCE)
             return
@@ -155,17 +165,40 @@ class CuttingPlanes:
             ):
                 return rates
 
-    def _reweigh_centre(self, until: float) -> None:
-        """Lower the upper bound, by giving more slack to the pairs that cause the most of it."""
-        potential, shares = self._program.centre, self._floor_weights
+    def _reweigh_centre(self, until: float) -> Floats:
+        """Lower the upper bound, by giving more slack to the pairs that cause the most of it.
+
+        Stops once `until` seconds are spent, and returns the best potential.
+        """
+        potential = best = self._program.centre
+        shares = self._floor_weights
         weights = np.full(len(shares), 1 / len(shares))
         for _ in range(_REWEIGHTINGS):
             if self.closed or self.minor.budget.spent > until or not shares.sum() > 0:
-                return
-            weights = 0.7 * weights + 0.3 * shares / shares.sum()
+                break
+            weights, before = 0.7 * weights + 0.3 * shares / shares.sum(), self.upper
             with contextlib.suppress(ConvergenceError):
                 potential = self.minor.analytic_centre(potential, weights)[0]
                 shares = self._cover(potential)
+            best = potential if self.upper < before else best
+        return best
+
+    def _try_affine_rules(self, potential: Floats, until: float) -> None:
+        """Lower the upper bound, by rules that move part of the way from a base to each corner."""
+        minor, program = self.minor, self._program
+
+        def cost(base: Floats, part: float) -> float:
+            if self.closed or minor.budget.spent + affine_rule_cost(minor) > until:
+                return np.inf
+            floor = affine_rule_rates(minor, (1 - part) * base + part * self._corners)
+            if not np.isfinite(floor).all():
+                return np.inf
+            return self._offer(program.solve(floor, [], floor @ program.slacks or 1).rates)
+
+        bases = potential, program.centre, self._corners.mean(axis=0)
+        base = min(bases, key=lambda it: cost(it, 0.45))
+        for part in (0.25, 0.7, 0.9, 0.1):
+            cost(base, part)
 
     def _starting_cuts(self, rates: Floats) -> list[Cut]:
         """Where local searches start: at each pair's one-pair change, and at the centre."""

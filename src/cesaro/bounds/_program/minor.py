@@ -74,10 +74,29 @@ class Minor:
         self, potentials: Floats, slacks: Floats, pairs: Ints | slice = slice(None)
     ) -> TiltedLaws:
         """The k of these pairs at each potential, given their slacks there."""
-        share = slacks.size / len(self.pairs)
-        self.budget.spend(5e-5 + sweep_cost(400 * share * self.transitions.nnz))
+        self._spend(slacks, per_outcome=400)
         return self.alternatives.raise_by(
             self.pairs[pairs], self.state_potentials(potentials), slacks
+        )
+
+    def minorants(
+        self, potentials: Floats, slacks: Floats, multipliers: Floats, pairs: slice = slice(None)
+    ) -> Floats:
+        """Lower bounds on the k of these pairs: ``KL + multiplier * (slack - rise)``, when tilted.
+
+        For a fixed multiplier, each is a minimum of affine functions of the potential, so concave.
+        """
+        self._spend(slacks, per_outcome=40)
+        values = self.state_potentials(potentials)
+        tilted = self.alternatives.tilt(self.pairs[pairs], values, multipliers)
+        return tilted.divergence + multipliers * (slacks - tilted.rise)
+
+    def _spend(self, slacks: Floats, per_outcome: int) -> None:
+        """Count the work of tilting one law for each of these slacks."""
+        mdp = self.alternatives.mdp
+        outcomes = slacks.size * len(self.alternatives.laws.reward) / mdp.n_pairs
+        self.budget.spend(
+            5e-5 + sweep_cost(per_outcome * outcomes + 3 * len(slacks) * mdp.n_states)
         )
 
     def interior_point(self) -> Floats:
