@@ -173,6 +173,27 @@ def test_what_one_play_reveals_needs_no_exploring():
         bound.confusing_instance()
 
 
+def test_nothing_beats_the_top_of_the_reward_range():
+    bound = bounds.boone_maillard(envs.lock().replace(noise="bernoulli"))
+    assert (bound.constant, bound.upper, bound.exact) == (0, 0, True)
+
+
+def behind_a_door(chance):
+    """A loop pays 1. Each try opens the way, with this chance, to a cycle of two that pays 0.9."""
+    P = np.zeros((3, 2, 3))
+    P[0, 0, 0] = P[1, 0, 2] = P[2, 0, 1] = P[1:, 1, 0] = 1
+    P[0, 1, :2] = 1 - chance, chance
+    return MDP(P, [[1, 0], [0.9, 0], [0.9, 0]], noise="gaussian")
+
+
+def test_rounding_widens_the_bracket_or_is_refused():
+    assert bounds.boone_maillard(behind_a_door(1e-2)).exact
+    far = bounds.boone_maillard(behind_a_door(1e-5), budget=0.5)
+    assert far.constant * (1 + 1e-7) < far.upper < 2 * far.constant
+    with pytest.raises(cesaro.ConvergenceError, match="lost in rounding"):
+        bounds.boone_maillard(behind_a_door(1e-14))
+
+
 def test_refusals():
     with pytest.raises(ModelError, match=r"not communicating.*reachable_part"):
         bounds.boone_maillard(cesaro.load("trap"))

@@ -17,7 +17,7 @@ from cesaro._util.budget import Budget, BudgetError
 from cesaro.bounds._program.branch_and_bound import MOST_NODES, BranchAndBound
 from cesaro.bounds._program.linear_program import LinearProgram
 from cesaro.bounds._program.local_search import cheapest_cut, descend, information
-from cesaro.bounds._program.minor import Cut, Minor
+from cesaro.bounds._program.minor import LOST_IN_ROUNDING, Cut, Minor
 from cesaro.bounds._program.sufficient_rates import affine_rule_cost, affine_rule_rates
 from cesaro.errors import ConvergenceError
 
@@ -49,6 +49,9 @@ class CuttingPlanes:
         if minor.n_nodes == 1:
             self._solve_single_node()
             return
+        if minor.alternatives.gain_is_highest:  # Then no model is confusing.
+            self.upper = 0.0
+            return
         budget = minor.budget
         budget.expect(minor.n_nodes * 5e-4)
         budget.hold(8 * minor.n_nodes * (8 * minor.n_nodes + len(minor.pairs)))
@@ -57,6 +60,10 @@ class CuttingPlanes:
         corners = [minor.corner(node, centre) for node in range(minor.n_nodes)]
         self._corners, self._routes = map(np.array, zip(*corners, strict=True))
         self._one_pair = np.concatenate(list(map(self._one_pair_divergences, range(len(corners)))))
+        # A divergence is about quadratic in its slack, and so twice as sensitive to rounding.
+        error = 4 * float((minor.rounding(self._corners) / self._program.slacks).max())
+        if error > 0.1 or not self._one_pair.all():
+            raise ConvergenceError(LOST_IN_ROUNDING)
         self._cuts: list[Cut] = []
         self._floor_weights = self._cover(centre)
         self._solve_program()
@@ -66,6 +73,8 @@ class CuttingPlanes:
             minor.budget = Budget(budget.what, budget.total / 4)
             with contextlib.suppress(BudgetError):
                 self._solve_program()
+        self.lower /= 1 + error
+        self.upper, self.rates = self.upper * (1 + error), self.rates * (1 + error)
 
     @property
     def closed(self) -> bool:
@@ -90,10 +99,6 @@ class CuttingPlanes:
         minor, corner = self.minor, self._corners[node][None]
         pairs = slice(*minor.node_ptr[node : node + 2])
         own: Floats = minor.divergences(corner, minor.slacks(corner)[:, pairs], pairs).divergence[0]
-        if not own.all():
-            raise ConvergenceError(
-                "the lower bound is lost in rounding: a suboptimal policy is too near to a tie"
-            )
         return own
 
     def _cover(self, potential: Floats) -> Floats:

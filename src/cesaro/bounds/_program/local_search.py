@@ -16,7 +16,7 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro._util.budget import product_cost
 from cesaro.bounds._program.minor import Cut, Minor
 
-_LEAK = 1e-13
+_LEAK = 2e-14
 """The chance of stopping at each step, which keeps the equations of any chain solvable."""
 
 _MOST_STEPS = 20
@@ -63,7 +63,7 @@ def descend(minor: Minor, routes: Ints, cut: Cut, rates: Floats, tolerance: floa
 def _step(minor: Minor, routes: Ints, cut: Cut, rates: Floats) -> Floats:
     """The potential that one round of the optimality conditions leads to."""
     n_nodes, pairs = minor.n_nodes, cut.pairs
-    minor.budget.spend(1e-3 + 2 * product_cost(n_nodes, n_nodes) + 1e-6 * n_nodes * 30)
+    minor.budget.spend(1e-3 + 2 * product_cost(n_nodes, n_nodes) + 3e-5 * n_nodes)
     potential, identity = cut.potential[None], np.eye(n_nodes)
     values, slacks = minor.state_potentials(potential), minor.slacks(potential)[0]
     multipliers = minor.divergences(potential, slacks[None, pairs], pairs).multiplier[0]

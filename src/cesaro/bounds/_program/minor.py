@@ -10,9 +10,14 @@ from cesaro._numerics.sparse_rows import sparse_rows
 from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro._util.budget import Budget, product_cost, sweep_cost
 from cesaro.bounds.confusing_instances import Alternatives
-from cesaro.bounds.tilting import ROUNDING, TiltedLaws
+from cesaro.bounds.tilting import TiltedLaws
 from cesaro.errors import ConvergenceError
 from cesaro.planning.structure.hitting_times import optimal_hitting_costs
+
+LOST_IN_ROUNDING = (
+    "the lower bound is lost in rounding: the model's gaps, and the costs of travel between its "
+    "states, span too many orders of magnitude"
+)
 
 
 class Cut(NamedTuple):
@@ -63,8 +68,12 @@ class Minor:
     def slacks(self, potentials: Floats) -> Floats:
         """``[potential, pair]``. A slack that is negative, or within rounding of 0, is 0."""
         slacks = self.gaps + (self.drift @ potentials.T).T
-        terms = self.gaps + (self._drift_sizes @ np.abs(potentials).T).T
-        return np.where(slacks > ROUNDING * terms, slacks, 0)
+        return np.where(slacks > self.rounding(potentials), slacks, 0)
+
+    def rounding(self, potentials: Floats) -> Floats:
+        """``[potential, pair]``, a generous bound on the rounding error of each slack."""
+        terms: Floats = self.gaps + (self._drift_sizes @ np.abs(potentials).T).T
+        return 1e-13 * terms
 
     def state_potentials(self, potentials: Floats) -> Floats:
         """The true bias plus the potential of each state's node."""
@@ -137,10 +146,7 @@ class Minor:
             lengths = lengths[lengths * change.min() > -1]
             length = lengths[(np.log1p(np.outer(lengths, change)) @ weights).argmax()]
             potential = potential + length * np.append(0, step)
-        raise ConvergenceError(
-            "the lower bound is lost in rounding: the costs of travel between the model's states "
-            "span too many orders of magnitude"
-        )
+        raise ConvergenceError(LOST_IN_ROUNDING)
 
     def corner(self, node: int, centre: Floats) -> tuple[Floats, Ints]:
         """The potential that is highest at `node` against the other nodes, and a route to `node`.
