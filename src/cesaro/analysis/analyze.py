@@ -118,13 +118,9 @@ def _describe_chain(
     chain = chains.induced_chain(mdp, solution.policy)
     one_step = attempt("contraction", chains.contraction_coefficient)
     first = attempt("first_contraction", chains.first_contraction)
-    at_first = None
-    if isinstance(first, int):
-        at_first = (
-            one_step
-            if first == 1
-            else attempt("contraction_at_first", chains.contraction_coefficient, first)
-        )
+    at_first = one_step if first == 1 else None
+    if isinstance(first, int) and first > 1:
+        at_first = attempt("contraction_at_first", chains.contraction_coefficient, first)
     return PolicyChain(
         periods=list(chain.periods),
         n_transient=len(chain.transient),

@@ -126,15 +126,9 @@ def policy_table(solution: Solution, minimize: bool, bias_optimal: bool) -> Tabl
         played = next(pair for pair in pairs if mdp.actions[pair] == solution.policy[state])
         others = sorted((pair for pair in pairs if pair != played), key=gaps.__getitem__)
         listed = list(map(describe, others[:_MOST_ACTIONS]))
-        rows.append(
-            [
-                mdp.state_label(state),
-                mdp.action_label(played),
-                _number(solution.gain[state]),
-                _number(solution.bias[state]),
-                ", ".join(listed + ["..."] * (len(others) > _MOST_ACTIONS)),
-            ]
-        )
+        values = _number(solution.gain[state]), _number(solution.bias[state])
+        other_gaps = ", ".join(listed + ["..."] * (len(others) > _MOST_ACTIONS))
+        rows.append([mdp.state_label(state), mdp.action_label(played), *values, other_gaps])
     heads = ["state", "action", "cost" if minimize else "gain", "bias", "gaps of the others"]
     hidden = mdp.n_states - len(rows)
     note = f"... and {hidden:,} more, which --json and to_dict() list" if hidden else ""

@@ -31,15 +31,10 @@ def reachable_part(mdp: MDP) -> MDP:
     states = np.flatnonzero(reached).tolist()
     settings = mdp.settings
     names, ends = mdp.pair_labels, mdp.state_ptr.tolist()
-    settings.update(
-        {
-            "start": mdp.start[reached],
-            "state_labels": [mdp.state_label(state) for state in states],
-            "action_labels": names and [names[ends[s] : ends[s + 1]] for s in states],
-            "name": f"{mdp.name} (reachable part)",
-            "grid_map": None,
-        }
-    )
+    settings["start"], settings["grid_map"] = mdp.start[reached], None
+    settings["state_labels"] = [mdp.state_label(state) for state in states]
+    settings["action_labels"] = names and [names[ends[s] : ends[s + 1]] for s in states]
+    settings["name"] = f"{mdp.name} (reachable part)"
     return MDP.from_outcomes(
         sizes_to_indptr(mdp.n_actions[reached]),
         (kept_pairs.cumsum() - 1)[pair[kept]],

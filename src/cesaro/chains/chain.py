@@ -89,13 +89,8 @@ def select_rows(rows: SparseRows, pairs: Ints, state_ptr: Ints | None = None) ->
     moves = rows.moves(pairs)
     entries = entries_of(moves)[1]
     state_ptr = np.arange(len(pairs) + 1) if state_ptr is None else state_ptr
-    parts = (
-        state_ptr,
-        sizes_to_indptr(moves.end - moves.begin),
-        rows.indices[entries],
-        rows.data[entries],
-    )
-    return read_only_rows(*parts)
+    indptr = sizes_to_indptr(moves.end - moves.begin)
+    return read_only_rows(state_ptr, indptr, rows.indices[entries], rows.data[entries])
 
 
 def rows_of(mdp: MDP) -> SparseRows:

@@ -53,18 +53,18 @@ _YES = Verdict(True)
 _UNDECIDED = Verdict(None, "there are too many policies to search")
 
 
-def _refuted(mdp: MDP, template: str, *states: int, closed_set: Bools | None = None) -> Verdict:
-    """A "no" whose reason is `template`, filled with the states' labels.
-
-    Its policy, if `closed_set` is given, plays that set's pairs, and elsewhere the first action.
-    """
-    policy = None
-    if closed_set is not None:
-        pairs = mdp.state_ptr[:-1].copy()
-        pairs[mdp.pair_state[closed_set]] = np.flatnonzero(closed_set)
-        policy = mdp.actions[pairs].astype(np.int64)
+def _refuted(mdp: MDP, template: str, *states: int, pairs: Bools | None = None) -> Verdict:
+    """A "no" whose reason is `template`, with the states' labels. Its policy plays `pairs`."""
     reason = template.format(*(f"state {mdp.state_label(state)}" for state in states))
+    policy = None if pairs is None else _policy_playing(mdp, pairs)
     return Verdict(False, reason, tuple(map(int, states)), policy)
+
+
+def _policy_playing(mdp: MDP, pairs: Bools) -> Ints:
+    """A policy that plays one of these pairs in each state that has any, else the first action."""
+    chosen = mdp.state_ptr[:-1].copy()
+    chosen[mdp.pair_state[pairs]] = np.flatnonzero(pairs)
+    return mdp.actions[chosen].astype(np.int64)
 
 
 def _first_state(mdp: MDP, closed_set: Bools) -> int:
@@ -115,7 +115,7 @@ def _ergodic(mdp: MDP) -> Verdict:
         return _YES
     closed_set = largest_closed_set(mdp, mdp.pair_state != avoided)
     template = "some policy never reaches {} from {}"
-    return _refuted(mdp, template, avoided, _first_state(mdp, closed_set), closed_set=closed_set)
+    return _refuted(mdp, template, avoided, _first_state(mdp, closed_set), pairs=closed_set)
 
 
 def _most_passes(mdp: MDP) -> int:
@@ -140,9 +140,7 @@ def _mask(mdp: MDP, pairs: Ints) -> Bools:
 def _not_unichain(mdp: MDP, one: Bools, other: Bools) -> Verdict:
     """The verdict that two disjoint closed sets prove."""
     states = _first_state(mdp, one), _first_state(mdp, other)
-    return _refuted(
-        mdp, "some policy keeps {} and {} apart for ever", *states, closed_set=one | other
-    )
+    return _refuted(mdp, "some policy keeps {} and {} apart for ever", *states, pairs=one | other)
 
 
 def _closed_set_outside(mdp: MDP, closed_set: Bools) -> Bools:
@@ -153,9 +151,8 @@ def _closed_set_outside(mdp: MDP, closed_set: Bools) -> Bools:
 def _unichain(mdp: MDP) -> Verdict:
     """Look for two disjoint closed sets, or for a state that belongs to every closed set."""
     if not mdp.derived(_weakly_communicating).holds:
-        return _not_unichain(
-            mdp, mdp.derived(_bottom_component)[mdp.pair_state], mdp.derived(_other_end_components)
-        )
+        bottom = mdp.derived(_bottom_component)[mdp.pair_state]
+        return _not_unichain(mdp, bottom, mdp.derived(_other_end_components))
     common = np.ones(mdp.n_states, bool)
     for turn, pairs in enumerate(sample_policies(mdp)):
         closed, *others = induced_chain(mdp, mdp.actions[pairs]).closed_classes
@@ -167,9 +164,8 @@ def _unichain(mdp: MDP) -> Verdict:
     # States with close numbers are often neighbours, so half of them may hold a closed set.
     lower_half = mdp.pair_state < mdp.n_states // 2
     for half in (lower_half, ~lower_half):
-        if (one := largest_closed_set(mdp, half)).any() and (
-            other := _closed_set_outside(mdp, one)
-        ).any():
+        one = largest_closed_set(mdp, half)
+        if one.any() and (other := _closed_set_outside(mdp, one)).any():
             return _not_unichain(mdp, one, other)
     rng = np.random.default_rng(0)
     for _ in range(min(_most_passes(mdp), 64)):
@@ -202,12 +198,11 @@ def _search_disjoint_sets(mdp: MDP) -> Verdict:
 
 def _periodic(mdp: MDP, pairs: Bools) -> Verdict | None:
     """The verdict, if the policy that plays these pairs has a periodic closed class."""
-    policy = _refuted(mdp, "", closed_set=pairs).policy
-    chain = induced_chain(mdp, policy)
+    chain = induced_chain(mdp, _policy_playing(mdp, pairs))
     for closed, period in zip(chain.closed_classes, chain.periods, strict=True):
         if period > 1:
             return _refuted(
-                mdp, f"some policy gives {{}} the period {period}", closed[0], closed_set=pairs
+                mdp, f"some policy gives {{}} the period {period}", closed[0], pairs=pairs
             )
     return None
 

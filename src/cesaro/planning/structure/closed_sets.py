@@ -55,14 +55,8 @@ def largest_closed_set(mdp: MDP, allowed: Bools) -> Bools:
     removed = np.empty(mdp.n_states, np.int64)
     empty = np.flatnonzero(n_kept == 0)
     removed[: len(empty)] = empty
-    _remove_backward(
-        mdp.derived(reversed_transitions),
-        kept,
-        n_kept,
-        removed,
-        len(empty),
-        np.zeros(mdp.n_states, bool),
-    )
+    into, stop_at = mdp.derived(reversed_transitions), np.zeros(mdp.n_states, bool)
+    _remove_backward(into, kept, n_kept, removed, len(empty), stop_at)
     return kept
 
 
@@ -73,16 +67,13 @@ def closed_set_states(mdp: MDP, closed_set: Bools) -> Bools:
 
 @leaf
 def _first_avoidable(
-    into: Predecessors,
-    kept: Bools,
-    n_kept: Ints,
-    removed: Ints,
-    unavoidable: Bools,
-    stride: int,
-    work: int,
+    into: Predecessors, kept: Bools, n_kept: Ints, removed: Ints, unavoidable: Bools, work: int
 ) -> int:
     """The search of `avoidable_state`. It returns -2 if it would exceed `work` transitions."""
     n_states = len(n_kept)
+    stride = int(0.618 * n_states) + 1
+    while math.gcd(stride, n_states) > 1:
+        stride += 1
     for turn in range(n_states):
         target = turn * stride % n_states
         removed[0] = target
@@ -113,12 +104,8 @@ def avoidable_state(mdp: MDP, work: int) -> int | None:
     keeps those searches short.
     """
     n_states = mdp.n_states
-    stride = int(0.618 * n_states) + 1
-    while math.gcd(stride, n_states) > 1:
-        stride += 1
     kept, unavoidable = np.ones(mdp.n_pairs, bool), np.zeros(n_states, bool)
     removed = np.empty(n_states, np.int64)
-    found = _first_avoidable(
-        mdp.derived(reversed_transitions), kept, mdp.n_actions, removed, unavoidable, stride, work
-    )
+    into = mdp.derived(reversed_transitions)
+    found = _first_avoidable(into, kept, mdp.n_actions, removed, unavoidable, work)
     return None if found == -2 else found

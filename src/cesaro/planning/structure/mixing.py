@@ -126,7 +126,6 @@ def t_mix(mdp: MDP, *, budget: float = 1.0) -> Bracket:
         mdp: The model.
         budget: About how many seconds it may take.
     """
-    check_model(mdp)
     limit = Budget("t_mix", budget)
     uniform = verdict(mdp, "uniformly ergodic")
     if uniform.holds is False:
@@ -204,9 +203,8 @@ def _least_mass(mdp: MDP, pairs: Ints, budget: Budget) -> float:
             budget.expect(6 * product_cost(size, size))
             budget.hold(5 * 8 * size**2)
             budget.spend(3e-4)
-            laws, unsettled = stationary_by_squaring(
-                moves[closed][:, closed].toarray()[None], budget
-            )
+            matrix = moves[closed][:, closed].toarray()
+            laws, unsettled = stationary_by_squaring(matrix[None], budget)
             if len(unsettled):
                 raise BudgetError("a class mixes too slowly for its law to be found")
             least = min(least, float(laws.min()))
