@@ -4,7 +4,7 @@ from study_helpers import RIVER, Drifter, assert_same
 
 import cesaro
 from cesaro import ModelError
-from cesaro.experiments import RunWarning
+from cesaro.experiments import RunWarning, study
 from cesaro.experiments._execution import processes
 
 
@@ -82,6 +82,9 @@ def test_the_horizon_can_be_hidden():
         ({"seeds": [1, 1]}, "different whole numbers"),
         ({"seeds": [-1]}, "seeds is"),
         ({"seeds": 10**9}, "the limits are"),
+        ({"bulk": "perhaps"}, "bulk is 'perhaps'"),
+        ({"bulk": True, "learners": Stubborn(0)}, "Stubborn on .*decides at every step"),
+        ({"bulk": True, "mdp": "laplacian", "learners": "oracle"}, "only for finite MDPs"),
         ({"workers": 0}, "workers is 0"),
     ],
 )
@@ -126,3 +129,31 @@ def test_a_short_study_starts_no_process(monkeypatch):
     cesaro.simulate(RIVER, "uniform", 100)
     monkeypatch.delattr(processes, "Processes")
     assert cesaro.compare(RIVER, "uniform", 100, 5, workers=2).n_computed == 5
+
+
+def test_bulk_seed_k_is_simulate_in_bulk_with_seed_k():
+    series = cesaro.compare(RIVER, Drifter(0.9), 300, [5], bulk=True).series[0]
+    run = cesaro.simulate(RIVER, Drifter(0.9), 300, seed=5, bulk=True)
+    np.testing.assert_array_equal(series.regret[0], run.regret)
+
+
+def test_a_study_of_days_is_refused_unless_stepping_is_asked_for(monkeypatch, tmp_path):
+    """Each run alone would take hours, so `simulate` would accept it."""
+    arguments = RIVER, ["uniform", Stubborn(1)], 10**10, 100
+    with pytest.raises(ModelError, match=r"days or more on 1 core.*100 runs.*Stubborn.*bulk=False"):
+        cesaro.compare(*arguments, workers=1, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    started = []
+    monkeypatch.setattr(study, "execute", lambda tasks, *more: started.extend(tasks))
+    with pytest.warns(RunWarning), pytest.warns(RuntimeWarning, match="days or more"):
+        cesaro.compare(*arguments, workers=1, bulk=False)
+    assert [task.bulk for task in started] == [False, False]
+
+
+def test_a_lone_surrogate_in_a_label_is_escaped(tmp_path):
+    label = "a\ud800"
+    cesaro.compare({label: RIVER}, {label: "uniform"}, 10, 2, out=tmp_path)
+    opened = cesaro.Results.open(tmp_path)
+    assert opened.learners == opened.models == [r"a\ud800"]
+    assert len(opened.summary()) == len(opened.runs) // 2 == len(opened.frame) // 20 == 1
+    assert opened.table("csv").count("\n") == 2

@@ -123,7 +123,8 @@ def test_bad_toml_is_located(tmp_path):
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.toml")), ids=lambda file: file.name)
 def test_each_example_is_valid(file):
     assert (
-        len(experiment_file._cells(tomllib.loads(file.read_text()), EXAMPLES, allow_code=True)) > 1
+        len(experiment_file._cells(tomllib.loads(file.read_text()), 1, EXAMPLES, allow_code=True))
+        > 1
     )
 
 
@@ -149,3 +150,33 @@ def test_a_map_is_found_beside_the_experiment(model, tmp_path):
     file = tmp_path / "study.toml"
     file.write_text(f'models = [{model}]\nlearners = ["uniform"]\nhorizon = 5\nseeds = 1\n')
     assert cesaro.run(file).model().grid_map == ("S.G",)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "seeds = " + "[" * 5000 + "]" * 5000,
+        "seeds = " + "[" * 100 + "]" * 100,
+        "seeds = " + "{a = " * 5000 + "1" + "}" * 5000,
+        "seeds" + ".a" * 900 + " = 1",
+    ],
+    ids=range(4),
+)
+def test_deep_nesting_is_refused(line, tmp_path):
+    (tmp_path / "a.toml").write_text(line)
+    with pytest.raises(ModelError, match="nested more than 20 deep"):
+        cesaro.run(tmp_path / "a.toml")
+
+
+def test_a_study_past_the_limit_is_refused_before_any_model_is_built(monkeypatch):
+    monkeypatch.setattr(cesaro.loading, "load", None)
+    grid = {"name": "random", "grid": {"seed": list(range(300)), "n_states": list(range(2, 302))}}
+    with pytest.raises(ModelError, match="9,000,000 runs"):
+        cesaro.run(USUAL | {"models": [grid], "seeds": 100})
+    with pytest.raises(ModelError, match="9,000,000 runs"):
+        cesaro.compare(["riverswim"] * 90_000, "uniform", 10, 100)
+
+
+def test_bulk_is_a_key_that_the_call_can_override():
+    assert cesaro.run(USUAL | {"bulk": True}).series[0].recipe.bulk
+    assert not cesaro.run(USUAL | {"bulk": True}, bulk=False).series[0].recipe.bulk

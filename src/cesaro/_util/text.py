@@ -29,6 +29,11 @@ def terminal(label: object) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(label))
 
 
+def encodable(label: str) -> str:
+    """Text with its lone surrogates escaped, so that it can be written as UTF-8."""
+    return label.encode(errors="backslashreplace").decode()
+
+
 def figure(label: object) -> str:
     """Escape a label for Matplotlib, which typesets ``$x$`` and leaves ``_name`` out of legends."""
     shown = terminal(label).replace("$", r"\$")

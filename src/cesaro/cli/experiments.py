@@ -70,6 +70,14 @@ _Scheduler = Annotated[
         help="Compute the runs on the Dask cluster whose scheduler has this address.",
     ),
 ]
+_Bulk = Annotated[
+    bool | None,
+    _option(
+        "--bulk/--no-bulk",
+        help="Sample whole episodes at once, or play every step however long it takes. "
+        "By default, runs of over 1e8 steps are sampled in bulk where the learner allows it.",
+    ),
+]
 _Metric = Annotated[
     Metric,
     _option(
@@ -134,6 +142,7 @@ def compare(
     hide_horizon: Annotated[
         bool, _option("--hide-horizon", help="Do not tell the learners the horizon.")
     ] = False,
+    bulk: _Bulk = None,
     metric: _Metric = Metric.pseudo_regret,
     table: _Table = TableFormat.text,
     plot: _Plot = PlotFormat.png,
@@ -162,6 +171,7 @@ def compare(
             checkpoints=checkpoints,
             hide_horizon=hide_horizon,
             scheduler=scheduler,
+            bulk=bulk,
             command=shlex.join(["cesaro", *sys.argv[1:]]),
         )
     _present(results, metric, table, plot, log, bound or [])
@@ -181,6 +191,7 @@ def run(
             help="Allow learners named file.py:Class or module:Class, whose code is then run.",
         ),
     ] = False,
+    bulk: _Bulk = None,
     metric: _Metric = Metric.pseudo_regret,
     table: _Table = TableFormat.text,
     plot: _Plot = PlotFormat.png,
@@ -192,7 +203,12 @@ def run(
 
     with _running(stored=True):
         results = experiments.run(
-            experiment, out=out, workers=workers, scheduler=scheduler, allow_code=allow_code
+            experiment,
+            out=out,
+            workers=workers,
+            scheduler=scheduler,
+            allow_code=allow_code,
+            bulk=bulk,
         )
     _present(results, metric, table, plot, log, bound or [])
 

@@ -9,7 +9,7 @@ from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._kinds.registry import adapter_of
 from cesaro.experiments.labels import check_distinct, labelled
 from cesaro.experiments.results.results import Results
-from cesaro.experiments.study import Cell, run_study, schedule_of, seeds_of
+from cesaro.experiments.study import Cell, check_size, run_study, schedule_of, seeds_of
 
 
 def compare(
@@ -24,6 +24,7 @@ def compare(
     hide_horizon: bool = False,
     scheduler: Any = None,
     command: str | None = None,
+    bulk: bool | None = None,
 ) -> Results:
     """Run each learner with each seed. Seed k gives exactly ``simulate(..., seed=k)``.
 
@@ -43,13 +44,24 @@ def compare(
         hide_horizon: Do not tell the learners the horizon.
         scheduler: The address of a Dask scheduler, a cluster or a client, to do the runs there.
         command: The command that the report shows for repeating the study. By default, this call.
+        bulk: Whether to sample episodes in bulk, as in `simulate`. By default it is chosen for each
+            learner, and a study that would be stepped for days is refused. False steps all runs,
+            however long that takes.
     """
     schedule, seeds = schedule_of(horizon, checkpoints, hide_horizon), seeds_of(seeds)
-    by_label, adapters = labelled(learners), _adapters(mdp)
+    by_label = labelled(learners)
+    n_cells = len(by_label) * (len(mdp) if isinstance(mdp, Mapping | list | tuple) else 1)
+    check_size(n_cells, n_cells * len(schedule.times), seeds)
+    adapters = _adapters(mdp)
+    made = {
+        (adapter.kind, label): adapter.make_learner(given)
+        for adapter in {adapter.kind: adapter for adapter in adapters.values()}.values()
+        for label, given in by_label.items()
+    }
     cells = [
-        Cell(model_label, label, adapter, adapter.make_learner(learner), schedule)
+        Cell(model_label, label, adapter, made[adapter.kind, label], schedule)
         for model_label, adapter in adapters.items()
-        for label, learner in by_label.items()
+        for label in by_label
     ]
     if command is None:
         stored = {label: _name_or_file(adapter, out) for label, adapter in adapters.items()}
@@ -57,8 +69,11 @@ def compare(
         shown += [f"horizon={schedule.horizon}", f"seeds={seeds}"]
         shown += [] if checkpoints is None else [f"checkpoints={schedule.times}"]
         shown += ["hide_horizon=True"] if schedule.hide_horizon else []
+        shown += [] if bulk is None else [f"bulk={bulk}"]
         command = f"cesaro.compare({', '.join(shown)})"
-    return run_study(cells, seeds, command=command, out=out, workers=workers, scheduler=scheduler)
+    return run_study(
+        cells, seeds, bulk=bulk, command=command, out=out, workers=workers, scheduler=scheduler
+    )
 
 
 def _adapters(models: Any) -> dict[str, ModelAdapter]:

@@ -20,13 +20,21 @@ from cesaro.experiments._kinds.registry import adapter_of
 from cesaro.experiments._storage.manifest import Schedule
 from cesaro.experiments.labels import check_distinct, label_of, with_options
 from cesaro.experiments.results.results import Results
-from cesaro.experiments.study import Cell, error_context, run_study, schedule_of, seeds_of
+from cesaro.experiments.study import (
+    Cell,
+    check_size,
+    error_context,
+    run_study,
+    schedule_of,
+    seeds_of,
+)
 from cesaro.learners import specs
 
 MAX_CELLS = 100_000
 """The most pairs of a model and a learner that an experiment may have."""
 
-_KEYS = ("models", "learners", "horizon", "seeds", "checkpoints", "hide_horizon", "out")
+_KEYS = ("models", "learners", "horizon", "seeds", "checkpoints", "hide_horizon", "bulk", "out")
+_MAX_DEPTH = 20
 _ITEM_KEYS = ("name", "label", "options", "grid")
 _Values = Annotated[list[Any], Field(min_length=1)]
 
@@ -60,6 +68,7 @@ def run(
     workers: int | None = None,
     scheduler: Any = None,
     allow_code: bool = False,
+    bulk: bool | None = None,
 ) -> Results:
     """Run a study of many models and learners, or finish one that was stopped.
 
@@ -73,35 +82,55 @@ def run(
         workers: The most processes to use, this one included. By default, one per core.
         scheduler: The address of a Dask scheduler, a cluster or a client, to do the runs there.
         allow_code: Let the experiment name learners in Python files or modules, and so run them.
+        bulk: Whether to sample episodes in bulk, as in `compare`, in place of the key ``bulk``.
     """
     text, default_out = None, None
     if isinstance(experiment, Mapping):
         table, base, source = dict(experiment), Path(), "the experiment"
-        command = f"cesaro.run({table!r}{', allow_code=True' * allow_code})"
+        more = ", allow_code=True" * allow_code + ("" if bulk is None else f", bulk={bulk}")
+        command = f"cesaro.run({table!r}{more})"
     else:
         file = options.check("the experiment", experiment, Path)
         text, base, source = read_text(file), file.parent, str(file)
         default_out = file.with_name(f"{file.stem}-results")
-        command = shlex.join(["cesaro", "run", source, *["--allow-code"] * allow_code])
-        try:
-            table = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise ModelError(f"{source} is not valid TOML: {error}") from None
+        flags = ["--allow-code"] * allow_code + (
+            [] if bulk is None else ["--bulk" if bulk else "--no-bulk"]
+        )
+        command, table = shlex.join(["cesaro", "run", source, *flags]), _parse(text, source)
     with error_context(source):
         _check_keys(table, _KEYS, ["models", "learners", "seeds"])
         seeds = seeds_of(table["seeds"])
         if "out" in table:
             default_out = base / options.check("out", table["out"], Path).expanduser()
-        cells = _cells(table, base, allow_code)
+        stated = options.check("bulk", table.get("bulk"), bool | None)
+        cells = _cells(table, seeds, base, allow_code)
     return run_study(
         cells,
         seeds,
+        bulk=stated if bulk is None else bulk,
         command=command,
         experiment=text,
         out=default_out if out is None else out,
         workers=workers,
         scheduler=scheduler,
     )
+
+
+def _parse(text: str, source: str) -> dict[str, Any]:
+    too_deep = ModelError(f"{source} has lists or tables nested more than {_MAX_DEPTH} deep")
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise ModelError(f"{source} is not valid TOML: {error}") from None
+    level: list[Any] = [table]
+    for _ in range(_MAX_DEPTH + 1):
+        nested = (it.values() if isinstance(it, dict) else it for it in level)
+        level = [it for values in nested for it in values if isinstance(it, dict | list)]
+    if level:
+        raise too_deep
+    return table
 
 
 def _check_keys(table: Mapping[str, Any], known: tuple[str, ...], required: list[str]) -> None:
@@ -133,16 +162,30 @@ def _items(table: Mapping[str, Any], kind: str, known: tuple[str, ...]) -> Itera
         yield _Item(key, item["name"], label, fixed, grid, item.get("horizon"))
 
 
-def _cells(table: Mapping[str, Any], base: Path, allow_code: bool) -> list[Cell]:
+def _cells(
+    table: Mapping[str, Any], seeds: int | list[int], base: Path, allow_code: bool
+) -> list[Cell]:
     model_items = list(_items(table, "models", (*_ITEM_KEYS, "horizon")))
     learner_items = list(_items(table, "learners", _ITEM_KEYS))
-    size = sum(item.size for item in model_items) * sum(item.size for item in learner_items)
-    if size > MAX_CELLS:
-        raise ModelError(f"the grids give {size:,} combinations; the limit is {MAX_CELLS:,}")
     shared = _schedules(table, table.get("horizon", []))
+    schedules = [_own_schedules(item, table, shared) for item in model_items]
+    # The size is checked before any model is built, since a grid may hold very many.
+    sizes = [
+        (item.size, len(it.times))
+        for item, own in zip(model_items, schedules, strict=True)
+        for it in own
+    ]
+    n_learners = sum(item.size for item in learner_items)
+    if (n_cells := n_learners * sum(size for size, _ in sizes)) > MAX_CELLS:
+        raise ModelError(f"the grids give {n_cells:,} combinations; the limit is {MAX_CELLS:,}")
+    check_size(n_cells, n_learners * sum(map(math.prod, sizes)), seeds)
     learners = [(it, *each) for it in learner_items for each in _learners(it, allow_code)]
     check_distinct("learner", [label for _, label, _ in learners], "give each a label")
-    models = [each for item in model_items for each in _models(item, table, shared, base)]
+    models = [
+        each
+        for item, own in zip(model_items, schedules, strict=True)
+        for each in _models(item, own, base)
+    ]
     check_distinct("model", [label for label, _, _ in models], "give each a label")
     cells = []
     made: dict[tuple[str, str], Any] = {}
@@ -167,8 +210,17 @@ def _schedules(table: Mapping[str, Any], horizon: Any) -> list[Schedule]:
     ]
 
 
+def _own_schedules(item: _Item, table: Mapping[str, Any], shared: list[Schedule]) -> list[Schedule]:
+    """A model's schedules: those of its own horizon if it has one, or else the shared ones."""
+    with error_context(item.key):
+        schedules = shared if item.horizon is None else _schedules(table, item.horizon)
+        if not schedules:
+            raise ModelError("the key 'horizon' is missing, here and at the top")
+    return schedules
+
+
 def _models(
-    item: _Item, table: Mapping[str, Any], shared: list[Schedule], base: Path
+    item: _Item, schedules: list[Schedule], base: Path
 ) -> list[tuple[str, ModelAdapter, Schedule]]:
     given, typed, models = item.name, {}, []
     with error_context(item.key):
@@ -177,9 +229,6 @@ def _models(
             source = loading.parse(given)
             _refuse_repeats(item, source.options)
             given, typed = base / source.name if source.kind == "file" else given, source.options
-        schedules = shared if item.horizon is None else _schedules(table, item.horizon)
-        if not schedules:
-            raise ModelError("the key 'horizon' is missing, here and at the top")
         for label, settings in item.variants(name):
             adapter = adapter_of(given, **_model_options(typed | settings, base))
             for schedule in schedules:

@@ -9,7 +9,7 @@ from typing import Any
 from cesaro._util import options
 from cesaro.envs.registry import as_typed
 from cesaro.errors import ModelError
-from cesaro.experiments._storage.fingerprint import as_json, attributes_of
+from cesaro.experiments._fingerprint.learner import as_json, attributes_of
 from cesaro.learners import specs
 from cesaro.simulation._engine.drivers import name_of
 
@@ -23,8 +23,8 @@ def label_of(given: Any) -> str:
     if not dataclasses.is_dataclass(given) or isinstance(given, type):
         return name
     defaults = {field.name: field.default for field in dataclasses.fields(given) if field.init}
-    own = {key: as_json(getattr(given, key), given) for key in defaults}
-    changed = {key: it for key, it in own.items() if it != as_json(defaults[key], given)}
+    own = {key: as_json(getattr(given, key)) for key in defaults}
+    changed = {key: it for key, it in own.items() if it != as_json(defaults[key])}
     return with_options(name, changed)
 
 

@@ -4,7 +4,9 @@
 folder lacks are computed and stored.
 """
 
+import os
 import platform
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,18 +19,20 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from cesaro._util import options
+from cesaro._util import options, text
 from cesaro._util.files import AnyPath
 from cesaro.errors import GuaranteeWarning, ModelError
 from cesaro.experiments._execution.runner import execute
 from cesaro.experiments._execution.task import FAILED, RunResult, Task, one_thread
+from cesaro.experiments._fingerprint.learner import Fingerprint, as_json, cesaro_build, fingerprint
+from cesaro.experiments._fingerprint.sources import Sources
 from cesaro.experiments._kinds.base import ModelAdapter
-from cesaro.experiments._storage.fingerprint import as_json, attributes_of, code_of
 from cesaro.experiments._storage.manifest import Entry, Manifest, RunSpec, Schedule, Study
 from cesaro.experiments.results.results import Results
 from cesaro.experiments.results.series import Series
 from cesaro.simulation import checkpoint_times
 from cesaro.simulation._engine.drivers import name_of
+from cesaro.simulation.feasibility import DAY
 from cesaro.simulation.simulate import Horizon
 
 MAX_POINTS = 250_000_000
@@ -84,10 +88,22 @@ def seeds_of(seeds: Any) -> int | list[int]:
     return len(listed) if listed[-1] == len(listed) - 1 else listed
 
 
+def check_size(n_cells: int, n_checkpoints: int, seeds: int | list[int]) -> None:
+    """Refuse a study past the limits. `n_checkpoints` is the sum over its cells."""
+    n_seeds = seeds if isinstance(seeds, int) else len(seeds)
+    n_runs, n_points = n_seeds * n_cells, n_seeds * n_checkpoints
+    if n_runs > MAX_RUNS or n_points > MAX_POINTS:
+        raise ModelError(
+            f"this study has {n_runs:,} runs and {n_points:,} checkpoints in all; "
+            f"the limits are {MAX_RUNS:,} and {MAX_POINTS:,}"
+        )
+
+
 def run_study(
     cells: Sequence[Cell],
     seeds: int | list[int],
     *,
+    bulk: bool | None,
     command: str,
     experiment: str | None = None,
     out: AnyPath | None,
@@ -96,37 +112,56 @@ def run_study(
 ) -> Results:
     """Run every cell with every seed, except the runs that the folder `out` already holds."""
     workers = options.check("workers", workers, Annotated[options.Count, Field(le=1024)] | None)
-    _check_size(cells, seeds if isinstance(seeds, int) else len(seeds))
+    bulk = options.check("bulk", bulk, bool | None)
     folder = None if out is None else Path(out).expanduser()
     with one_thread(), ExitStack() as stack:
-        manifest = Manifest()
+        manifest, build = Manifest(), ("", "")
         if folder:
             from cesaro.experiments._storage import results_store
 
-            manifest = results_store.check_target(folder)
+            manifest, build = results_store.check_target(folder), cesaro_build()
+        identities = _fingerprints(cells, stored=bool(folder))
         first_seed = 0 if isinstance(seeds, int) else seeds[0]
-        specs = [_run_spec(cell, first_seed, manifest) for cell in cells]
-        keys = [spec.key for spec in specs]
-        study = _study(cells, keys, seeds, command, experiment)
-        cell_of = dict(zip(keys, cells, strict=True))
-        _check_revisions(cells, specs, cell_of)
-        runs: dict[str, dict[int, RunResult]] = {key: {} for key in keys}
-        adapters = {it.model_file: cell.adapter for it, cell in zip(specs, cells, strict=True)}
-        writer = stack.enter_context(results_store.writing(folder)) if folder else None
+        specs = [
+            _run_spec(cell, identity, bulk, first_seed, manifest, build)
+            for cell, identity in zip(cells, identities, strict=True)
+        ]
+        study = _study(cells, specs, seeds, command, experiment)
+        tasks = {
+            entry.recipe: Task(
+                cell.adapter, cell.learner, cell.schedule, spec.bulk, it.dependencies
+            )
+            for entry, cell, spec, it in zip(study.entries, cells, specs, identities, strict=True)
+        }
+        runs: dict[str, dict[int, RunResult]] = {key: {} for key in tasks}
+        adapters = {cell.adapter.file_name: cell.adapter for cell in cells}
+        # A new folder is made only once the study has passed the last check.
+        writer = (
+            stack.enter_context(results_store.writing(folder))
+            if folder and manifest.studies
+            else None
+        )
         if writer:
+            runs |= results_store.read_runs(
+                writer.folder, writer.manifest, tasks.keys() & writer.manifest.recipes
+            )
+        wanted = {key: left for key in tasks if (left := _missing(study.seed_list, runs[key]))}
+        if scheduler is None:
+            _check_duration(
+                [(tasks[key], len(left)) for key, left in wanted.items()], workers, bulk
+            )
+        if folder:
+            writer = writer or stack.enter_context(results_store.writing(folder))
             writer.register(_with_study(writer.manifest, study, specs, cells), adapters)
-            runs = results_store.read_runs(writer.folder, writer.manifest, cell_of)
-        wanted = {key: _missing(study.seed_list, own) for key, own in runs.items()}
-        unfinished = [key for key in wanted if wanted[key]]
+        keys = list(wanted)
 
         def receive(finished: list[tuple[int, RunResult]]) -> None:
             for task, result in finished:
-                runs[unfinished[task]][result.seed] = result
+                runs[keys[task]][result.seed] = result
             if writer:
-                writer.add([(unfinished[task], result) for task, result in finished])
+                writer.add([(keys[task], result) for task, result in finished])
 
-        tasks = [_task(cell_of[key]) for key in unfinished]
-        execute(tasks, [wanted[key] for key in unfinished], receive, workers, scheduler)
+        execute([tasks[key] for key in keys], list(wanted.values()), receive, workers, scheduler)
     series = [
         Series.gather(entry, spec, cell.schedule, study.seed_list, runs[entry.recipe])
         for entry, spec, cell in zip(study.entries, specs, cells, strict=True)
@@ -137,55 +172,89 @@ def run_study(
     return results
 
 
-def _check_size(cells: Sequence[Cell], n_seeds: int) -> None:
-    n_runs = n_seeds * len(cells)
-    n_points = n_seeds * sum(len(cell.schedule.times) for cell in cells)
-    if n_runs > MAX_RUNS or n_points > MAX_POINTS:
-        raise ModelError(
-            f"this study has {n_runs:,} runs and {n_points:,} checkpoints in all; "
-            f"the limits are {MAX_RUNS:,} and {MAX_POINTS:,}"
-        )
+def _fingerprints(cells: Sequence[Cell], stored: bool) -> list[Fingerprint]:
+    """The fingerprint of each cell's learner, taken before any learner has run."""
+    sources, found = Sources(), {}
+    for cell in cells:
+        if id(cell.learner) not in found:
+            identity = found[id(cell.learner)] = fingerprint(cell.learner, sources)
+            if identity.doubt and stored:
+                notice = (
+                    f"cesaro: stored runs of {cell.learner_label} are never reused, as it depends "
+                    f"on {identity.doubt}, in which an edit could not be seen"
+                )
+                print(text.terminal(notice), file=sys.stderr)
+    return [found[id(cell.learner)] for cell in cells]
 
 
-def _run_spec(cell: Cell, seed: int, stored: Manifest) -> RunSpec:
+def _run_spec(
+    cell: Cell,
+    identity: Fingerprint,
+    bulk: bool | None,
+    seed: int,
+    stored: Manifest,
+    build: tuple[str, str],
+) -> RunSpec:
     """Identify a cell's runs. Unless the folder knows them, check the learner on the model."""
     adapter, learner = cell.adapter, cell.learner
-    spec = RunSpec(
-        kind=adapter.kind,
-        engine=adapter.revision,
-        model=adapter.fingerprint,
-        learner=name_of(learner),
-        code=code_of(learner),
-        options=attributes_of(learner),
-        schedule=cell.schedule.key,
-        model_file=adapter.file_name,
-    )
-    if (known := stored.recipes.get(spec.key)) and known.model_file == spec.model_file:
-        return known
-    try:
-        resolved, caveats = adapter.check(learner, cell.schedule, seed)
-    except ModelError as error:
-        raise type(error)(f"{cell.learner_label} on {cell.model_label}: {error}") from None
-    except Exception:  # A fault in the learner's code, which its runs will report by seed.
-        return spec
-    resolved = {name: as_json(value, learner) for name, value in resolved.items()}
+    with error_context(f"{cell.learner_label} on {cell.model_label}"):
+        spec = RunSpec(
+            kind=adapter.kind,
+            engine=adapter.revision,
+            model=adapter.fingerprint,
+            learner=name_of(learner),
+            code=identity.code,
+            options=identity.options,
+            schedule=cell.schedule.key,
+            bulk=adapter.uses_bulk(learner, cell.schedule.horizon, bulk),
+            model_file=adapter.file_name,
+            build=build,
+        )
+        # Revisions vouch for the changes between releases, but not for edits to one release.
+        known = stored.recipes.get(spec.key)
+        if known and known.build[0] == build[0] and known.build != build:
+            spec = spec.model_copy(update={"edit": build[1]})
+            known = stored.recipes.get(spec.key)
+        if known and (known.model_file, known.build) == (spec.model_file, build):
+            return known
+        try:
+            resolved, caveats = adapter.check(learner, cell.schedule, bulk, seed)
+        except ModelError:
+            raise
+        except Exception:  # A fault in the learner's code, which its runs will report by seed.
+            return spec
+    resolved = {name: as_json(value) for name, value in resolved.items()}
     return spec.model_copy(update={"resolved": resolved, "caveats": caveats})
 
 
-def _check_revisions(cells: Sequence[Cell], specs: list[RunSpec], runner: dict[str, Cell]) -> None:
-    """Refuse two classes that only claim to be the same, as they would share their runs."""
-    for cell, spec in zip(cells, specs, strict=True):
-        other = runner[spec.key]
-        if type(other.learner) is not type(cell.learner) and spec.code.startswith("revision"):
-            raise ModelError(
-                f"{cell.learner_label} and {other.learner_label} are different classes with the "
-                "same name and revision; change one of those"
-            )
+def _check_duration(work: list[tuple[Task, int]], workers: int | None, bulk: bool | None) -> None:
+    """Refuse tasks, each with its number of runs, that would keep this machine busy for days.
+
+    If the user has set `bulk`, only warn.
+    """
+    costs = [it.model.least_seconds(it.learner, it.schedule.horizon, it.bulk) for it, _ in work]
+    totals = [cost * n for cost, (_, n) in zip(costs, work, strict=True)]
+    n_runs = sum(n for cost, (_, n) in zip(costs, work, strict=True) if cost)
+    n_cores = max(min(workers or n_runs, os.cpu_count() or 1, n_runs), 1)
+    if (days := sum(totals) / n_cores / DAY) <= 1:
+        return
+    slowest = work[totals.index(max(totals))][0]
+    problem = (
+        f"this study takes {days:,.1f} days or more on {text.counted(n_cores, 'core')}, as it "
+        f"plays {text.counted(n_runs, 'run')} step by step, such as {name_of(slowest.learner)} "
+        f"for {slowest.schedule.horizon:,} steps"
+    )
+    if bulk is None:
+        raise ModelError(
+            f"{problem}. Choose a shorter horizon, fewer seeds or a cluster, or pass bulk=False "
+            "(--no-bulk) to run it all the same"
+        )
+    warnings.warn(problem, RuntimeWarning, stacklevel=4)
 
 
 def _study(
     cells: Sequence[Cell],
-    keys: list[str],
+    specs: Sequence[RunSpec],
     seeds: int | list[int],
     command: str,
     experiment: str | None,
@@ -199,8 +268,14 @@ def _study(
         versions=versions | {"python": platform.python_version(), "machine": platform.machine()},
         seeds=seeds,
         entries=[
-            Entry(model=cell.model_label, learner=cell.learner_label, recipe=key)
-            for cell, key in zip(cells, keys, strict=True)
+            Entry(
+                model=text.encodable(cell.model_label),
+                learner=text.encodable(cell.learner_label),
+                recipe=spec.key,
+                model_file=spec.model_file,
+                caveats=spec.caveats,
+            )
+            for cell, spec in zip(cells, specs, strict=True)
         ],
     )
 
@@ -219,11 +294,6 @@ def _with_study(
 
 def _missing(seeds: Sequence[int], runs: dict[int, RunResult]) -> list[int]:
     return [seed for seed in seeds if seed not in runs or runs[seed].status == FAILED]
-
-
-def _task(cell: Cell) -> Task:
-    kernels = f"{cell.adapter.kind} {type(cell.learner).__qualname__}"
-    return Task(type(cell.adapter).run, (cell.adapter, cell.learner, cell.schedule), kernels)
 
 
 def _warn(series: Sequence[Series]) -> None:

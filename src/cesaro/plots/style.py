@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any, cast
 
 import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from cesaro._util.files import AnyPath, replacing, writable
 from cesaro.errors import ModelError
@@ -16,6 +19,9 @@ PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 
 SIZE = (6.4, 4.0)
 """The width and height of one panel, in inches."""
+
+Drawing = Figure | Axes | NDArray[Any]
+"""A figure, its axes, or an array of its axes, as `Results.plot` gives for several models."""
 
 _OURS = "cesaro"
 _DASHES = ("-", "--", "-.", ":")
@@ -70,10 +76,21 @@ def widen(ax: Axes, pixels: float) -> None:
         figure.set_figwidth(figure.get_figwidth() + pixels / figure.dpi)
 
 
-def render(drawing: Figure | Axes, kind: str = "png", dpi: int = 200) -> bytes:
+def _figure_of(drawing: Drawing) -> Figure:
+    parts = list(np.ravel(np.array(drawing, object)))
+    figures = {it.figure if isinstance(it, Axes) else it for it in parts if isinstance(it, Artist)}
+    if len(figures) != 1 or not isinstance(figure := figures.pop(), Figure):
+        raise ModelError(
+            f"give a figure, or axes that belong to one figure, not {type(drawing).__name__}; "
+            "the path comes second"
+        )
+    return figure
+
+
+def render(drawing: Drawing, kind: str = "png", dpi: int = 200) -> bytes:
     """The whole figure as a PNG, PDF or SVG file."""
     _check_kind(kind)
-    figure = cast(Figure, drawing.figure if isinstance(drawing, Axes) else drawing)
+    figure = _figure_of(drawing)
     buffer = io.BytesIO()
     # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "cesaro"}):
@@ -93,13 +110,9 @@ def check_path(path: AnyPath) -> str:
     return kind
 
 
-def save(drawing: Figure | Axes, path: AnyPath, dpi: int = 200) -> Path:
+def save(drawing: Drawing, path: AnyPath, dpi: int = 200) -> Path:
     """Write the whole figure in the format that the path's suffix names, and return the path."""
-    if not isinstance(drawing, Figure | Axes):
-        raise ModelError(
-            f"save takes a figure or axes and then a path, not {type(drawing).__name__} first"
-        )
-    content = render(drawing, check_path(path), dpi)
+    content = render(_figure_of(drawing), check_path(path), dpi)
     with replacing(path) as file:
         file.write(content)
     return Path(path)

@@ -1,5 +1,6 @@
 """Real processes, real signals, and a real Dask cluster on the loopback interface."""
 
+import importlib
 import os
 import signal
 import subprocess
@@ -13,7 +14,10 @@ import pytest
 from study_helpers import RIVER, Drifter, assert_same, wait_for
 
 import cesaro
-from cesaro.experiments._execution import queue, runner
+from cesaro.experiments import study
+from cesaro.experiments._execution import dask, queue, runner, serialization
+from cesaro.experiments._fingerprint.learner import fingerprint
+from cesaro.experiments._kinds.mdp import MDPAdapter
 
 psutil = pytest.importorskip("psutil")
 
@@ -183,3 +187,33 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(tmp_path):
     local = cesaro.compare(RIVER, learners, 300, 20, workers=1)
     assert_same(remote, local)
     assert_same(cesaro.Results.open(tmp_path / "out"), local)
+
+
+def test_a_worker_of_another_python_or_package_is_refused():
+    for name in ("Python", "cesaro", "psutil"):
+        with pytest.raises(cesaro.ModelError, match=f"another version of {name}"):
+            dask._work(None, [0], {name: "other"}, "topic", "job")
+
+
+def test_a_worker_gets_the_modules_and_globals_that_a_run_looks_up(tmp_path, monkeypatch):
+    (tmp_path / "late").mkdir()
+    (tmp_path / "late" / "rules.py").write_text("import late.rules\nACTION = 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    scope = {"__name__": "__main__"}
+    exec(
+        "ONE = 1\nclass Mine:\n def observe(self, *step): pass\n def act(self, state):\n"
+        "  import late.rules\n  return late.rules.ACTION * globals()['ONE']",
+        scope,
+    )
+    importlib.import_module("late.rules").ACTION = 1
+    learner, schedule = scope["Mine"](), study.schedule_of(50, 1, False)
+    task = runner.Task(
+        MDPAdapter(RIVER), learner, schedule, False, fingerprint(learner).dependencies
+    )
+    (sent,) = serialization.serialize([task])
+    expected = cesaro.simulate(RIVER, learner, 50, checkpoints=1)
+    (tmp_path / "late" / "rules.py").unlink()
+    del sys.modules["late"], sys.modules["late.rules"]
+    (result,) = serialization.run_serialized(sent._replace(sender=("", 0)), [0], float)
+    del sys.modules["late"], sys.modules["late.rules"]
+    assert (result.message, list(result.regret)) == ("", list(expected.regret))

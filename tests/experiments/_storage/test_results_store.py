@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,7 @@ class Edited(Drifter):
         {"horizon": 300},
         {"hide_horizon": True},
         {"checkpoints": 7},
+        {"bulk": True},
         {"engine": 0},
     ],
 )
@@ -162,3 +164,37 @@ def test_a_relabelled_model_keeps_its_runs_and_shows_its_new_labels(tmp_path):
     assert Results.open(tmp_path).model().pair_labels == swapped.pair_labels
     both = study(None, mdp={"m": RIVER, "swapped": swapped})
     assert (both.model("m"), both.model("swapped")) == (RIVER, swapped)
+
+
+def test_models_that_differ_only_in_labels_reopen_with_their_own(tmp_path):
+    swapped = RIVER.replace(action_labels=["right", "left"])
+    assert study(tmp_path, mdp={"m": RIVER, "swapped": swapped}).n_computed == 3
+    opened = Results.open(tmp_path)
+    assert opened.model("m").pair_labels == RIVER.pair_labels != swapped.pair_labels
+    assert opened.model("swapped").pair_labels == swapped.pair_labels
+
+
+def test_a_folder_is_recognized_where_the_lock_file_is_deleted(tmp_path):
+    with results_store.writing(tmp_path):
+        pass
+    (tmp_path / ".cesaro-lock").unlink(missing_ok=True)
+    assert Results.open(tmp_path).series == []
+    assert study(tmp_path).n_computed == 3
+
+
+def test_an_edit_to_cesaro_itself_is_seen_and_an_upgrade_is_trusted(tmp_path, monkeypatch):
+    counts = []
+    for build in ("1 a", "1 a", "1 edited", "1 edited", "1 a", "2 b", "2 edited too"):
+        monkeypatch.setattr(
+            cesaro.experiments.study, "cesaro_build", partial(tuple, build.split(" ", 1))
+        )
+        counts.append(study(tmp_path, learners="uniform").n_computed)
+        assert Results.open(tmp_path).learners == ["uniform"]
+    assert counts == [3, 0, 3, 0, 0, 0, 3]
+
+
+def test_a_version_1_folder_is_resumed(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "copy")
+    model = Results.open(folder).model()
+    assert cesaro.compare(model, "uniform", 100, 3, out=folder, checkpoints=[10]).n_computed == 1
+    assert Results.open(folder).learners == ["uniform", "Broken"]

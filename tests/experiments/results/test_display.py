@@ -6,7 +6,9 @@ import pytest
 from matplotlib import pyplot
 from study_helpers import made_up
 
+import cesaro
 from cesaro import ModelError, plots
+from cesaro.experiments.results import figures
 
 AWKWARD = ["=1+1", "_a & 50% $x^$", "<b>|\x1b[31m\n"]
 
@@ -124,3 +126,25 @@ def test_a_sweep_shows_an_unset_option_as_a_level():
     ax = made_up({"p": [7, 7], "p:span=1": [1, 1], "p:span=5": [2, 2]}).plot_sweep("span")
     assert legend(ax) == ["p (span unset)", "p"]
     assert [list(line.get_ydata()) for line in ax.lines] == [[7, 7], [1, 2]]
+
+
+def test_a_sweep_keeps_the_model_whose_option_is_the_default():
+    rivers = [f"riverswim:n={n}" for n in (4, 6, 8)]
+    results = cesaro.compare(rivers, "uniform", 50, 2)
+    assert results.models[1] == "riverswim"
+    (line,) = results.plot_sweep("n").lines
+    assert list(line.get_xdata()) == [4, 6, 8]
+    np.testing.assert_allclose(line.get_ydata(), results.summary()["mean"])
+    assert figures.swept(results.series[:2]) == ["n"]
+
+
+def test_a_sweep_shows_a_model_without_the_option_as_a_level():
+    results = made_up({("r", "a"): [7, 7], ("r:n=1", "a"): [1, 1], ("r:n=2", "a"): [2, 2]})
+    assert legend(results.plot_sweep("n")) == ["a (n unset)", "a"]
+
+
+def test_the_panels_of_several_models_are_saved_together(tmp_path):
+    panels = made_up({(model, "a"): [1, 2] for model in "mn"}).plot()
+    assert plots.save(panels, tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(ModelError, match="the path comes second"):
+        plots.save(tmp_path / "a.png", panels)

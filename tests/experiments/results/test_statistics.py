@@ -96,3 +96,14 @@ def test_the_summary_gives_no_growth_that_is_only_noise():
     results = made_up({"noisy": [[1, 1, 9], [1, 9, 1]], "negative": [[1, -1, 1]] * 2})
     assert results.summary().growth.isna().all()
     assert list(results.growth().exponent.isna()) == [False, True]
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e-200, 1e200, 1e300])
+def test_intervals_scale_with_the_rewards(unit):
+    curves = np.random.default_rng(6).gamma(2, size=(2, 9, len(TIMES))).cumsum(axis=2)
+    plain, scaled = (made_up({"a": it * curves[0], "b": it * curves[1]}, TIMES) for it in (1, unit))
+    for method in (lambda it: it.summary(), lambda it: it.difference("a", "b")):
+        ends = [method(it)[["low", "high"]] for it in (plain, scaled)]
+        np.testing.assert_allclose(ends[1] / unit, ends[0], rtol=1e-12)
+    ends = [it.growth()[["low", "high"]] for it in (plain, scaled)]
+    np.testing.assert_allclose(*ends, rtol=1e-9)

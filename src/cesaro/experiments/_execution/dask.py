@@ -1,29 +1,31 @@
 """Workers on a Dask cluster. Each job carries its model and learner, and workers write no file."""
 
-import hashlib
 import logging
 import sys
 import time
 import uuid
 from concurrent.futures import CancelledError, Executor, Future
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
-import cesaro
 from cesaro._util.exceptions import explain
 from cesaro.errors import CesaroError, ModelError, import_extra
 from cesaro.experiments._execution.serialization import SerializedTask, run_serialized
 from cesaro.experiments._execution.task import Cancelled, RunResult, one_thread
+from cesaro.experiments._fingerprint.sources import locations, python_digest
 
 _CONNECT_SECONDS = 10
 _MAX_JOBS = 2048
 
 
-@cache
-def _source_digest() -> str:
-    files = sorted(Path(cesaro.__file__).parent.rglob("*.py"), key=Path.as_posix)
-    return hashlib.sha256("".join(file.read_text("utf-8") for file in files).encode()).hexdigest()
+def _installed(name: str) -> str:
+    """What must be equal on both sides: Python's version, or a digest of a package's source."""
+    if name == "Python":  # Users' code travels as bytecode, which another version would misread.
+        return f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
+    return python_digest(locations(name))
+
+
+_installed_on_worker = cache(_installed)
 
 
 @cache
@@ -35,10 +37,13 @@ def _limit_threads() -> Any:
 
 
 def _work(
-    task: SerializedTask, seeds: list[int], source: str, topic: str, job: str
+    task: SerializedTask, seeds: list[int], versions: dict[str, str], topic: str, job: str
 ) -> list[RunResult]:
-    if source != _source_digest():
-        raise ModelError("a worker has another version of Cesaro; install the same one everywhere")
+    for name, version in versions.items():
+        if _installed_on_worker(name) != version:
+            raise ModelError(
+                f"a worker has another version of {name}; install the same one everywhere"
+            )
     _limit_threads()
     worker = import_extra("distributed", "dask").get_worker()
 
@@ -69,6 +74,7 @@ class Cluster:
             raise ModelError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
         self._executor = self._client.get_executor()
         self._topic = f"cesaro-{uuid.uuid4().hex}"
+        self._installed = cache(_installed)
         self._reports: list[Any] = []
         self._capacity, self._next_count = 0, 0.0
         self._client.subscribe_topic(self._topic, lambda event: self._reports.append(event[1]))
@@ -88,8 +94,9 @@ class Cluster:
         return [self._executor] * n_new
 
     def submit(self, to: Executor, task: SerializedTask, seeds: list[int], job: str) -> Future[Any]:
+        versions = {name: self._installed(name) for name in ("Python", "cesaro", *task.packages)}
         # Dask would search arguments that are tuples or lists for its own keys, and rebuild them.
-        work = partial(_work, task, seeds, _source_digest(), self._topic, job)
+        work = partial(_work, task, seeds, versions, self._topic, job)
         try:
             return to.submit(work, key=job)
         except Exception as error:

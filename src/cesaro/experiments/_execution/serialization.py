@@ -1,19 +1,23 @@
 """Pickling tasks for other processes, and computing them there."""
 
+import io
+import os
 import pickle
+import platform
 import sys
 import time
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from cesaro._util.exceptions import explain
 from cesaro.errors import ModelError
 from cesaro.experiments._execution.task import Report, RunResult, Task, failure, run_seed, warm_up
-from cesaro.experiments._storage.fingerprint import is_users
+from cesaro.experiments._fingerprint.sources import is_users
+from cesaro.experiments._storage.manifest import Schedule
 
 _REPORT_SECONDS = 0.5
 _compiled: set[Hashable] = set()
@@ -21,41 +25,97 @@ _unpickle = lru_cache(maxsize=128)(pickle.loads)
 
 
 class SerializedTask(NamedTuple):
-    """A `Task` whose function and arguments are pickled apart, so a worker loads a model once."""
+    """A `Task` whose model and learner are pickled apart, so that a worker loads each once.
 
-    parts: tuple[bytes, ...]
-    kernels: Hashable
+    Attributes:
+        learner: The pickle of the learner together with its `Dependencies`.
+        packages: The installed packages that define the learner, which a worker imports itself.
+        sender: The machine and the process that made it.
+    """
+
+    model: bytes
+    learner: bytes
+    schedule: Schedule
+    bulk: bool
+    packages: set[str]
+    sender: tuple[str, int]
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles a user's module by value even if it refers to itself, as packages often do."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if not _is_users_module(value):
+            return super().reducer_override(value)
+        omitted = ("__builtins__", "__loader__", "__spec__", "__warningregistry__")
+        members = {name: it for name, it in vars(value).items() if name not in omitted}
+        return ModuleType, (value.__name__,), members
+
+
+def _is_users_module(value: Any) -> bool:
+    if type(value) is not ModuleType or value.__name__ == "__main__":
+        return False
+    return str(vars(value).get("__file__") or ".py").endswith(".py") and is_users(vars(value))
+
+
+def _pickled(value: Any) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
+def _this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
 
 
 def serialize(tasks: Sequence[Task]) -> list[SerializedTask]:
     """Pickle tasks, with users' code by value: a worker may lack its file, or find it edited."""
-    modules = [it for it in list(sys.modules.values()) if type(it) is ModuleType and is_users(it)]
     registered = cloudpickle.list_registry_pickle_by_value()
-    by_name = {it.__name__: it for it in modules if it.__name__ in sys.modules.keys() - registered}
-    rows = [(task.function, *task.arguments) for task in tasks]
-    parts = {id(part): part for row in rows for part in row}
-    for module in by_name.values():
+    modules = [
+        module
+        for name, module in list(sys.modules.items())
+        if _is_users_module(module) and module.__name__ == name not in registered
+    ]
+    parts = {id(task.model): task.model for task in tasks}
+    parts |= {id(task.learner): (task.learner, task.dependencies) for task in tasks}
+    for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:
-        pickled = {key: cloudpickle.dumps(part) for key, part in parts.items()}
+        pickled = {key: _pickled(part) for key, part in parts.items()}
     except Exception as error:
         raise ModelError(f"a learner cannot be sent to other processes: {error}") from error
     finally:
-        for module in by_name.values():
+        for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
     return [
-        SerializedTask(tuple(pickled[id(part)] for part in row), task.kernels)
-        for row, task in zip(rows, tasks, strict=True)
+        SerializedTask(
+            pickled[id(task.model)],
+            pickled[id(task.learner)],
+            task.schedule,
+            task.bulk,
+            task.dependencies.packages,
+            _this_process(),
+        )
+        for task in tasks
     ]
+
+
+def _load(serialized: SerializedTask) -> Task:
+    """Unpickle a task, and put the learner's dependencies where its code will look for them."""
+    learner, dependencies = _unpickle(serialized.learner)
+    if serialized.sender != _this_process():  # A Dask worker may be a thread of the sender.
+        sys.modules.update(dependencies.modules)
+    for function, namespace in dependencies.namespaces:
+        function.__globals__.update(namespace | function.__globals__)
+    model = _unpickle(serialized.model)
+    return Task(model, learner, serialized.schedule, serialized.bulk, dependencies)
 
 
 def run_serialized(serialized: SerializedTask, seeds: list[int], report: Report) -> list[RunResult]:
     """In a worker: compute some runs of a task, and report the progress twice a second."""
     try:
-        function, *arguments = map(_unpickle, serialized.parts)
+        task = _load(serialized)
     except Exception as error:
         return [failure(seed, f"its worker could not load it: {explain(error)}") for seed in seeds]
-    task = Task(function, tuple(arguments), serialized.kernels)
     if task.kernels not in _compiled:
         warm_up(task, seeds[0])
         _compiled.add(task.kernels)

@@ -13,8 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from cesaro._util.arrays import Floats
 from cesaro._util.exceptions import explain
+from cesaro._util.text import encodable
+from cesaro.experiments._fingerprint.learner import Dependencies
+from cesaro.experiments._storage.manifest import Schedule
 
 DONE, DIVERGED, FAILED = "done", "diverged", "failed"
+_BULK_WARM_UP_SECONDS = 0.1
 
 Report = Callable[[float], None]
 """A callback that is given the completed fraction of some work, many times a second."""
@@ -40,15 +44,23 @@ class RunResult(NamedTuple):
 
 
 class Task(NamedTuple):
-    """Runs that differ only by seed. ``function(*arguments, seed, report)`` computes one.
+    """Runs that differ only by seed.
 
     Attributes:
-        kernels: A key that is equal for tasks that need the same compiled kernels.
+        model: A `ModelAdapter`.
+        bulk: Whether the runs are sampled in bulk.
     """
 
-    function: Callable[..., RunResult]
-    arguments: tuple[Any, ...]
-    kernels: Hashable
+    model: Any
+    learner: Any
+    schedule: Schedule
+    bulk: bool
+    dependencies: Dependencies
+
+    @property
+    def kernels(self) -> Hashable:
+        """A key that is equal for tasks that need the same compiled kernels."""
+        return self.model.kind, type(self.learner).__qualname__, self.bulk
 
 
 class Cancelled(BaseException):
@@ -57,7 +69,7 @@ class Cancelled(BaseException):
 
 def failure(seed: int, message: str) -> RunResult:
     """The result of a run that produced no curves."""
-    return RunResult(seed, np.zeros(0), np.zeros(0), FAILED, message)
+    return RunResult(seed, np.zeros(0), np.zeros(0), FAILED, encodable(message))
 
 
 class _Clock(event.Listener, threading.local):  # type: ignore[misc]
@@ -87,7 +99,7 @@ def run_seed(task: Task, seed: int, report: Report) -> RunResult:
     """Compute and time one run. An exception becomes a result with the status `FAILED`."""
     began = _clock.read()
     try:
-        result = task.function(*task.arguments, seed, report)
+        result: RunResult = task.model.run(task.learner, task.schedule, task.bulk, seed, report)
     except (Exception, SystemExit) as error:
         result = failure(seed, explain(error))
     if np.isnan(result.regret).any() or np.isnan(result.pseudo_regret).any():
@@ -97,9 +109,12 @@ def run_seed(task: Task, seed: int, report: Report) -> RunResult:
 
 def warm_up(task: Task, seed: int) -> None:
     """Play the first steps of a run, so that its kernels are compiled before runs are timed."""
+    # A bulk run starts by stepping, and needs its other kernels only when episodes grow long.
+    deadline = _clock.read() + _BULK_WARM_UP_SECONDS * task.bulk
 
     def stop(fraction: float) -> None:
-        raise Cancelled
+        if _clock.read() >= deadline:
+            raise Cancelled
 
     with suppress(Cancelled):
         run_seed(task, seed, stop)

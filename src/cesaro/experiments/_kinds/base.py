@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from cesaro._util.files import AnyPath
 from cesaro._util.registry import Registry
@@ -13,6 +13,18 @@ from cesaro.errors import ModelError
 from cesaro.experiments._execution.task import Report, RunResult
 from cesaro.experiments._storage.manifest import Schedule
 from cesaro.learners import make
+
+
+class Checked(NamedTuple):
+    """What starting a learner on a model shows.
+
+    Attributes:
+        resolved: The learner's options, with the values that it chose for those left unset.
+        caveats: Each reason why its guarantee does not apply to the model.
+    """
+
+    resolved: dict[str, Any]
+    caveats: list[str]
 
 
 class ModelAdapter(ABC):
@@ -78,13 +90,21 @@ class ModelAdapter(ABC):
         """A copy of a learner, or a `ModelError` if it is no learner for this kind of model."""
 
     @abstractmethod
-    def check(
-        self, learner: Any, schedule: Schedule, seed: int
-    ) -> tuple[dict[str, Any], list[str]]:
-        """A learner's resolved options and its caveats, or a `ModelError` if it cannot run."""
+    def uses_bulk(self, learner: Any, horizon: int, bulk: bool | None) -> bool:
+        """Whether runs are sampled in bulk, or a `ModelError` if `bulk=True` cannot be met."""
 
     @abstractmethod
-    def run(self, learner: Any, schedule: Schedule, seed: int, report: Report) -> RunResult:
+    def least_seconds(self, learner: Any, horizon: int, bulk: bool) -> float:
+        """Roughly the least time that one run can take."""
+
+    @abstractmethod
+    def check(self, learner: Any, schedule: Schedule, bulk: bool | None, seed: int) -> Checked:
+        """Start a learner on the model, and raise a `ModelError` if it cannot run there."""
+
+    @abstractmethod
+    def run(
+        self, learner: Any, schedule: Schedule, bulk: bool, seed: int, report: Report
+    ) -> RunResult:
         """Run a copy of the learner. An exception from `report` must not be caught."""
 
     @abstractmethod

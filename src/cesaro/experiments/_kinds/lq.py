@@ -4,11 +4,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from cesaro import lq
+from cesaro.errors import ModelError
 from cesaro.experiments._execution.task import DIVERGED, Report, RunResult
-from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._kinds.base import Checked, ModelAdapter
 from cesaro.experiments._storage.manifest import Schedule
 from cesaro.lq.learners import LEARNERS
 from cesaro.lq.simulate import clone
+
+_MOST_STEPS_PER_SECOND = 1e8
 
 
 class SystemAdapter(ModelAdapter):
@@ -30,12 +33,20 @@ class SystemAdapter(ModelAdapter):
     def clone(self, learner: Any) -> Any:
         return clone(learner)
 
-    def check(
-        self, learner: Any, schedule: Schedule, seed: int
-    ) -> tuple[dict[str, Any], list[str]]:
-        return self._simulation(learner, schedule, seed).learner.resolved(), []
+    def uses_bulk(self, learner: Any, horizon: int, bulk: bool | None) -> bool:
+        if bulk:
+            raise ModelError("bulk=True is not possible: bulk sampling is only for finite MDPs")
+        return False
 
-    def run(self, learner: Any, schedule: Schedule, seed: int, report: Report) -> RunResult:
+    def least_seconds(self, learner: Any, horizon: int, bulk: bool) -> float:
+        return horizon / _MOST_STEPS_PER_SECOND
+
+    def check(self, learner: Any, schedule: Schedule, bulk: bool | None, seed: int) -> Checked:
+        return Checked(self._simulation(learner, schedule, seed).learner.resolved(), [])
+
+    def run(
+        self, learner: Any, schedule: Schedule, bulk: bool, seed: int, report: Report
+    ) -> RunResult:
         simulation = self._simulation(learner, schedule, seed)
         run = simulation.run(lambda steps: report(steps / schedule.horizon))
         if run.diverged_at is None:

@@ -1,17 +1,20 @@
 """Experiments on finite MDPs."""
 
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from cesaro import formats, planning
 from cesaro.experiments._execution.task import Report, RunResult
-from cesaro.experiments._kinds.base import ModelAdapter
+from cesaro.experiments._kinds.base import Checked, ModelAdapter
 from cesaro.experiments._storage.manifest import Schedule
 from cesaro.learners import Learner
 from cesaro.learners.registry import LEARNERS
 from cesaro.model import MDP
-from cesaro.simulation import Simulation
+from cesaro.simulation import Simulation, uses_bulk
 from cesaro.simulation._engine.drivers import clone
+from cesaro.simulation.feasibility import check_duration
 
 
 class MDPAdapter(ModelAdapter):
@@ -37,17 +40,26 @@ class MDPAdapter(ModelAdapter):
     def clone(self, learner: Any) -> Any:
         return clone(learner)
 
-    def check(
-        self, learner: Any, schedule: Schedule, seed: int
-    ) -> tuple[dict[str, Any], list[str]]:
-        self._solve()
-        simulation = self._simulation(learner, schedule, seed)
-        resolved = simulation.learner.resolved() if isinstance(learner, Learner) else {}
-        return resolved, simulation.caveats()
+    def uses_bulk(self, learner: Any, horizon: int, bulk: bool | None) -> bool:
+        return uses_bulk(self.model, learner, horizon, bulk)
 
-    def run(self, learner: Any, schedule: Schedule, seed: int, report: Report) -> RunResult:
-        simulation = self._simulation(learner, schedule, seed)
-        run = simulation.run(lambda steps: report(steps / schedule.horizon))
+    def least_seconds(self, learner: Any, horizon: int, bulk: bool) -> float:
+        return check_duration(self.model, learner, horizon, bulk, record=False)
+
+    def check(self, learner: Any, schedule: Schedule, bulk: bool | None, seed: int) -> Checked:
+        self._solve()
+        simulation = self._simulation(learner, schedule, bulk, seed)
+        resolved = simulation.learner.resolved() if isinstance(learner, Learner) else {}
+        return Checked(resolved, simulation.caveats())
+
+    def run(
+        self, learner: Any, schedule: Schedule, bulk: bool, seed: int, report: Report
+    ) -> RunResult:
+        # A bulk run's time goes into its episodes, whose lengths grow geometrically.
+        scale: Callable[[float], float] = math.log1p if bulk else float
+        total = scale(schedule.horizon)
+        simulation = self._simulation(learner, schedule, bulk, seed)
+        run = simulation.run(lambda steps: report(scale(steps) / total))
         return RunResult(seed, run.regret, run.pseudo_regret)
 
     def analysis(self) -> Any:
@@ -68,6 +80,8 @@ class MDPAdapter(ModelAdapter):
         """Solve the model now, so that it does not count in the CPU time of its first run."""
         self.model.derived(planning.bias_optimal)
 
-    def _simulation(self, learner: Any, schedule: Schedule, seed: int) -> Simulation:
+    def _simulation(
+        self, learner: Any, schedule: Schedule, bulk: bool | None, seed: int
+    ) -> Simulation:
         horizon, times, hidden = schedule.horizon, schedule.times, schedule.hide_horizon
-        return Simulation(self.model, learner, horizon, seed, times, hide_horizon=hidden)
+        return Simulation(self.model, learner, horizon, seed, times, hide_horizon=hidden, bulk=bulk)

@@ -47,32 +47,37 @@ def _label(manifest: Manifest, history: bool) -> tuple[list[Entry], int]:
     """The entries to show, newest study first, and the number of earlier ones left out."""
     models: dict[object, list[object]] = {}
     learners: dict[object, list[object]] = {}
-    entries, known = [], set[str]()
-    earlier: set[str] = set()
+    taken: set[tuple[str, str]] = set()
+    entries, known, earlier = [], set[str](), set[str]()
     for study in reversed(manifest.studies):
         for entry in study.entries:
             if entry.recipe in known:
                 continue
             it = manifest.recipes[entry.recipe]
+            meanings = models.setdefault(entry.model, [])
             model = _numbered(
-                entry.model,
-                (it.kind, it.engine, it.model, it.schedule),
-                models.setdefault(entry.model, []),
+                entry.model, _age((it.kind, it.engine, it.model, it.schedule), meanings)
             )
-            learner = _numbered(
-                entry.learner,
-                (it.learner, it.code, it.options),
-                learners.setdefault((it.kind, entry.learner), []),
-            )
+            meanings = learners.setdefault((it.kind, entry.learner), [])
+            age = _age((it.learner, it.code, it.options), meanings)
+            # Runs of one model and learner may still differ, as bulk and stepped runs do.
+            while (model, learner := _numbered(entry.learner, age)) in taken:
+                age += 1
+            taken.add((model, learner))
             if history or (model, learner) == (entry.model, entry.learner):
-                entries.append(Entry(model=model, learner=learner, recipe=entry.recipe))
+                entries.append(entry.model_copy(update={"model": model, "learner": learner}))
             else:
                 earlier.add(entry.recipe)
         known |= {entry.recipe for entry in study.entries}
     return entries, len(earlier)
 
 
-def _numbered(label: str, meaning: object, meanings: list[object]) -> str:
+def _age(meaning: object, meanings: list[object]) -> int:
+    """The index of a meaning among those of its label, newest first. A new one is added."""
     if meaning not in meanings:
         meanings.append(meaning)
-    return f"{label} (earlier {age})" if (age := meanings.index(meaning)) else label
+    return meanings.index(meaning)
+
+
+def _numbered(label: str, age: int) -> str:
+    return f"{label} (earlier {age})" if age else label

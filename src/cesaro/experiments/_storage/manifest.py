@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field, model_validator
 
 FORMAT_VERSION = 1
 
+_FileName = Annotated[str, Field(pattern=r"^\w+\.\w+$")]
+
 
 def _key(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
@@ -36,9 +38,13 @@ class RunSpec(BaseModel, frozen=True):
         learner, code: The learner's name, and its revision or a digest of its code.
         options: The learner's attributes as given. A value that JSON cannot hold is a digest.
         schedule: The key of a `Schedule`.
+        bulk: Whether the runs are sampled in bulk, which gives other numbers than stepping.
+        edit: A digest of Cesaro's source, if the folder holds such runs from an edited copy of the
+            same version of Cesaro.
         model_file: The model's file in ``models/``. This field and the next ones are not in `key`.
         resolved: The learner's options, with the values that it chose for those left unset.
         caveats: Each reason why its guarantee does not apply to the model.
+        build: The version of Cesaro that last ran or reused them, and a digest of its source.
     """
 
     kind: str
@@ -48,23 +54,34 @@ class RunSpec(BaseModel, frozen=True):
     code: str
     options: dict[str, Any]
     schedule: str
-    model_file: Annotated[str, Field(pattern=r"^\w+\.\w+$")]
+    bulk: bool = False
+    edit: str = ""
+    model_file: _FileName
     resolved: dict[str, Any] = {}
     caveats: list[str] = []
+    build: tuple[str, str] = ("", "")
 
     @property
     def key(self) -> str:
         """A digest that identifies the runs. Runs are pooled only if their keys are equal."""
         learner = [self.learner, self.code, self.options]
-        return _key([self.kind, self.engine, self.model, learner, self.schedule])
+        optional = ["bulk"] * self.bulk + [self.edit] * bool(self.edit)
+        return _key([self.kind, self.engine, self.model, learner, self.schedule, *optional])
 
 
 class Entry(BaseModel, frozen=True):
-    """One curve of a study: its two labels, and the key of its `RunSpec`."""
+    """One curve of a study: its two labels, and the key of its `RunSpec`.
+
+    Attributes:
+        model_file, caveats: If set, they replace those of the `RunSpec`. Models that differ only in
+            their labels share their runs, but not their files.
+    """
 
     model: str
     learner: str
     recipe: str
+    model_file: _FileName | None = None
+    caveats: list[str] | None = None
 
 
 class Study(BaseModel, frozen=True):

@@ -26,6 +26,7 @@ from cesaro.experiments._storage.manifest import FORMAT_VERSION, Manifest
 
 MANIFEST = "results.json"
 _LOCK = ".cesaro-lock"
+_MARKER = ".cesaro-results"  # On some systems the lock's file is deleted when it is released.
 _OWN_NAMES = (MANIFEST, "runs", "models", "report.html", "regret.*", "regret-*")
 _RUN_FILES = "[0-9]*.parquet"
 _LONGEST_WAIT = 30.0
@@ -34,11 +35,15 @@ Runs = dict[str, dict[int, RunResult]]
 """Results by the key of their `RunSpec`, then by seed."""
 
 
+def _is_marked(folder: Path) -> bool:
+    return (folder / _MARKER).exists() or (folder / _LOCK).exists()
+
+
 def read_manifest(folder: Path) -> Manifest:
     """The index of a results folder."""
     file = folder / MANIFEST
     if not file.exists():
-        if (folder / _LOCK).exists():  # Its first writer was stopped at once.
+        if _is_marked(folder):  # Its first writer was stopped at once.
             return Manifest()
         raise ModelError(f"{folder} is not a results folder: there is no {file}")
     try:
@@ -48,7 +53,7 @@ def read_manifest(folder: Path) -> Manifest:
         if isinstance(version := content.get("version"), int):
             refuse_newer(folder, version, FORMAT_VERSION)
         return Manifest.model_validate(content)
-    except json.JSONDecodeError as error:
+    except (json.JSONDecodeError, RecursionError) as error:
         raise ModelError(f"{file} is damaged: {error}") from None
     except ValidationError as error:
         problem = error.errors()[0]
@@ -136,7 +141,7 @@ class Writer:
                 "recipe": [key for key, _ in rows],
                 "seed": [run.seed for _, run in rows],
                 "status": [run.status for _, run in rows],
-                "message": [run.message.encode(errors="replace").decode() for _, run in rows],
+                "message": [run.message for _, run in rows],
                 "cpu_seconds": [run.cpu_seconds for _, run in rows],
                 "time": [times[key][: len(run.regret)] for key, run in rows],
                 "regret": [run.regret for _, run in rows],
@@ -157,7 +162,7 @@ class Writer:
 
 def check_target(folder: Path) -> Manifest:
     """The index of a folder that results may be added to, empty if there are none yet."""
-    if (folder / MANIFEST).exists() or (folder / _LOCK).exists():
+    if (folder / MANIFEST).exists() or _is_marked(folder):
         return read_manifest(folder)
     if folder.exists() and not folder.is_dir():
         raise ModelError(f"{folder} is a file; results need a folder")
@@ -172,6 +177,7 @@ def writing(folder: Path) -> Iterator[Writer]:
     """Lock a folder and yield its writer. The lock is freed even if the process is killed."""
     check_target(folder)
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).touch()
     try:
         held = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout:

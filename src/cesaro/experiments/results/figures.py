@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from cesaro import envs
 from cesaro._util import options, text
+from cesaro.envs.registry import as_typed
 from cesaro.errors import unknown
 from cesaro.experiments.results import statistics
 from cesaro.experiments.results.series import METRICS, Series
@@ -106,14 +108,25 @@ def _without(label: str, parameter: str) -> tuple[str, Any]:
     return label, None
 
 
+def _model_option(label: str, parameter: str) -> tuple[str, Any]:
+    """`_without`, for a model. The name of a built-in model leaves out options at their default."""
+    rest, value = _without(label, parameter)
+    if value is None and (name := label.partition(":")[0]) in envs.MODELS:
+        default = options.defaults(envs.MODELS[name]).get(parameter)
+        value = None if default is None else as_typed(default)
+    return rest, value
+
+
 def swept(members: Sequence[Series]) -> list[str]:
     """The options that take several values in labels that are otherwise the same."""
-    values = defaultdict(set)
-    for label in dict.fromkeys(label for it in members for label in (it.model, it.learner)):
-        for name, _ in _OPTION.findall(label):
-            rest, value = _without(label, name)
-            values[name, rest].add(value)
-    return list(dict.fromkeys(name for (name, _), own in values.items() if len(own) > 1))
+    found = []
+    models, learners = ({getattr(it, key): 0 for it in members} for key in ("model", "learner"))
+    for labels, split in ((models, _model_option), (learners, _without)):
+        for name in dict.fromkeys(name for it in labels for name, _ in _OPTION.findall(it)):
+            pairs = {split(label, name) for label in labels}
+            if max(Counter(rest for rest, value in pairs if value is not None).values()) >= 2:
+                found.append(name)
+    return list(dict.fromkeys(found))
 
 
 def sweep(
@@ -129,20 +142,21 @@ def sweep(
     level = options.check("level", level, options.Level)
     points: dict[tuple[str, str], list[tuple[Any, Series]]] = defaultdict(list)
     of_models = any(_without(it.model, parameter)[1] is not None for it in members)
-    parted = [_without(it.learner, parameter) for it in members]
+    parted = [_without(it.model if of_models else it.learner, parameter) for it in members]
     families = {rest for rest, value in parted if value is not None}
     for series in members:
         model, learner = series.model, series.learner
         if of_models:
-            model, value = _without(model, parameter)
+            model, value = _model_option(model, parameter)
+            if model not in families:
+                continue
         else:
             learner, value = _without(learner, parameter)
             if value is None and learner in families:
                 value = series.recipe.resolved.get(parameter)
-                if value is None:  # It has no place on the axis, so it is a horizontal line.
-                    learner += f" ({parameter} unset)"
-        if value is not None or not of_models:
-            points[model, learner].append((value, series))
+        if value is None and (of_models or learner in families):
+            learner += f" ({parameter} unset)"  # It has no place on the axis.
+        points[model, learner].append((value, series))
     if all(value is None for own in points.values() for value, _ in own):
         raise unknown("swept option", parameter, swept(members))
     models = list(dict.fromkeys(model for model, _ in points))

@@ -15,6 +15,8 @@ from cesaro.experiments._storage.manifest import Entry, RunSpec, Schedule
 METRICS = {"regret": "regret", "pseudo_regret": "pseudo-regret"}
 """The metrics, each with its name in tables and figures."""
 
+_ENTRY_OVERRIDES = {"model_file", "caveats"}
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Series:
@@ -56,7 +58,9 @@ class Series:
         return cls(
             model=entry.model,
             learner=entry.learner,
-            recipe=recipe,
+            recipe=recipe.model_copy(
+                update=entry.model_dump(include=_ENTRY_OVERRIDES, exclude_none=True)
+            ),
             times=frozen(np.array(schedule.times, np.int64)),
             seeds=frozen(np.array([run.seed for run in finished], np.int64)),
             regret=frozen(np.array([run.regret for run in finished]).reshape(shape)),

@@ -18,11 +18,15 @@ _DRAWS_AT_ONCE = 2**21
 def mean_interval(values: Floats, level: float) -> tuple[Floats, Floats, Floats]:
     """Each column's mean, and the ends of Student's interval, which are NaN for a single run."""
     n, unknown = len(values), np.full(values.shape[1:], np.nan)
-    mean = values.mean(axis=0) if n else unknown
+    # In units of a power of two near the largest value, squares neither overflow nor underflow.
+    largest = np.abs(values).max(axis=0, initial=0, where=np.isfinite(values))
+    unit = np.ldexp(1.0, np.frexp(largest)[1] - 1)
+    scaled = values / unit
+    mean = scaled.mean(axis=0) * unit if n else unknown
     if n < 2:
         return mean, unknown, unknown
     with np.errstate(invalid="ignore", over="ignore"):
-        error = np.where(np.isinf(mean), 0, values.std(axis=0, ddof=1) / np.sqrt(n))
+        error = np.where(np.isinf(mean), 0, scaled.std(axis=0, ddof=1) / np.sqrt(n) * unit)
     radius = special.stdtrit(n - 1, (1 + level) / 2) * error
     return mean, mean - radius, mean + radius
 
