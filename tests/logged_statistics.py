@@ -2,23 +2,13 @@
 
 import numpy as np
 
-from cesaro.learners import make
-from cesaro.learners.statistics import TIME, empty_statistics, grown, is_full, slot_for
+from cesaro.learners import Statistics, make
 
 
 def logged(state_ptr, counts, mean=0.0, variance=None):
     """`counts` has one row per pair. Rewards are binary, unless given another variance."""
-    statistics, counts = empty_statistics(np.array(state_ptr)), np.array(counts, float)
-    for pair, state in np.argwhere(counts):
-        if is_full(statistics):
-            statistics = grown(statistics)
-        statistics.slot_count[slot_for(statistics, pair, state)] = counts[pair, state]
-    statistics.visits[:] = counts.sum(axis=1)
-    statistics.reward_sum[:] = statistics.visits * mean
-    squares = mean if variance is None else variance + mean**2
-    statistics.reward_squares[:] = statistics.visits * squares
-    statistics.clock[TIME] = round(counts.sum())
-    return statistics
+    visits, squares = np.sum(counts, axis=1), mean if variance is None else variance + mean**2
+    return Statistics.from_counts(state_ptr, np.array(counts), visits * mean, visits * squares)
 
 
 def started(spec, problem):

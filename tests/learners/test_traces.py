@@ -38,7 +38,7 @@ TRACES = {
 
 
 def trace(name):
-    bandit = learner_class(name).__module__.endswith("bandits")
+    bandit = "bandits" in learner_class(name).__module__
     mdp = cesaro.load("bandit:means=0.3/0.45/0.5" if bandit else "random:states=4,actions=3,seed=1")
     run = cesaro.simulate(mdp, name, 30_000, seed=2, record=True)
     return zlib.crc32(repr([run.states.tolist(), run.actions.tolist()]).encode())

@@ -2,8 +2,11 @@
 
 from cesaro.confidence import bernoulli, inequalities, kl_divergence
 from cesaro.confidence._vectorize import vectorized
+from cesaro.confidence.evi.box import Boxes
 from cesaro.confidence.evi.extended_mdp import ExtendedMDP, Optimism
 from cesaro.confidence.evi.from_counts import boxes, extended_value_iteration, kl_balls, l1_balls
+from cesaro.confidence.evi.kl_ball import KLBalls
+from cesaro.confidence.evi.l1_ball import L1Balls
 from cesaro.confidence.markov_chains import (
     GainInterval,
     StationaryBall,
@@ -38,8 +41,11 @@ kl_lower = vectorized(kl_divergence.kl_lower)
 kl_upper = vectorized(kl_divergence.kl_upper)
 
 __all__ = [
+    "Boxes",
     "ExtendedMDP",
     "GainInterval",
+    "KLBalls",
+    "L1Balls",
     "Optimism",
     "SamplePath",
     "StationaryBall",

@@ -30,7 +30,7 @@ _DOMAINS: dict[str, _Domain] = {
 
 
 def check(name: str, value: ArrayLike) -> Floats:
-    """An argument as an array of floats, if all lie where arguments of that name must."""
+    """An argument as an array of floats, checked against the domain that goes with its name."""
     array = np.asarray(numbers(name, value), np.float64)
     wanted, allows = _DOMAINS[name]
     if not (allowed := allows(array)).all():

@@ -34,15 +34,15 @@ def plausible_end(mean: float, rate: float, width: float, side: float) -> float:
     if 0 < centre < 1:
         root = sqrt(rate * (rate + 2 * centre * (1 - centre)))
         end = (centre + rate + side * root) / (1 + 2 * rate)
-    # The room that the second bound leaves is concave in q, so Newton's steps stay outside.
+    # The slack of the sub-Gaussian bound is concave in q, so Newton's steps never cut the interval.
     point = min(max(end, _EDGE), 1 - _EDGE)
     for _ in range(60):
         proxy, slope = _variance_proxy(point, side)
         deviation = sqrt(proxy)
-        room = width * deviation - side * (point - mean)
-        if room >= 0:
+        slack = width * deviation - side * (point - mean)
+        if slack >= 0:
             break
-        step = room / (width * slope / (2 * deviation) - side)
+        step = slack / (width * slope / (2 * deviation) - side)
         end = point = point - step
         if abs(step) <= 1e-4 * min(abs(point - mean), point, 1 - point):
             break

@@ -1,4 +1,9 @@
-"""Ortner's Algorithm 2: a trajectory of any policy, pieced together from a log of others."""
+"""Sample paths: a trajectory of any policy, pieced together from a log of other behaviour.
+
+Source: Ortner (JAIR 2020), Algorithm 2. In the current state, take the oldest unused observation of
+the policy's action, move to its next state, and repeat until there is no such observation.
+`learners/osp/paths.py` does the same for many policies at once, without keeping the paths.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,10 +21,10 @@ from cesaro.model.rows import clean_probabilities, normalize, numbers, whole_num
 
 @dataclass(frozen=True, eq=False)
 class SamplePath:
-    """A path that uses each observation once at most, and that none of them can extend.
+    """A trajectory made of logged observations, each used once at most, and as long as possible.
 
     Attributes:
-        steps: The place in the log of each of its observations, in the order of the path.
+        steps: The index in the log of each of its observations, in the order of the path.
         states: The states that it goes through. There is one more than there are steps.
         rewards: The reward of each step.
         n_observations: The length of the log.
@@ -77,16 +82,16 @@ def sample_path(
     first_state = int(first[0]) if len(first) else 0
     rng = np.random.default_rng(options.check("seed", seed, options.Whole))
 
-    # Each state has a stack of observations for each column of `weights`.
+    # Each state has a queue of observations for each column of `weights`.
     if given.ndim == 1:
         weights, draws = np.ones((n_states, 1)), np.empty(0)
         column = np.where(played == whole_numbers("policy", given)[source], 0, -1)
     else:
         weights, draws, column = _distributions(given), rng.random(len(played)), played
     usable = np.flatnonzero((column >= 0) & (column < weights.shape[1]))
-    stack = source[usable] * weights.shape[1] + column[usable]
-    order = usable[np.argsort(stack.astype(np.min_scalar_type(weights.size)), kind="stable")]
-    bounds = sizes_to_indptr(np.bincount(stack, minlength=weights.size))
+    queue = source[usable] * weights.shape[1] + column[usable]
+    order = usable[np.argsort(queue.astype(np.min_scalar_type(weights.size)), kind="stable")]
+    bounds = sizes_to_indptr(np.bincount(queue, minlength=weights.size))
     cumulative = weights.cumsum(axis=1)
     cumulative /= cumulative[:, -1:]
 
@@ -137,15 +142,15 @@ def _follow(
     state: int,
     places: Ints,
 ) -> int:
-    """Note the place of each observation taken from the stacks, and return how many there are."""
+    """Walk the path, writing in `places` the index of each observation used. Return its length."""
     for length in range(len(places)):
         column = 0
         while len(draws) and draws[length] >= cumulative[state, column]:
             column += 1
-        stack = state * cumulative.shape[1] + column
-        if cursor[stack] == bounds[stack + 1]:
+        queue = state * cumulative.shape[1] + column
+        if cursor[queue] == bounds[queue + 1]:
             return length
-        places[length] = cursor[stack]
-        state = successor[cursor[stack]]
-        cursor[stack] += 1
+        places[length] = cursor[queue]
+        state = successor[cursor[queue]]
+        cursor[queue] += 1
     return len(places)

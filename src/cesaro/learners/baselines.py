@@ -1,4 +1,4 @@
-"""The two ends of the scale: a learner that never learns, and one that needs not."""
+"""Two baselines: uniformly random actions, and an optimal policy of the true model."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Choosing an action by its score, so that no action number is favoured."""
+"""Choosing the action of highest score, with ties broken at random."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from cesaro.compiling import leaf
 
 @leaf
 def highest(scores: Floats, start: int, stop: int, rng: np.random.Generator) -> int:
-    """The place of the highest of ``scores[start:stop]``, drawn uniformly among ties."""
+    """The index of the highest of ``scores[start:stop]``, drawn uniformly among ties."""
     best, n_tied = start, 1
     for place in range(start + 1, stop):
         if scores[place] > scores[best]:
@@ -26,7 +26,7 @@ def highest(scores: Floats, start: int, stop: int, rng: np.random.Generator) -> 
 
 @leaf
 def untried(visits: Floats, scores: Floats, start: int, stop: int, rng: np.random.Generator) -> int:
-    """One of the pairs ``start:stop`` that was never played, or -1. `scores` is scratch."""
+    """A random pair among ``start:stop`` that was never played, or -1. Overwrites `scores`."""
     found = False
     for pair in range(start, stop):
         scores[pair] = visits[pair] == 0

@@ -9,7 +9,7 @@ from scipy import optimize, sparse, special
 import cesaro
 from cesaro import ConvergenceError, ModelError, confidence
 from cesaro.confidence import extended_value_iteration
-from cesaro.confidence.evi.box import MinimalBoxes, NearOptimisticBoxes
+from cesaro.learners.ucrl.ucrl3_support_selection import MinimalBoxes, NearOptimisticBoxes
 
 SHAPES = [confidence.l1_balls, confidence.kl_balls, confidence.boxes]
 

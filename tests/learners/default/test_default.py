@@ -48,11 +48,11 @@ def test_it_never_gives_up_on_a_noisy_river():
     assert max(lost_share(river, 20_000, seed) for seed in range(40)) < 0.2
 
 
-def test_its_plan_solves_its_hopeful_model():
+def test_its_plan_solves_its_optimistic_model():
     run = cesaro.simulate(envs.riverswim(5, noise="bernoulli"), "default", 3000, diagnose=True)
     model = run.learner._model
     P = model.matrix(model.rows.mass).toarray()
-    P[:, model.extra.home[0]] += model.extra.leak
+    P[:, model.extra.reset_state[0]] += model.extra.reset_probability
     P[:, model.iterate.values.argmax()] += 1 - P.sum(axis=1)
     exact = cesaro.solve(cesaro.MDP.from_pairs(P, model.rows.reward_high, model.state_ptr))
     assert run.episodes[-1].gain == pytest.approx(exact.gain[0], abs=1e-3)
@@ -73,5 +73,5 @@ def test_pooling_recovers_the_moments_of_the_model(noise):
     assert pooled.mean == pytest.approx(R.mean(), abs=0.01)
     assert pooled.noise == pytest.approx(noisy * np.mean(R * (1 - R)), abs=0.005)
     assert pooled.state_effect + pooled.own_effect == pytest.approx(R.var(), abs=0.004)
-    assert pooled.hiding == pytest.approx(noisy * (1 - R.mean()), abs=0.02)
-    assert pooled.scatter == pytest.approx(0.99, abs=0.005)
+    assert pooled.reward_sparsity == pytest.approx(noisy * (1 - R.mean()), abs=0.02)
+    assert pooled.impurity == pytest.approx(0.99, abs=0.005)

@@ -67,25 +67,29 @@ def test_policy_iteration_finds_the_skeletons_bias():
     run, agent = cesaro.simulate(mdp, "psrl", 400, record=True), Agent("imed-rl", 5, 2)
     for step in zip(run.states, run.actions, run.rewards, run.states[1:], strict=False):
         agent.observe(*step)
-    statistics, skeleton = agent.statistics, agent._driver.memory.skeleton
+    statistics, skeleton = agent._driver.statistics, agent._driver.memory.skeleton
     solve_exactly(skeleton, statistics, 1e-10)
     counts = statistics.transition_counts.toarray().reshape(5, 2, 5)
     P, R, member = dense_model(counts, statistics.reward_sum.reshape(5, 2))
     assert not member.all()
-    assert skeleton.bias == pytest.approx(dense_bias(P, R, member), abs=1e-7)
+    assert skeleton.iterate.bias == pytest.approx(dense_bias(P, R, member), abs=1e-7)
 
 
 def test_a_model_too_slow_for_value_iteration_is_still_solved():
     agent = Agent("imed-rl", 2, 2)
     for state, action in np.ndindex(2, 2):
         agent.observe(state, action, float(state), state)
-    for sums in (agent.statistics.visits, agent.statistics.slot_count, agent.statistics.reward_sum):
+    for sums in (
+        agent._driver.statistics.visits,
+        agent._driver.statistics.slot_count,
+        agent._driver.statistics.reward_sum,
+    ):
         sums *= 1e9
     agent.observe(0, 1, 0.0, 1)
     agent.observe(1, 1, 1.0, 1)
     agent.act(0)
     assert agent._driver.n_plans == 1
-    assert agent._driver.memory.skeleton.bias[1] == pytest.approx(5e8, rel=1e-3)
+    assert agent._driver.memory.skeleton.iterate.bias[1] == pytest.approx(5e8, rel=1e-3)
 
 
 CYCLE = MDP(np.roll(np.eye(40), 1, axis=1)[:, None].repeat(2, 1), np.eye(40, 2) * [1, 0.5])
@@ -108,11 +112,11 @@ def test_policy_iteration_ends_on_nearly_multichain_models_with_ties(seed):
     for state, action in np.ndindex(30, 3):
         following = int(np.clip(state + rng.integers(-1, 2), 0, 29))
         agent.observe(state, action, float(rng.integers(2)), following)
-    statistics, skeleton = agent.statistics, agent._driver.memory.skeleton
+    statistics, skeleton = agent._driver.statistics, agent._driver.memory.skeleton
     for sums in (statistics.visits, statistics.slot_count, statistics.reward_sum):
         sums *= 1e10
     solve_exactly(skeleton, statistics, 1e-9)
     counts = statistics.transition_counts.toarray().reshape(30, 3, 30)
     P, R, _ = dense_model(counts, statistics.reward_sum.reshape(30, 3))
-    residual = (R + P @ skeleton.bias).max(axis=1) - skeleton.bias
-    assert np.ptp(residual) < 2e-9 + 2e-13 * skeleton.bias.max()
+    residual = (R + P @ skeleton.iterate.bias).max(axis=1) - skeleton.iterate.bias
+    assert np.ptp(residual) < 2e-9 + 2e-13 * skeleton.iterate.bias.max()

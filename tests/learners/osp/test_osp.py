@@ -249,14 +249,14 @@ def test_extended_paths_equal_rebuilt_ones_however_the_log_arrives():
     rng, n_states = np.random.default_rng(0), 6
     policies = np.array(list(itertools.product(range(2), repeat=n_states)))
     paths = Paths(2 * np.arange(n_states) + policies, start=3)
-    stacks, log = Observations(n_states, 2 * n_states), []
+    observations, log = Observations(n_states, 2 * n_states), []
     for size in [1, 0, 5, 40, 3, 900, 1, 200]:
         pairs = rng.choice(12, size, p=rng.dirichlet(np.ones(12))).astype(np.int32)
         rewards, targets = rng.random(size), rng.integers(n_states, size=size, dtype=np.int32)
-        stacks.push(pairs, rewards, targets)
-        stacks = pickle.loads(pickle.dumps(stacks, protocol=5))
+        observations.push(pairs, rewards, targets)
+        observations = pickle.loads(pickle.dumps(observations, protocol=5))
         log += zip(pairs // 2, pairs % 2, rewards, targets, strict=True)
-        paths.extend(stacks)
+        paths.extend(observations)
         rebuilt = [construct_path(log, policy, 3) for policy in policies]
         assert paths.length.tolist() == list(map(len, rebuilt))
         assert paths.reward == pytest.approx([sum(log[i][2] for i in it) for it in rebuilt])
@@ -264,10 +264,10 @@ def test_extended_paths_equal_rebuilt_ones_however_the_log_arrives():
 
 def test_compiled_code_pauses_and_no_path_is_skipped():
     n_steps = 10**6
-    stacks = Observations(1, 1)
-    stacks.push(np.zeros(n_steps, np.int32), np.ones(n_steps), np.zeros(n_steps, np.int32))
+    observations = Observations(1, 1)
+    observations.push(np.zeros(n_steps, np.int32), np.ones(n_steps), np.zeros(n_steps, np.int32))
     paths = Paths(np.zeros((2 * osp_paths._STEPS_PER_CALL // n_steps, 1), int), start=0)
-    paths.extend(stacks)
+    paths.extend(observations)
     assert (paths.length == n_steps).all()
 
 

@@ -1,22 +1,25 @@
-"""An interval for each transition probability, as in UCRL2B, UCRL3 and SCAL."""
+"""Confidence sets with an interval for each transition probability, as in UCRL2B, UCRL3 and SCAL.
 
-from math import ceil, inf
+The set of a pair is ``{q : lower(s') <= q(s') <= upper(s')}``. The successors that it has never
+reached share the interval [0, radius]. The inner maximization (Dann and Brunskill, NeurIPS 2015)
+starts each q(s') at its lower end, and gives the remaining probability to the states in order of
+decreasing value, each up to its upper end.
+"""
+
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints, index_in_row, row_indices, sizes_to_indptr
 from cesaro.compiling import leaf
-from cesaro.confidence.evi.extended_mdp import SLACK, Arcs, ExtendedMDP, entries
+from cesaro.confidence.evi.extended_mdp import SLACK, ExtendedMDP, Transitions, entries
 from cesaro.confidence.evi.extended_value_iteration import (
     ConfidenceRows,
     Indices,
     compile_evi,
     sort_by,
 )
-
-_FREE_SWEEPS = 30
-"""From this sweep on, near-optimistic supports only grow, since they need not settle otherwise."""
 
 
 class BoxEnds(NamedTuple):
@@ -53,7 +56,7 @@ def rank_states(values: Floats, box: BoxEnds, sweep: int, full: bool) -> int:
 
 
 @leaf
-def _sum_from(box: BoxEnds, first: float, count: float) -> float:
+def sum_of_ranked(box: BoxEnds, first: float, count: float) -> float:
     """The sum of `count` values from the rank `first` down. The count may be fractional."""
     start, whole = np.uint32(first), np.uint32(count)
     stop = start + whole
@@ -61,13 +64,16 @@ def _sum_from(box: BoxEnds, first: float, count: float) -> float:
 
 
 @leaf
-def _fill(
+def fill_box(
     rows: ConfidenceRows, pair: int, values: Floats, box: BoxEnds, most: float
 ) -> tuple[float, float]:
-    """Start at the lower ends, and spend the rest on the best states, of which `most` unseen.
+    """The inner maximization, giving probability to `most` unseen successors at most.
 
-    Unseen states share one upper end, so each run of them between two seen ones is one sum.
-    Returns the expectation, and how many unseen states were filled. The row must be sorted.
+    The pair's entries must be sorted by rank. Unseen successors share one upper end, so those
+    ranked between two seen successors are handled together, by a difference of running sums.
+
+    Returns:
+        The expectation of the values, and the number of unseen successors that were filled.
     """
     start, stop, cap = rows.indptr[pair], rows.indptr[pair + 1], rows.radius[pair]
     left, total = 1.0, 0.0
@@ -82,7 +88,7 @@ def _fill(
         run = min(box.rank[state] - reached, most - filled)
         if run * cap >= left:
             break
-        total += cap * _sum_from(box, reached, run)
+        total += cap * sum_of_ranked(box, reached, run)
         left -= run * cap
         given = min(left, box.upper[entry] - box.lower[entry])
         rows.mass[entry] += given
@@ -90,7 +96,7 @@ def _fill(
         left, filled, reached = left - given, filled + run, box.rank[state] + 1
     if left > 0 and cap > 0:
         run = min(left / cap, len(values) - reached, most - filled)
-        total, filled = total + cap * _sum_from(box, reached, run), filled + run
+        total, filled = total + cap * sum_of_ranked(box, reached, run), filled + run
     return total, filled
 
 
@@ -100,11 +106,11 @@ def maximize_box(
 ) -> float:
     """The highest expectation over the whole box."""
     sort_by(rows.order, rows.indptr[pair], rows.indptr[pair + 1], rows.successors, box.rank)
-    return _fill(rows, pair, values, box, inf)[0]
+    return fill_box(rows, pair, values, box, inf)[0]
 
 
 class Boxes(ExtendedMDP):
-    """The laws with each entry in its interval. For an unseen successor, that is [0, radius]."""
+    """For each pair, the laws whose probabilities each lie in an interval."""
 
     sweep = compile_evi(rank_states, maximize_box)
 
@@ -121,7 +127,7 @@ class Boxes(ExtendedMDP):
             running=np.zeros(n + 1),
         )
 
-    def _spill(self, pairs: Ints, mass: Floats) -> list[Arcs]:
+    def _unseen_transitions(self, pairs: Ints, mass: Floats) -> list[Transitions]:
         seen = self.matrix(np.ones(len(self.rows.mass)))[pairs]
         cap = self.rows.radius[pairs]
         filled = np.ceil(mass / np.where(cap > 0, cap, np.inf))
@@ -137,96 +143,8 @@ class Boxes(ExtendedMDP):
         given = unseen * np.clip(room, 0, cap[row])
         return [(row, state, given)]
 
-    def _holds(self, transitions: Any) -> bool:
-        chance, (lower, upper) = self._at_entries(transitions), self.ends[:2]
+    def _contains_transitions(self, transitions: Any) -> bool:
+        chance, (lower, upper) = self._at_seen_transitions(transitions), self.ends[:2]
         inside = (lower[: len(chance)] - SLACK <= chance) & (chance <= upper[: len(chance)] + SLACK)
         unseen = (transitions - self.matrix(chance)).tocoo()
         return bool(inside.all() and (unseen.data <= self.rows.radius[unseen.row] + SLACK).all())
-
-
-class Supports(NamedTuple):
-    """What `NearOptimisticBoxes` add.
-
-    Attributes:
-        tolerance: One number: kappa, per unit of span and per successor seen.
-        admitted: How many unseen states each pair's support last held.
-        grows: Whether a support may hold more than the successors seen and the best state.
-    """
-
-    box: BoxEnds
-    tolerance: Floats
-    admitted: Floats
-    grows: bool
-
-
-@leaf
-def _rank_for_supports(values: Floats, supports: Supports, sweep: int, full: bool) -> int:
-    return rank_states(values, supports.box, sweep, full)
-
-
-@leaf
-def _left_out(rows: ConfidenceRows, pair: int, box: BoxEnds, admitted: float) -> float:
-    """The most that the states outside a support could add, above the lowest value."""
-    n_states, cap = len(box.rank), rows.radius[pair]
-    lowest = box.ranked[n_states - 1]
-    first, last, total = admitted, admitted + 1 / cap, 0.0
-    for place in range(rows.indptr[pair], rows.indptr[pair + 1]):
-        rank = box.rank[rows.successors[rows.order[place]]]
-        if first <= rank < last:
-            total -= box.ranked[np.uint32(rank)] - lowest
-        first, last = first + (rank < first), last + (rank < last)
-    count = min(last, n_states) - first
-    return float(cap * (total + _sum_from(box, first, count) - count * lowest))
-
-
-@leaf
-def maximize_near(
-    rows: ConfidenceRows, pair: int, values: Floats, supports: Supports, sweep: int
-) -> float:
-    """UCRL3's near-optimistic support selection.
-
-    The support holds the successors seen and the best state. The next best joins it while those
-    left out could add kappa, or as much as it is worth. Both tests are monotone in its size, so
-    bisection finds where they stop.
-    """
-    box, start, stop = supports.box, rows.indptr[pair], rows.indptr[pair + 1]
-    sort_by(rows.order, start, stop, rows.successors, box.rank)
-    lowest = box.ranked[len(values) - 1]
-    kappa = supports.tolerance[0] * (box.ranked[0] - lowest) * (stop - start)
-    fewest = 0.0 if start < stop and box.rank[rows.successors[rows.order[start]]] == 0 else 1.0
-    if sweep >= _FREE_SWEEPS:
-        fewest = max(fewest, supports.admitted[pair])
-
-    size = enough = inf if supports.grows else fewest
-    while True:
-        total, filled = _fill(rows, pair, values, box, size)
-        if size == inf:  # More states than the whole box fills would change nothing.
-            enough = max(float(ceil(filled)), fewest)
-            if fewest == enough or _left_out(rows, pair, box, enough - 1) >= kappa:
-                break
-        elif fewest == enough:
-            break
-        elif _left_out(rows, pair, box, size) >= min(kappa, total - lowest):
-            fewest = size + 1
-        else:
-            enough = size
-        size = (fewest + enough) // 2
-    supports.admitted[pair] = enough
-    return total
-
-
-class NearOptimisticBoxes(Boxes):
-    """Boxes whose maximization leaves out the unseen states that would add little."""
-
-    sweep = compile_evi(_rank_for_supports, maximize_near)
-    grows = True
-
-    def allocate(self, n_entries: int) -> None:
-        super().allocate(n_entries)
-        self.extra = Supports(self.ends, np.zeros(1), np.zeros(self.n_pairs), self.grows)
-
-
-class MinimalBoxes(NearOptimisticBoxes):
-    """Boxes whose maximization keeps to the successors seen and the best state."""
-
-    grows = False

@@ -1,4 +1,10 @@
-"""A set of plausible MDPs, and extended value iteration over it."""
+"""The extended MDP of Jaksch, Ortner and Auer (JMLR 2010): all plausible MDPs as one.
+
+An action of the extended MDP is a true action together with a plausible mean reward and a plausible
+transition law, so its optimal gain is the highest gain of any plausible MDP. `ExtendedMDP.solve`
+finds that gain by rounds of extended value iteration, with a step of policy iteration after each
+round that has not converged.
+"""
 
 from collections.abc import Callable
 from math import inf
@@ -20,18 +26,19 @@ SLACK = 1e-12
 _ROUNDS = 200
 _ENTRIES_PER_CALL = 5_000_000
 _DIRECT_STATES = 1000
+"""Up to this many states, linear systems are always solved by LU factorization."""
 _SPARSE_FACTORS = 100
-"""Factors with up to this many entries a state cost less than trying Krylov steps."""
-_TRUSTING_STATES = 5000
-"""Past this size, Krylov steps are always tried: one dense factorization would take too long."""
+"""LU factors with up to this many entries a state cost less than trying GMRES first."""
+_ALWAYS_KRYLOV_STATES = 5000
+"""Past this size, GMRES is always tried first: one dense factorization would take too long."""
 
-Arcs = tuple[Ints, Ints, Floats]
-"""The source, target and probability of some transitions. Building a SciPy array of each part of a
-chain would cost several times more than solving it."""
+Transitions = tuple[Ints, Ints, Floats]
+"""The source state, target state and probability of some transitions. These are plain arrays,
+because building several SciPy arrays would cost more than solving the linear system."""
 
 
 class Optimism(NamedTuple):
-    """What extended value iteration found.
+    """The result of extended value iteration.
 
     Attributes:
         lower, upper: The highest gain of any plausible MDP lies between these.
@@ -55,15 +62,17 @@ class Optimism(NamedTuple):
 class ExtendedMDP:
     """For each pair, an interval of mean rewards and a set of transition laws.
 
-    A subclass is one shape of set. It starts with nothing observed; a learner then writes in its
-    `rows` before each plan, and `l1_balls`, `kl_balls` and `boxes` fill them from counts.
+    Each subclass is one shape of set: `L1Balls`, `KLBalls` or `Boxes`. A new instance holds no
+    observations. `l1_balls`, `kl_balls` and `boxes` fill one from counts, and a learner of the UCRL
+    family updates its own before each plan.
 
     Attributes:
-        rows: The estimate and the radii.
+        rows: The empirical transition laws, the intervals of the rewards, and the radii.
         iterate: The latest values, from which the next solution starts.
-        extra: What else the shape's kernels need.
-        sweep: The shape's kernels in the shared loop, from `sweeper`.
-        period: In a plan's first round, one sweep in so many compares all actions.
+        extra: Any further arrays that the inner maximization of this shape needs.
+        sweep: The loop of extended value iteration, compiled for this shape.
+        period: In the first round of `solve`, one sweep in `period` compares all actions. The
+            other sweeps update the values under the current greedy actions only.
     """
 
     sweep: ClassVar[Callable[..., tuple[float, float, int, bool]]]
@@ -115,12 +124,12 @@ class ExtendedMDP:
         low, high, sweep, settled = self.run_round(precision, span)
         rounds = 1
         while not settled:
-            if rounds > _ROUNDS + self.n_states // 20:  # News may travel only one state a sweep.
+            if rounds > _ROUNDS + self.n_states // 20:  # Values may spread one state a sweep.
                 raise ConvergenceError(
                     f"after {sweep + 1:,} sweeps, extended value iteration has the gain "
                     f"between {low:.9g} and {high:.9g}, not within {precision:.3g}"
                 )
-            self._leap(10.0 ** min(2 + rounds, 13), span)
+            self._policy_iteration_step(10.0 ** min(2 + rounds, 13), span)
             low, high, sweep, settled = self.run_round(precision, span, sweep + 1)
             rounds += 1
         return Optimism(low, high, self.iterate.values, self.iterate.weights, sweep + 1)
@@ -128,7 +137,12 @@ class ExtendedMDP:
     def run_round(
         self, precision: float, span: float = inf, sweep: int = 0
     ) -> tuple[float, float, int, bool]:
-        """Make a bounded number of sweeps, and return what the compiled loop does."""
+        """Make up to `patience` sweeps, numbered from `sweep`.
+
+        Returns:
+            The lower and upper bounds on the gain, the number of the last sweep, and whether the
+            bounds are within the precision.
+        """
         loop, stop = type(self).sweep, sweep + self._sweeps_per_round
         period = 1 if sweep else self.period
         while True:
@@ -138,19 +152,20 @@ class ExtendedMDP:
                 return result
             sweep = last
 
-    def _leap(self, length: float, span: float) -> None:
-        """Do about `length` sweeps at once, under the latest greedy pairs and their maximizers.
+    def _policy_iteration_step(self, length: float, span: float) -> None:
+        """Evaluate the greedy policy, under its maximizing laws P, over about `length` steps.
 
-        Small radii make plain sweeps creep: the value of a state that is reached once in a million
-        steps takes millions of them to settle. This is a step of policy iteration instead, and its
-        finite length keeps the system regular whatever the chain's classes.
+        With small radii, the value of a state that is reached once in a million steps takes
+        millions of sweeps to converge. This adds to the values the x that solves
+        ``(I - P + I/length) x = backup - values``. The term I/length keeps that system regular,
+        however many closed classes P has.
         """
         values, backup, greedy = self.iterate[:3]
         ceiling = backup.min() + span
         pairs = np.where(backup > ceiling, greedy[backup.argmin()], greedy).astype(np.int64)
         seen = self._seen(pairs)
         rest = np.maximum(1 - np.bincount(seen[0], seen[2], self.n_states), 0)
-        parts = zip(seen, *self._spill(pairs, rest), strict=True)
+        parts = zip(seen, *self._unseen_transitions(pairs, rest), strict=True)
         source, target, chance = map(np.concatenate, parts)
         chance[source == target] = 0
         leaving = np.bincount(source, chance, self.n_states) + 1 / length
@@ -160,12 +175,12 @@ class ExtendedMDP:
         system.eliminate_zeros()
         change = np.minimum(backup, ceiling) - values
         solve = self._solver(system, change)
-        # Any multiple of the ones may be left out, and this choice leaves the least to cancel.
+        # Subtracting a constant only shifts x. This constant keeps x small, and so accurate.
         values += solve(change - solve(change).mean() / length)
         values -= values.max()
 
     def _solver(self, system: Any, example: Floats) -> Callable[[Floats], Floats]:
-        """Krylov steps for a large chain that mixes fast, whose factors would be dense; else LU."""
+        """A linear solver: GMRES if it converges quickly on a large system, and otherwise LU."""
         from scipy.sparse.linalg import gmres, splu
 
         def krylov(right: Floats) -> Any:
@@ -174,27 +189,25 @@ class ExtendedMDP:
         if not self._direct and krylov(example - example.mean())[1] == 0:
             return lambda right: krylov(right)[0]
         factors, n = splu(system), self.n_states
-        if _DIRECT_STATES < n <= _TRUSTING_STATES:
+        if _DIRECT_STATES < n <= _ALWAYS_KRYLOV_STATES:
             self._direct = factors.nnz <= _SPARSE_FACTORS * n
         solve: Callable[[Floats], Floats] = factors.solve
         return solve
 
-    def _seen(self, pairs: Ints) -> Arcs:
-        """What the maximizers of one pair per state give to the transitions seen."""
+    def _seen(self, pairs: Ints) -> Transitions:
+        """The part of these pairs' maximizing laws that lies on transitions already seen."""
         starts = self.rows.indptr[pairs].astype(np.int64)
         pointer = sizes_to_indptr(self.rows.indptr[pairs + 1] - starts)
         source = row_indices(pointer)
         entry = starts[source] + index_in_row(pointer)
         return source, self.rows.successors[entry].astype(np.int64), self.rows.mass[entry]
 
-    def _spill(self, pairs: Ints, mass: Floats) -> list[Arcs]:
-        """Where these pairs' maximizers put the mass that `Rows.mass` leaves."""
-        return self._rows_to(self._targets(pairs), mass)
-
-    def _rows_to(self, targets: Ints, mass: Floats) -> list[Arcs]:
-        return [(np.arange(len(targets)), targets, mass)]
+    def _unseen_transitions(self, pairs: Ints, mass: Floats) -> list[Transitions]:
+        """The rest of these pairs' maximizing laws, of total `mass` for each pair."""
+        return [(np.arange(len(pairs)), self._targets(pairs), mass)]
 
     def _targets(self, pairs: Ints) -> Ints:
+        """For each of these pairs, the state that receives the rest of its maximizing law."""
         return np.full(len(pairs), self.iterate.values.argmax())
 
     def maximize(self, values: ArrayLike) -> Floats:
@@ -215,24 +228,24 @@ class ExtendedMDP:
         parts = per_entry[:used].copy(), self.rows.successors[:used].astype(np.int64), indptr
         return sparse.csr_array(parts, shape=(self.n_pairs, self.n_states))
 
-    def _at_entries(self, transitions: Any) -> Floats:
-        """What a CSR array holds at each transition seen."""
+    def _at_seen_transitions(self, transitions: Any) -> Floats:
+        """The entries of a CSR array, with a row per pair, at the transitions seen."""
         pair = row_indices(self.rows.indptr.astype(np.int64))
         return entries(transitions, pair, self.rows.successors[: len(pair)].astype(np.int64))
 
     def contains(self, mdp: MDP, reward: Floats | None = None) -> bool:
-        """Whether this model is plausible, with its own mean rewards or with these."""
+        """Whether `mdp` lies in the sets. If given, `reward` replaces its mean rewards."""
         if not np.array_equal(mdp.state_ptr, self.state_ptr):
             raise ModelError("the model has other states or actions than the confidence sets")
         mean, rows = mdp.reward if reward is None else reward, self.rows
         paid = (rows.reward_low - SLACK <= mean) & (mean <= rows.reward_high + SLACK)
-        return bool(paid.all()) and self._holds(mdp.transitions)
+        return bool(paid.all()) and self._contains_transitions(mdp.transitions)
 
-    def _holds(self, transitions: Any) -> bool:
-        """Whether each row of this CSR array lies in its pair's set, by default a single law."""
+    def _contains_transitions(self, transitions: Any) -> bool:
+        """Whether each row of a CSR array lies in its pair's set: here, the empirical law alone."""
         return not (transitions - self.matrix(self.rows.probability)).count_nonzero()
 
 
 def entries(matrix: Any, rows: Ints, columns: Ints) -> Floats:
-    """Some entries of a sparse array. Asked for none, SciPy itself would return a sparse one."""
+    """``matrix[rows, columns]`` as a NumPy array, even when the indices are empty."""
     return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0)

@@ -1,4 +1,16 @@
-"""The compiled part of extended value iteration, which every shape of confidence set shares."""
+"""Extended value iteration (Jaksch, Ortner and Auer, JMLR 2010, section 3.1): the compiled loop.
+
+With u the `values` and C(s, a) a pair's confidence set of transition laws, one *sweep* computes
+
+    score(s, a) = reward_high(s, a) + max over q in C(s, a) of  sum q(s') u(s')
+    backup(s)   = max over a of score(s, a)
+
+and moves u towards the backup. The highest gain of any plausible MDP lies between the least and
+the greatest entry of ``backup - u``, so the loop stops when those two are within the precision.
+Given a finite `span`, each backup is first lowered to at most ``min(backup) + span``.
+
+Only the inner maximum over q depends on the shape of the sets. `compile_evi` binds it to the loop.
+"""
 
 from collections.abc import Callable
 from math import inf
@@ -12,26 +24,28 @@ from cesaro.compiling import leaf, specialize
 from cesaro.confidence.evi.tie_breaking import greedy_policy
 
 Indices = NDArray[np.uint32]
-"""Unsigned, which spares each look-up Numba's test for a negative index."""
+"""Indices are unsigned, so that Numba does not test each one for being negative."""
 
 ROUNDING = 2.0**-48
-"""The noise of a sweep, relative to the size of the values."""
+"""The rounding error of a sweep, relative to the size of the values."""
 
 _UNDAMPED_SWEEPS = 3
 _DAMPED_STEP = 0.85
 
 
 class ConfidenceRows(NamedTuple):
-    """A sparse row of transitions for each pair, and the numbers that bound the sets around it.
+    """Each pair's empirical transition law, and the size of its confidence sets.
 
     Attributes:
         state_ptr: State s owns the pairs ``state_ptr[s]:state_ptr[s + 1]``.
         indptr, successors, probability: The estimate in CSR form. An unplayed pair has no entries.
         visits: The observations of each pair.
         reward_low, reward_high: The ends of each pair's interval of mean rewards.
-        radius: Each pair's radius or, in a box, the bound that its unseen successors share.
+        radius: The radius of each pair's ball. For a box, the highest plausible probability of
+            each successor that the pair has never reached.
         order: Each row's entries, as last sorted by the value of their successors.
-        mass: What the latest maximizer gave to each entry. The rest went to the best states.
+        mass: The probability of each entry under the law q that attained the latest inner
+            maximum. The rest of q lies on states of high value.
     """
 
     state_ptr: Ints
@@ -47,12 +61,12 @@ class ConfidenceRows(NamedTuple):
 
 
 class EVIState(NamedTuple):
-    """Where value iteration stands.
+    """The arrays that each sweep updates.
 
     Attributes:
         values: u, whose maximum is 0.
         backup: Each state's best score, before any truncation.
-        greedy: A pair that attains it.
+        greedy: For each state, a pair with that best score.
         score: Each pair's highest reward plus its highest expectation of u.
         weights: The greedy policy, as a probability for each pair.
     """
@@ -64,20 +78,21 @@ class EVIState(NamedTuple):
     weights: Floats
 
 
-def compile_evi(survey: Callable[..., Any], maximize: Callable[..., float]) -> Callable[..., Any]:
-    """`_sweep`, compiled around the two `leaf` kernels of one shape of set.
+def compile_evi(prepare: Callable[..., Any], maximize: Callable[..., float]) -> Callable[..., Any]:
+    """Compile the loop `_sweep` around the two `leaf` kernels of one shape of confidence set.
 
     Args:
-        survey: ``survey(values, extra, sweep, full)`` runs once a sweep, and returns what all pairs
-            need to know, such as the best state. Only a `full` sweep, which compares all actions,
-            can end the iteration, so the others may be approximate.
-        maximize: ``maximize(rows, pair, values, extra, surveyed)`` returns the highest expectation
-            of the values over one pair's set, and writes the maximizer in `Rows.mass`.
+        prepare: ``prepare(values, extra, sweep, full)`` runs at the start of each sweep, and
+            returns a result that all pairs share, such as the state of highest value.
+        maximize: ``maximize(rows, pair, values, extra, prepared)`` returns the highest expectation
+            of the values over one pair's set, and writes the maximizing law in ``rows.mass``.
+            Only a `full` sweep, which compares all actions, can end the iteration, so the result
+            may be approximate in the other sweeps.
     """
-    return specialize(_sweep, survey=survey, maximize=maximize)
+    return specialize(_sweep, prepare=prepare, maximize=maximize)
 
 
-survey: Callable[..., Any]
+prepare: Callable[..., Any]
 maximize: Callable[..., float]
 
 
@@ -103,14 +118,14 @@ def _sweep(
     sweep, next_full = first_sweep, first_sweep
     while True:
         full = sweep >= min(next_full, last_sweep)
-        surveyed = survey(values, extra, sweep, full)  # noqa: F821
+        prepared = prepare(values, extra, sweep, full)  # noqa: F821
         least, most = inf, -inf
         for state in range(len(values)):
             first = np.uint32(rows.state_ptr[state]) if full else greedy[state]
             stop = np.uint32(rows.state_ptr[state + 1] if full else first + 1)
             best, chosen = -inf, first
             for pair in range(first, stop):
-                ahead = maximize(rows, pair, values, extra, surveyed)  # noqa: F821
+                ahead = maximize(rows, pair, values, extra, prepared)  # noqa: F821
                 score[pair] = total = rows.reward_high[pair] + ahead
                 if total > best:
                     best, chosen = total, np.uint32(pair)
@@ -131,7 +146,7 @@ def _sweep(
         elif full:
             next_full = sweep + period
 
-        # A step short of 1 ends the cycling of periodic models, and moves no fixed point.
+        # Damping (a step below 1) makes periodic models converge, to the same fixed point.
         step, top = 1.0 if sweep < _UNDAMPED_SWEEPS else _DAMPED_STEP, -inf
         for state in range(len(values)):
             values[state] += step * (min(backup[state], ceiling) - values[state])
@@ -143,7 +158,7 @@ def _sweep(
 
 @leaf
 def best_state(values: Floats, extra: Any, sweep: int, full: bool) -> int:
-    """The survey of a set that needs to know only a state of highest value."""
+    """A state of highest value: the `prepare` kernel of L1 and KL balls."""
     best = 0
     for state in range(len(values)):
         if values[state] > values[best]:
@@ -155,7 +170,7 @@ def best_state(values: Floats, extra: Any, sweep: int, full: bool) -> int:
 def sort_by(order: Indices, start: int, stop: int, owner: Indices, key: Floats) -> None:
     """Sort ``order[start:stop]`` by increasing ``key[owner[item]]``.
 
-    Shell's method allocates nothing, and one sweep's order is nearly the next one's.
+    This is Shell sort, which allocates nothing and is quick on the previous sweep's order.
     """
     start, stop, gap = int(np.int64(start)), int(np.int64(stop)), 1
     while 9 * gap < stop - start:

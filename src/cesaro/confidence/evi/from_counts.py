@@ -40,9 +40,9 @@ def l1_balls(
         state_ptr: State s owns the rows ``state_ptr[s]:state_ptr[s + 1]``.
         delta: Take time-uniform radii, so that all the true rows lie in their sets with
             probability ``1 - delta``, however the actions were chosen. 0.05 by default.
-        radius: Or take this radius, for all pairs or for each.
+        radius: In place of `delta`, the radius itself: one number, or one for each pair.
     """
-    sets = _centred(L1Balls, counts, reward, state_ptr)
+    sets = _around_counts(L1Balls, counts, reward, state_ptr)
     return _with_radii(sets, inequalities.laplace_weissman, delta, radius)
 
 
@@ -55,7 +55,7 @@ def kl_balls(
     radius: ArrayLike | None = None,
 ) -> ExtendedMDP:
     """As `l1_balls`, for the divergence ``KL(empirical, plausible)``."""
-    sets = _centred(KLBalls, counts, reward, state_ptr)
+    sets = _around_counts(KLBalls, counts, reward, state_ptr)
     return _with_radii(sets, inequalities.uniform_kl, delta, radius)
 
 
@@ -71,7 +71,7 @@ def boxes(
 
     Where each pair has few successors among many states, these are the tightest of the three.
     """
-    sets = _centred(Boxes, counts, reward, state_ptr)
+    sets = _around_counts(Boxes, counts, reward, state_ptr)
     rows, ends = sets.rows, sets.ends
     pair = row_indices(rows.indptr.astype(np.int64))
     if (level := _level(delta, radius)) is not None:
@@ -114,7 +114,7 @@ def extended_value_iteration(
     return found._replace(values=found.values.copy(), policy=found.policy.copy())
 
 
-def _centred(shape: type[_Shape], counts: Any, reward: ArrayLike, state_ptr: Any) -> _Shape:
+def _around_counts(shape: type[_Shape], counts: Any, reward: ArrayLike, state_ptr: Any) -> _Shape:
     matrix, pointer = _read_counts(counts, state_ptr)
     sets = shape(pointer)
     sets.allocate(matrix.nnz)

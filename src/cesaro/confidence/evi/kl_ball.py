@@ -1,4 +1,8 @@
-"""Balls in the Kullback-Leibler divergence, as in KL-UCRL."""
+"""Confidence sets that are balls in the Kullback-Leibler divergence, as in KL-UCRL.
+
+The set of a pair is ``{q : KL(probability, q) <= radius}``. The inner maximization is MaxKL, from
+Filippi, Cappe and Garivier (Allerton 2010).
+"""
 
 from math import exp, expm1, inf, log, log1p, sqrt
 from typing import Any
@@ -11,7 +15,7 @@ from cesaro.confidence.evi.extended_mdp import SLACK, ExtendedMDP
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, best_state, compile_evi
 
 _TOLERANCE = 1e-5
-"""On the divergence, relative to the radius. The value's error is its square, and upward."""
+"""The relative error allowed in the divergence. The maximum is too high by its square."""
 
 
 @leaf
@@ -20,7 +24,8 @@ def maximize_kl(rows: ConfidenceRows, pair: int, values: Floats, roots: Floats, 
 
     The maximum is the least ``x - exp(sum p ln(x - u) - radius)`` over x above every value.
     Newton's method finds ``gap = x - top``, top being the best successor seen, on a logarithmic
-    scale. `roots` keeps it from sweep to sweep, relative to the spread of the successors' values.
+    scale. `roots` keeps each pair's gap, over the spread of its successors' values, as the next
+    sweep's first guess.
     """
     start, stop, radius = rows.indptr[pair], rows.indptr[pair + 1], rows.radius[pair]
     top, bottom = -inf, inf
@@ -47,23 +52,23 @@ def maximize_kl(rows: ConfidenceRows, pair: int, values: Floats, roots: Floats, 
     guess, below, above = max(roots[pair] * spread, floor), 0.0, inf
     gap = logs = share = excess = 0.0
     for _ in range(100):
-        gap, logs, share, pull, square = guess, 0.0, 0.0, 0.0, 0.0
+        gap, logs, share, mean_lost, mean_square = guess, 0.0, 0.0, 0.0, 0.0
         for entry in range(start, stop):
             chance, drop = rows.probability[entry], top - values[rows.successors[entry]]
             if drop > 0:
                 lost = drop / (gap + drop)
                 logs += chance * _log1p(drop / gap)
-                pull += chance * lost
-                square += chance * lost * lost
+                mean_lost += chance * lost
+                mean_square += chance * lost * lost
                 chance *= gap / (gap + drop)
             rows.mass[entry] = chance
             share += chance
-        divergence = logs + (log1p(-pull) if pull < 1e-3 else log(share))
+        divergence = logs + (log1p(-mean_lost) if mean_lost < 1e-3 else log(share))
         excess = divergence - radius
         if abs(excess) <= _TOLERANCE * radius or (excess < 0 and gap <= floor):
             break
         below, above = (gap, above) if excess > 0 else (below, gap)
-        step = log(divergence / radius) * divergence * share / (square - pull * pull)
+        step = log(divergence / radius) * divergence * share / (mean_square - mean_lost * mean_lost)
         guess = max(gap * exp(min(step, 20.0)), floor)
         if not below < guess < above:
             guess = sqrt(max(below, floor) * above) if above < inf else 16 * gap
@@ -78,12 +83,12 @@ def maximize_kl(rows: ConfidenceRows, pair: int, values: Floats, roots: Floats, 
 
 @leaf
 def _log1p(x: float) -> float:
-    """The plain logarithm takes half the time, where it is accurate enough."""
+    """``ln(1 + x)``, by the plain logarithm where that is accurate: it takes half the time."""
     return log1p(x) if x < 1e-3 else log(1 + x)
 
 
 class KLBalls(ExtendedMDP):
-    """The laws q with ``KL(p^, q) <= radius``."""
+    """For each pair, the laws q with ``KL(p, q) <= radius``, where p is the empirical law."""
 
     sweep = compile_evi(best_state, maximize_kl)
 
@@ -91,8 +96,8 @@ class KLBalls(ExtendedMDP):
         super().__init__(state_ptr)
         self.extra = np.ones(self.n_pairs)
 
-    def _holds(self, transitions: Any) -> bool:
+    def _contains_transitions(self, transitions: Any) -> bool:
         estimate = self.rows.probability[: self.rows.indptr[-1]]
         with np.errstate(divide="ignore"):
-            terms = estimate * np.log(estimate / self._at_entries(transitions))
+            terms = estimate * np.log(estimate / self._at_seen_transitions(transitions))
         return bool((self.matrix(terms).sum(axis=1) <= self.rows.radius + SLACK).all())

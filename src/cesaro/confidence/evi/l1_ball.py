@@ -1,4 +1,8 @@
-"""Balls in the L1 norm, as in UCRL2."""
+"""Confidence sets that are balls in the L1 norm, as in UCRL2.
+
+The set of a pair is ``{q : |q - probability|_1 <= radius}``. The inner maximization is Figure 2 of
+Jaksch, Ortner and Auer (JMLR 2010).
+"""
 
 from typing import Any
 
@@ -15,7 +19,7 @@ from cesaro.confidence.evi.extended_value_iteration import (
 
 @leaf
 def maximize_l1(rows: ConfidenceRows, pair: int, values: Floats, extra: Any, best: int) -> float:
-    """Move half the radius from the worst successors to the best state."""
+    """Move a probability of radius/2 from the successors of lowest value to the state `best`."""
     start, stop = rows.indptr[pair], rows.indptr[pair + 1]
     moved = rows.radius[pair] / 2
     if moved >= 1 or start == stop:
@@ -34,10 +38,10 @@ def maximize_l1(rows: ConfidenceRows, pair: int, values: Floats, extra: Any, bes
 
 
 class L1Balls(ExtendedMDP):
-    """The laws q with ``|q - p^|_1 <= radius``."""
+    """For each pair, the laws q with ``|q - p|_1 <= radius``, where p is the empirical law."""
 
     sweep = compile_evi(best_state, maximize_l1)
 
-    def _holds(self, transitions: Any) -> bool:
+    def _contains_transitions(self, transitions: Any) -> bool:
         distance = abs(transitions - self.matrix(self.rows.probability)).sum(axis=1)
         return bool(((distance <= self.rows.radius + SLACK) | (self.rows.visits == 0)).all())

@@ -1,4 +1,20 @@
-"""Optimism sized by an empirical Bayes prior. The manual's page on it gives the reasons."""
+"""The default learner: optimism whose size is set by an empirical Bayes prior.
+
+It has no paper; docs/default-learner.md gives the reasons for its design. Each episode follows the
+optimal policy of one optimistic MDP, in which a pair with n visits has
+
+    level  = ln(1 + steps_per_pair / n)
+    bonus  = sqrt(2 level (variance of the mean reward + successor_level * variance of the mean
+             value of the successor))
+    reward = posterior mean (see `prior`) + part of the bonus
+             + paying / (weight + paying) * (1 - posterior mean).
+
+`paying` is a pseudo-count of visits that pay the top reward. Another, `jumping`, counts visits that
+lead to the state of highest value. The rest of the bonus is local: it counts when actions are
+compared, but does not enter the values. Last, each pair resets to the most visited state with
+probability ``1 / (1 + reset_steps (n + 1))``, so that a few lucky self-loops do not pass for a
+reward that lasts for ever.
+"""
 
 from dataclasses import dataclass
 from math import floor, log1p, sqrt
@@ -13,30 +29,30 @@ from cesaro.confidence.evi.tie_breaking import greedy_policy
 from cesaro.learners.base import EpisodicLearner, Plan
 from cesaro.learners.default.optimistic_model import Adjustments, OptimisticMDP
 from cesaro.learners.default.prior import Pooled, RewardPosterior, pool, update_posterior
+from cesaro.learners.estimates import blank_estimates, update_estimates
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import STATE, TIME, Statistics, state_visits
-from cesaro.learners.ucrl.base import estimate
 
 # Fitted on the training part of benchmarks/population.py, and rounded.
-_STAKE, _STAKE_BY_FREQUENCY = 0.14, 0.4
+_FUTURE_SHARE, _FREQUENCY_WEIGHT = 0.14, 0.4
 _SUCCESSOR_LEVEL = 0.25
-_SPREAD_REWARD_LEVEL, _MOST_SPREAD_SUCCESSOR_LEVEL = 0.7, 0.12
-_WINDFALL, _WINDFALL_IF_HIDING, _WINDFALL_FADE = 0.005, 0.45, 1.4
-_SHORTCUT, _SHORTCUT_IF_SCATTERED, _LONGEST_SHORTCUT = 0.01, 0.25, 3.0
-_HOPE, _HOPE_OF_SHORTCUT, _PATIENCE = 0.85, 0.02, 80.0
-_STAY, _STAY_PER_STATE, _STAY_PER_ROOT_TIME = 8.0, 0.7, 0.006
+_PROPAGATED_REWARD_LEVEL, _MOST_PROPAGATED_SUCCESSOR_LEVEL = 0.7, 0.12
+_REWARD_COUNT, _REWARD_COUNT_IF_SPARSE, _REWARD_COUNT_DECAY = 0.005, 0.45, 1.4
+_JUMP_COUNT, _JUMP_COUNT_IF_RANDOM, _LARGEST_JUMP = 0.01, 0.25, 3.0
+_DISCOVERY_COUNT, _DISCOVERY_JUMP_SHARE, _DISCOVERY_HALF_LIFE = 0.85, 0.02, 80.0
+_RESET_STEPS, _RESET_STEPS_PER_STATE, _RESET_STEPS_PER_ROOT_TIME = 8.0, 0.7, 0.006
 
 # Set so that long runs do not stick to a wrong action.
-_CAUTION_TIME = 1000.0
-_CAUTIOUS_STAKE, _CAUTIOUS_WINDFALL, _CAUTIOUS_SHORTCUT = 0.3, 0.15, 0.01
+_LONG_RUN_TIME = 1000.0
+_PAST_SHARE, _LONG_RUN_REWARD_COUNT, _LONG_RUN_JUMP_COUNT = 0.3, 0.15, 0.01
 
 # Set so that the higher levels of long runs do not chase states that are nearly out of reach.
-_MOST_SHORTCUT_LEVEL, _STAY_LOST_TO_CAUTION = 2.75, 0.6
+_MOST_JUMP_LEVEL, _LONG_RUN_RESET_CUT = 2.75, 0.6
 
 
 @dataclass
 class Default(EpisodicLearner):
-    """Plans in a hopeful model, with as much optimism as the data pooled over pairs call for.
+    """Plans in an optimistic model, whose bonuses are sized from the data of all pairs together.
 
     It has no options. Its regret is measured, not proven.
     """
@@ -49,7 +65,7 @@ class Default(EpisodicLearner):
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
         self._model, self._warm = OptimisticMDP(problem.state_ptr), False
-        self._beliefs = RewardPosterior(*np.zeros((len(RewardPosterior._fields), problem.n_pairs)))
+        self._posterior = RewardPosterior(*np.zeros((4, problem.n_pairs)))
         self._budget = np.zeros(problem.n_pairs)
         self._noise = ((problem.deviation or 0.0) / problem.reward_width) ** 2
 
@@ -57,43 +73,46 @@ class Default(EpisodicLearner):
         model, time, n_pairs = self._model, statistics.time, self.problem.n_pairs
         if len(model.rows.mass) < len(statistics.slot_count):
             model.allocate(len(statistics.slot_count))
+            self._estimates = blank_estimates(model.rows)
+        update_estimates(self._estimates, model.rows.visits, model.rows.order, statistics)
         remaining = (self.problem.horizon or 0) - time
         remaining = remaining if remaining > 0 else 2 * time + 200 * n_pairs
 
-        # The hopeful model depends on its own values, which the last plan gives closely enough.
+        # The model's bonuses depend on its own values. Those of the last plan are close enough.
         for _ in range(1 if self._warm else 3):
-            hopeful = model.rows, model.extra, model.iterate.values
+            arrays = model.rows, model.extra, model.iterate.values
             _build_optimistic_model(
-                *hopeful, self._beliefs, statistics, float(remaining), self._noise
+                *arrays, self._posterior, statistics, float(remaining), self._noise
             )
             best = model.solve(0.05 / sqrt(time + n_pairs))
         self._warm = True
-        _decide(model.iterate, model.extra.local_bonus, statistics, self._budget)
+        _set_policy_and_budget(model.iterate, model.extra.local_bonus, statistics, self._budget)
         return Plan(model.iterate.weights, self._budget, None, best.gain)
 
 
 class ExplorationParameters(NamedTuple):
-    """How much to explore in this plan.
+    """The parameters of one plan's optimistic MDP that all pairs share.
 
     Attributes:
-        stake: The steps per pair that better knowledge would serve. A pair with n visits has the
-            confidence level ``ln(1 + stake / n)``.
-        successor_level: The share of that level that is spent on successors.
-        windfall, cautious_windfall, shortcut: Per unit of level, the imagined visits that pay the
-            top reward, and those that jump to the best state.
-        hope: More imagined visits, while some state is unseen.
-        patience: The visits after which that hope has halved.
-        stay: The steps for which each visit of a pair is trusted to keep the run away from home.
+        steps_per_pair: The number of steps that could profit from what is learned now, divided by
+            the number of pairs. A pair with n visits has the level ``ln(1 + steps_per_pair / n)``.
+        successor_level: The level of the bonus for transitions, as a share of that for rewards.
+        reward_count, long_run_reward_count: Two pseudo-counts, per unit of level, of visits that
+            pay the top reward. The first falls as the state's other actions are tried.
+        jump_count: The pseudo-count, per unit of level, of visits that lead to the best state.
+        discovery_count: A further pseudo-count, which applies while some state is unseen.
+        discovery_half_life: The visits to a pair after which its `discovery_count` has halved.
+        reset_steps: Each visit to a pair adds this many steps to the mean time before it resets.
     """
 
-    stake: float
+    steps_per_pair: float
     successor_level: float
-    windfall: float
-    cautious_windfall: float
-    shortcut: float
-    hope: float
-    patience: float
-    stay: float
+    reward_count: float
+    long_run_reward_count: float
+    jump_count: float
+    discovery_count: float
+    discovery_half_life: float
+    reset_steps: float
 
 
 @leaf
@@ -104,19 +123,21 @@ def _exploration_parameters(
     time, earned = statistics.clock[TIME], 0.0
     for pair in range(n_pairs):
         earned += statistics.reward_sum[pair] / (time + 1)
-    # Caution rises from 0 to 1 with the length of the run, since a mistake then lasts longer.
-    caution = (time + remaining) / (time + remaining + _CAUTION_TIME * (100 + n_pairs))
-    stake = (_STAKE * remaining + _CAUTIOUS_STAKE * caution * time) / n_pairs
+    # This rises from 0 to 1 with the length of the run. A long run explores more, since a wrong
+    # action would be played for longer.
+    long_run = (time + remaining) / (time + remaining + _LONG_RUN_TIME * (100 + n_pairs))
+    steps_per_pair = (_FUTURE_SHARE * remaining + _PAST_SHARE * long_run * time) / n_pairs
+    discovery = _DISCOVERY_COUNT * log1p(steps_per_pair / _FUTURE_SHARE) * (n_seen < n_states)
     return ExplorationParameters(
-        stake,
-        _SUCCESSOR_LEVEL + (1 - _SUCCESSOR_LEVEL) * caution,
-        _WINDFALL_IF_HIDING * pooled.hiding,
-        _CAUTIOUS_WINDFALL * caution,
-        _SHORTCUT + _SHORTCUT_IF_SCATTERED * pooled.scatter + _CAUTIOUS_SHORTCUT * caution,
-        _HOPE * log1p(stake / _STAKE) * min(max(1 - earned, 0.0), 1.0) * (n_seen < n_states),
-        (_PATIENCE + sqrt(time / n_pairs)) * (0.1 + pooled.scatter),
-        (_STAY + _STAY_PER_STATE * n_states) * (1 - _STAY_LOST_TO_CAUTION * caution)
-        + _STAY_PER_ROOT_TIME * sqrt(time),
+        steps_per_pair,
+        _SUCCESSOR_LEVEL + (1 - _SUCCESSOR_LEVEL) * long_run,
+        _REWARD_COUNT_IF_SPARSE * pooled.reward_sparsity,
+        _LONG_RUN_REWARD_COUNT * long_run,
+        _JUMP_COUNT + _JUMP_COUNT_IF_RANDOM * pooled.impurity + _LONG_RUN_JUMP_COUNT * long_run,
+        discovery * min(max(1 - earned, 0.0), 1.0),
+        (_DISCOVERY_HALF_LIFE + sqrt(time / n_pairs)) * (0.1 + pooled.impurity),
+        (_RESET_STEPS + _RESET_STEPS_PER_STATE * n_states) * (1 - _LONG_RUN_RESET_CUT * long_run)
+        + _RESET_STEPS_PER_ROOT_TIME * sqrt(time),
     )
 
 
@@ -125,73 +146,83 @@ def _build_optimistic_model(
     rows: ConfidenceRows,
     extra: Adjustments,
     values: Floats,
-    beliefs: RewardPosterior,
+    posterior: RewardPosterior,
     statistics: Statistics,
     remaining: float,
     known_noise: float,
 ) -> None:
-    """Write the hopeful model in `rows` and `extra`."""
+    """Write the optimistic MDP in `rows`, which hold the empirical one, and in `extra`."""
     n_seen, most = 0, -1.0
     for state in range(len(values)):
         n_seen += _is_seen(statistics, state)
         visits = state_visits(statistics, state) + (state == statistics.clock[STATE]) / 2
         if visits > most:
-            extra.home[0], most = state, visits
+            extra.reset_state[0], most = state, visits
     pooled = pool(statistics, known_noise)
-    update_posterior(beliefs, statistics, pooled, known_noise)
-    appetite = _exploration_parameters(statistics, pooled, remaining, n_seen)
+    update_posterior(posterior, statistics, pooled, known_noise)
+    parameters = _exploration_parameters(statistics, pooled, remaining, n_seen)
 
-    end = 0
     for state in range(len(values)):
         seen = _is_seen(statistics, state)
         frequency = state_visits(statistics, state) * len(values) / (statistics.clock[TIME] + 1)
-        stake = appetite.stake * (1 + _STAKE_BY_FREQUENCY * (frequency - 1))
+        steps_per_pair = parameters.steps_per_pair * (1 + _FREQUENCY_WEIGHT * (frequency - 1))
         for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
-            start, n = end, statistics.visits[pair]
-            end, _ = estimate(rows, statistics, pair, start)
-            extra.leak[pair] = 1 / (1 + appetite.stay * (n + 1))
+            start, end, n = rows.indptr[pair], rows.indptr[pair + 1], statistics.visits[pair]
+            extra.reset_probability[pair] = 1 / (1 + parameters.reset_steps * (n + 1))
             if n == 0:  # An untried pair pays the top reward, unless its state is unseen too.
                 rows.reward_high[pair] = 1.0 * seen
                 continue
 
             # How far the successor's value lies below the best state's, and the variance of that.
-            room, square = 0.0, 0.0
+            value_gap, square = 0.0, 0.0
             for entry in range(start, end):
                 below = -values[rows.successors[entry]]
-                room += rows.probability[entry] * below
+                value_gap += rows.probability[entry] * below
                 square += rows.probability[entry] * below * below
-            of_successor = max(square - room * room, 0.0) / (n + 1)
+            of_successor = max(square - value_gap * value_gap, 0.0) / (n + 1)
 
             # The bonus is sqrt(2 level variance). Along a path, whole bonuses would add up to far
-            # more than can be true at once, so only a part of each spreads through the values.
-            level, mean, weight = log1p(stake / n), beliefs.mean[pair], beliefs.weight[pair]
-            of_reward = 2 * level * beliefs.variance[pair]
-            of_reward *= 1.0 if known_noise else _narrowing(mean, sqrt(of_reward))
-            whole = sqrt(of_reward + 2 * level * appetite.successor_level * of_successor)
-            of_reward *= _SPREAD_REWARD_LEVEL
-            of_successor *= 2 * min(_SUCCESSOR_LEVEL * level, _MOST_SPREAD_SUCCESSOR_LEVEL)
-            spread = sqrt(of_reward + of_successor) + 1e-150
+            # more than can be true at once, so only a part of each enters the values.
+            level, mean = log1p(steps_per_pair / n), posterior.mean[pair]
+            of_reward = 2 * level * posterior.variance[pair]
+            of_reward *= 1.0 if known_noise else _variance_shrinkage(mean, sqrt(of_reward))
+            whole = sqrt(of_reward + 2 * level * parameters.successor_level * of_successor)
+            of_reward *= _PROPAGATED_REWARD_LEVEL
+            of_successor *= 2 * min(_SUCCESSOR_LEVEL * level, _MOST_PROPAGATED_SUCCESSOR_LEVEL)
+            propagated = sqrt(of_reward + of_successor) + 1e-150
 
-            # Imagined visits stand for what was never seen: a top reward, and a jump to the top.
-            hope = appetite.hope / (1 + (n / appetite.patience) ** 2)
-            windfall = appetite.windfall * weight / (weight + beliefs.borrowed[pair])
-            windfall = (windfall + appetite.cautious_windfall) * max(1 - _WINDFALL_FADE * mean, 0.0)
-            paying = level * (_WINDFALL + windfall) + hope
-            jumping = min(level, _MOST_SHORTCUT_LEVEL) * appetite.shortcut
-            jumping += _HOPE_OF_SHORTCUT * hope
+            # Pseudo-counts stand for outcomes never seen: the top reward, and the best state.
+            paying, jumping = _pseudo_counts(parameters, posterior, pair, n, level)
+            unseen_reward = paying / (posterior.weight[pair] + paying) * (1 - mean)
+            reward = min(max(mean + of_reward / propagated + unseen_reward, 0.0), 1.0)
+            jump = jumping / (n + jumping)
+            lift = of_successor / propagated + jump * min(value_gap, _LARGEST_JUMP)
 
-            reward = mean + of_reward / spread + paying / (weight + paying) * (1 - mean)
-            rows.reward_high[pair] = reward = min(max(reward, 0.0), 1.0)
-            lift = of_successor / spread + jumping / (n + jumping) * min(room, _LONGEST_SHORTCUT)
-            moved = min(lift / room, 1.0) if room > 0 else jumping / (n + jumping)
+            # Moving this share of the transitions to the best state raises their value by `lift`.
+            moved = min(lift / value_gap, 1.0) if value_gap > 0 else jump
+            rows.reward_high[pair], kept = reward, (1 - extra.reset_probability[pair]) * (1 - moved)
             for entry in range(start, end):
-                rows.mass[entry] = (1 - extra.leak[pair]) * (1 - moved) * rows.probability[entry]
-            extra.local_bonus[pair] = min(whole - spread, 1 - reward + (1 - moved) * room)
+                rows.mass[entry] = kept * rows.probability[entry]
+            extra.local_bonus[pair] = min(whole - propagated, 1 - reward + (1 - moved) * value_gap)
 
 
 @leaf
-def _narrowing(mean: float, bonus: float) -> float:
-    """How much less a bounded reward can vary near its upper bound than at its estimate.
+def _pseudo_counts(
+    parameters: ExplorationParameters, posterior: RewardPosterior, pair: int, n: float, level: float
+) -> tuple[float, float]:
+    """A pair's pseudo-counts of visits that pay the top reward, and that lead to the best state."""
+    discovery = parameters.discovery_count / (1 + (n / parameters.discovery_half_life) ** 2)
+    weight = posterior.weight[pair]
+    count = parameters.reward_count * weight / (weight + posterior.sibling_visits[pair])
+    count += parameters.long_run_reward_count
+    count *= max(1 - _REWARD_COUNT_DECAY * posterior.mean[pair], 0.0)
+    jumping = min(level, _MOST_JUMP_LEVEL) * parameters.jump_count
+    return level * (_REWARD_COUNT + count) + discovery, jumping + _DISCOVERY_JUMP_SHARE * discovery
+
+
+@leaf
+def _variance_shrinkage(mean: float, bonus: float) -> float:
+    """The Bernoulli variance near ``mean + bonus`` over the variance at `mean`, or 1 if less.
 
     Taking the variance two thirds of the way up matches the Bernoulli divergence to third order.
     """
@@ -200,8 +231,13 @@ def _narrowing(mean: float, bonus: float) -> float:
 
 
 @leaf
-def _decide(iterate: EVIState, local_bonus: Floats, statistics: Statistics, budget: Floats) -> None:
-    """Write the policy and the budget. Plans cost more in a large model, so they last longer."""
+def _set_policy_and_budget(
+    iterate: EVIState, local_bonus: Floats, statistics: Statistics, budget: Floats
+) -> None:
+    """Write the greedy policy, local bonuses included, and the visits that end the episode.
+
+    A count may grow by 15% in an episode, and by more in a large model, whose plans cost more.
+    """
     growth = min(max(len(budget) / 3000, 0.15), 1.0)
     for state in range(len(iterate.values)):
         seen = _is_seen(statistics, state)

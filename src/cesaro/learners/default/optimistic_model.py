@@ -1,4 +1,4 @@
-"""The model in which the default learner plans."""
+"""The default learner's optimistic MDP, as an extended MDP whose sets each hold a single law."""
 
 from typing import Any, NamedTuple
 
@@ -11,45 +11,45 @@ from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, compi
 
 
 class Adjustments(NamedTuple):
-    """What the hopeful model needs beyond its `ConfidenceRows`.
+    """The parts of the optimistic MDP that `ConfidenceRows` does not hold.
 
     Attributes:
-        home: The most visited state, as the only entry.
-        leak: The chance that each pair leads home.
-        local_bonus: What each pair gets when actions are chosen, but not in the values.
+        reset_state: The most visited state, in an array of one entry.
+        reset_probability: For each pair, its probability of leading to that state.
+        local_bonus: For each pair, a bonus that counts in the choice of action, not in the values.
     """
 
-    home: Ints
-    leak: Floats
+    reset_state: Ints
+    reset_probability: Floats
     local_bonus: Floats
 
 
 @leaf
-def _value_of_home(values: Floats, extra: Adjustments, sweep: int, full: bool) -> float:
-    return float(values[extra.home[0]])
+def _reset_value(values: Floats, extra: Adjustments, sweep: int, full: bool) -> float:
+    return float(values[extra.reset_state[0]])
 
 
 @leaf
 def _expect(
-    rows: ConfidenceRows, pair: int, values: Floats, extra: Adjustments, at_home: float
+    rows: ConfidenceRows, pair: int, values: Floats, extra: Adjustments, reset_value: float
 ) -> float:
     """The mean value of a pair's successor. The best state's value is 0."""
-    total = extra.leak[pair] * at_home
+    total = extra.reset_probability[pair] * reset_value
     for entry in range(rows.indptr[pair], rows.indptr[pair + 1]):
         total += rows.mass[entry] * values[rows.successors[entry]]
     return float(total)
 
 
 class OptimisticMDP(ExtendedMDP):
-    """Each pair leads to its seen successors, leaks home, and otherwise jumps to the best state."""
+    """Each pair leads to a successor seen, to the reset state, or to the state of highest value."""
 
-    sweep = compile_evi(_value_of_home, _expect)
+    sweep = compile_evi(_reset_value, _expect)
 
     def __init__(self, state_ptr: Ints) -> None:
         super().__init__(state_ptr)
         self.extra = Adjustments(np.zeros(1, np.int64), *np.zeros((2, self.n_pairs)))
 
-    def _spill(self, pairs: Ints, mass: Floats) -> Any:
-        leak = self.extra.leak[pairs]
-        to_home = self._rows_to(self.extra.home.repeat(len(pairs)), leak)
-        return to_home + super()._spill(pairs, np.maximum(mass - leak, 0))
+    def _unseen_transitions(self, pairs: Ints, mass: Floats) -> Any:
+        reset = self.extra.reset_probability[pairs]
+        resets = np.arange(len(pairs)), self.extra.reset_state.repeat(len(pairs)), reset
+        return [resets, *super()._unseen_transitions(pairs, np.maximum(mass - reset, 0))]

@@ -1,4 +1,4 @@
-"""What the pairs played so far suggest about any one of them: an empirical Bayes prior.
+"""An empirical Bayes prior for the mean rewards: a one-way random-effects model.
 
 A pair's mean reward is taken to be an overall mean, plus an effect of its state, plus an effect of
 its own. The variances of these, and of the noise, are estimated by moments. Each sum starts from
@@ -13,7 +13,7 @@ from cesaro.compiling import leaf
 from cesaro.learners.statistics import Statistics, reward_moments, state_visits
 
 _STRONGEST_PRIOR = 12.0
-"""The most visits that the prior can be worth, since one pair may always be the exception."""
+"""The prior weighs as much as this many visits at most, since any one pair may be an outlier."""
 
 _STATE_EFFECT_BOOST = 3.0
 _LARGEST_STATE_SHARE = 0.9
@@ -27,37 +27,40 @@ class Pooled(NamedTuple):
         mean: The mean reward of a pair.
         noise: The variance of a reward around its pair's mean.
         state_effect, own_effect: The two parts of the variance between the pairs' means.
-        hiding: The chance that a pair that pays shows nothing on one try. 0 for exact rewards.
-        scatter: The chance that two tries of a pair lead to different states.
+        reward_sparsity: The variance of a pair's reward over its mean, which is 0 for exact
+            rewards and near 1 for rare Bernoulli ones.
+        impurity: The Gini impurity of successors: the chance that two visits to a pair lead to
+            different states.
     """
 
     mean: float
     noise: float
     state_effect: float
     own_effect: float
-    hiding: float
-    scatter: float
+    reward_sparsity: float
+    impurity: float
 
 
 class RewardPosterior(NamedTuple):
     """The posterior of each pair's mean reward.
 
     Attributes:
-        weight: The visits that it rests on, the prior's included.
-        borrowed: The visits of the state's other actions that also speak against a surprise.
+        weight: The pair's visits, plus the weight of its prior in visits.
+        sibling_visits: The visits to the state's other actions, times the share of the variance
+            between pairs that is due to their states.
     """
 
     mean: Floats
     variance: Floats
     weight: Floats
-    borrowed: Floats
+    sibling_visits: Floats
 
 
 @leaf
 def pool(statistics: Statistics, known_noise: float) -> Pooled:
     """The pooled averages. `known_noise` is the variance of Gaussian rewards, or else 0."""
     mean, mean_weight, noise, noise_weight = 0.5, 1.0, 0.05, 0.5
-    hiding, hiding_weight, scatter, scatter_weight = 0.25, 0.5, 0.5, 1.0
+    reward_sparsity, sparsity_weight, impurity, impurity_weight = 0.25, 0.5, 0.5, 1.0
     for pair in range(len(statistics.visits)):
         n = statistics.visits[pair]
         average, spread = reward_moments(statistics, pair)
@@ -66,11 +69,11 @@ def pool(statistics: Statistics, known_noise: float) -> Pooled:
             continue
         weight, spread = (n - 1) / (n + 2), spread * n / (n - 1)
         noise, noise_weight = noise + weight * spread, noise_weight + weight
-        scatter += weight * (1 - _coincidences(statistics, pair) / (n * (n - 1)))
-        scatter_weight += weight
+        impurity += weight * (1 - _coincidences(statistics, pair) / (n * (n - 1)))
+        impurity_weight += weight
         if average > 0:
-            hiding += log(n) * min(spread / average, 1.0)
-            hiding_weight += log(n)
+            reward_sparsity += log(n) * min(spread / average, 1.0)
+            sparsity_weight += log(n)
     mean, noise = mean / mean_weight, known_noise or noise / noise_weight
 
     between, covariance, covariance_weight = 0.08, 0.0, 2.0
@@ -90,8 +93,10 @@ def pool(statistics: Statistics, known_noise: float) -> Pooled:
     between = max(between / mean_weight, noise / _STRONGEST_PRIOR, 1e-9)
     shared = max(_STATE_EFFECT_BOOST * covariance / covariance_weight, 1e-12)
     shared = min(shared, _LARGEST_STATE_SHARE * between)
-    hiding = 1.0 if known_noise else hiding / hiding_weight
-    return Pooled(mean, noise, shared, between - shared, hiding, scatter / scatter_weight)
+    reward_sparsity = 1.0 if known_noise else reward_sparsity / sparsity_weight
+    return Pooled(
+        mean, noise, shared, between - shared, reward_sparsity, impurity / impurity_weight
+    )
 
 
 @leaf
@@ -106,9 +111,9 @@ def _coincidences(statistics: Statistics, pair: int) -> float:
 
 @leaf
 def update_posterior(
-    beliefs: RewardPosterior, statistics: Statistics, pooled: Pooled, known_noise: float
+    posterior: RewardPosterior, statistics: Statistics, pooled: Pooled, known_noise: float
 ) -> None:
-    """Fill `beliefs`. A pair's prior is what the pool and its state's other actions predict."""
+    """Fill `posterior`. A pair's prior comes from `pooled` and from its state's other actions."""
     share = pooled.state_effect / (pooled.state_effect + pooled.own_effect)
     for state in range(len(statistics.state_ptr) - 1):
         first, stop = statistics.state_ptr[state], statistics.state_ptr[state + 1]
@@ -130,17 +135,17 @@ def update_posterior(
             prior_square = min(prior_mean**2 + prior_variance + pooled.noise, prior_mean)
             square = (statistics.reward_squares[pair] + prior_weight * prior_square) / weight
             spread = max(square - mean * mean, 0.0) / (weight + 1)
-            beliefs.mean[pair], beliefs.weight[pair] = mean, weight
-            beliefs.variance[pair] = known_noise / weight if known_noise else spread
+            posterior.mean[pair], posterior.weight[pair] = mean, weight
+            posterior.variance[pair] = known_noise / weight if known_noise else spread
             siblings = min(all_visits - n, _MOST_SIBLING_VISITS)
-            beliefs.borrowed[pair] = share * siblings
+            posterior.sibling_visits[pair] = share * siblings
 
 
 @leaf
 def _state_effect_evidence(
     statistics: Statistics, pooled: Pooled, pair: int
 ) -> tuple[float, float]:
-    """How precisely a pair measures its state's effect, and that times what it measures."""
+    """The precision of one pair's estimate of its state's effect, and precision times estimate."""
     n = statistics.visits[pair]
     per_visit = 1 / (n * pooled.own_effect + pooled.noise)
     return n * per_visit, (statistics.reward_sum[pair] - n * pooled.mean) * per_visit

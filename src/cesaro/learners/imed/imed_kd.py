@@ -1,4 +1,16 @@
-"""IMED-KD (Saber, Pesquerel, Maillard and Talebi, ACML 2023), for known dynamics."""
+"""IMED-KD, or IMED with known dynamics (Saber, Pesquerel, Maillard and Talebi, ACML 2023).
+
+A policy's *core* is the set of pairs that it plays with a long-run frequency above eta. Its `gain`
+is the empirical mean reward over the core, weighted by those frequencies, and its `visits` are the
+fewest of any pair there. Each episode:
+
+1. finds the empirically best policy, whose gain is `best`;
+2. takes as candidates that policy and its neighbours (see `imed_kd_candidates`);
+3. chooses the candidate of least ``visits (best - gain)^2 / (2 variance) + ln(visits)``, where the
+   variance is 1/4 for bounded rewards;
+4. travels to that candidate's core, and then follows the candidate;
+5. ends when it has visited all of the core and plays the core's most frequent pair.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,100 +27,139 @@ from cesaro.learners.base import ASSIST, StepwiseLearner
 from cesaro.learners.choosing import highest
 from cesaro.learners.imed.imed_kd_candidates import Candidates, KnownDynamics, joined
 from cesaro.learners.statistics import STATE, TIME, Statistics
+from cesaro.learners.value_iteration import ValueIterate, compile_sweep, damped_step, zero_iterate
 from cesaro.model import MDP
 from cesaro.planning import end_components, solve_rows, violation
 
 MAX_SIZE = 2 * 10**7
 """The most states times pairs, which is what evaluating the candidates costs."""
 
-_CHOSEN, _ARRIVED, _UNSEEN, _SOLVED_AT, _N_BEST = range(5)
 _TRANSIENT, _ELSEWHERE = -1, -2
+_NO_CANDIDATE = -1
 _BEST = -1
-_SWEEPS = 200
-_KEPT = 16
+"""The row of `IMEDKDMemory.policies` that holds the empirically best policy."""
+_MOST_SWEEPS, _DAMPING = 200, 0.8
+_KEPT_POOLS = 16
 
 
-class IMEDKDMemory(NamedTuple):
-    """States and pairs are numbered as in `KnownDynamics`.
+class Component(NamedTuple):
+    """The end component in which the run stays, numbered as in `KnownDynamics`.
 
     Attributes:
-        own_state: The number of each of the model's states, negative outside the end component.
-        policies: The route to each state, and last the empirically best policy.
-        pool: The candidates, of which that policy's classes come first.
-        cursor: The chosen candidate or -1; whether its core was reached; how many of the core's
-            states are `unseen`; when the best policy was solved for; its number of classes.
-        core: Whether each state is in the chosen core.
-        bias: The iterate that shows the best policy to be still the best.
-        reward, residual, scores: Scratch per pair, state and candidate.
+        own_state: The number here of each of the model's states; or `_TRANSIENT` for a state in no
+            end component, and `_ELSEWHERE` for a state in one that the run has not entered.
+        model_pair, pair_state, reward: For each pair, the model's number for it, its state, and its
+            empirical mean reward.
     """
 
     rows: SparseRows
     own_state: Ints
     model_pair: Ints
     pair_state: Ints
-    policies: Ints
-    pool: Candidates
-    cursor: Ints
-    core: Bools
-    unseen: Bools
-    bias: Floats
     reward: Floats
-    residual: Floats
-    scores: Floats
+
+
+class Episode(NamedTuple):
+    """The progress of an episode. `candidate` and `n_unvisited` are arrays of one entry.
+
+    Attributes:
+        candidate: The candidate being played, or `_NO_CANDIDATE` between episodes.
+        unvisited: Whether each state is in its core, and has not been visited in this episode.
+        n_unvisited: The number of such states.
+    """
+
+    candidate: Ints
+    unvisited: Bools
+    n_unvisited: Ints
+
+
+class IMEDKDMemory(NamedTuple):
+    """The memory of IMED-KD.
+
+    Attributes:
+        policies: Row s is the quickest route to state s. The last row is the best policy.
+        iterate: The value iteration that checks whether the best policy is still the best.
+        candidates: Of these, the first `n_best` are the closed classes of the best policy.
+        scores: Working space, with one entry for each candidate.
+        solved_at: The time at which the best policy was last solved for.
+    """
+
+    component: Component
+    episode: Episode
+    policies: Ints
+    iterate: ValueIterate
     variance: float
+    candidates: Candidates
+    scores: Floats
+    n_best: int
+    solved_at: int
 
 
 @leaf
 def _act(memory: IMEDKDMemory, statistics: Statistics, rng: np.random.Generator) -> int:
-    pool, cursor, here = memory.pool, memory.cursor, statistics.clock[STATE]
-    state = memory.own_state[here]
+    here = statistics.clock[STATE]
+    state = memory.component.own_state[here]
     if state == _TRANSIENT:  # No policy stays here, so any action will do.
         start, stop = statistics.state_ptr[here], statistics.state_ptr[here + 1]
         return int(start + int(rng.random() * (stop - start)))
-    if state == _ELSEWHERE or (cursor[_CHOSEN] < 0 and not _begin_episode(memory, statistics, rng)):
+    if state == _ELSEWHERE:
         return ASSIST
-    chosen = cursor[_CHOSEN]
-    anchor, change = pool.pairs[pool.pointer[chosen]], pool.change[chosen]
-    cursor[_ARRIVED] |= memory.core[state]
-    if not cursor[_ARRIVED]:
-        pair = memory.policies[memory.pair_state[anchor], state]
-    elif state == memory.pair_state[change]:
-        pair = change
-    else:
-        pair = memory.policies[pool.base[chosen], state]
-    cursor[_UNSEEN] -= memory.unseen[state]
-    memory.unseen[state] = False
-    if cursor[_UNSEEN] == 0 and pair == anchor:
-        cursor[_CHOSEN] = -1
-        for entry in range(pool.pointer[chosen], pool.pointer[chosen + 1]):
-            memory.core[memory.pair_state[pool.pairs[entry]]] = False
-    return int(memory.model_pair[pair])
+    if memory.episode.candidate[0] == _NO_CANDIDATE:
+        some_untried = _score_candidates(memory, statistics)
+        if not (some_untried or _best_policy_is_current(memory, statistics.clock[TIME])):
+            return ASSIST
+        first = statistics.state_ptr[0]  # A literal 0 would compile a second signature.
+        _start_episode(memory, highest(memory.scores, first, len(memory.scores), rng))
+    return int(memory.component.model_pair[_continue_episode(memory, state)])
 
 
 @leaf
-def _begin_episode(memory: IMEDKDMemory, statistics: Statistics, rng: np.random.Generator) -> bool:
-    """Choose the candidate of least index. Return False if the best policy must be solved for."""
-    pool, scores, cursor = memory.pool, memory.scores, memory.cursor
-    for pair, original in enumerate(memory.model_pair):
-        memory.reward[pair] = statistics.reward_sum[original] / max(statistics.visits[original], 1)
-    best, untried = -math.inf if cursor[_N_BEST] else 0.0, False
-    for candidate in range(cursor[_N_BEST]):
+def _best_policy_is_current(memory: IMEDKDMemory, time: int) -> bool:
+    """Step 1: whether the best policy is still optimal, within ``0.01 / sqrt(t)``.
+
+    Its gain is at least its own least residual, and the optimal gain is at most `high`.
+    """
+    if memory.solved_at == time or memory.n_best == 0:
+        return memory.solved_at == time
+    component, iterate, precision = memory.component, memory.iterate, 0.01 / math.sqrt(time)
+    states = range(len(iterate.bias))
+    for _ in range(_MOST_SWEEPS):
+        low, high = _sweep(component, component.rows.state_ptr, states, iterate)
+        earned = math.inf
+        for state in states:
+            earned = min(earned, iterate.q[memory.policies[_BEST, state]] - iterate.bias[state])
+        if high - earned <= precision or high - low <= precision / 2:
+            return bool(high - earned <= precision)
+        damped_step(iterate, states, _DAMPING, low)
+    return False
+
+
+@leaf
+def _action_value(component: Component, bias: Floats, pair: int) -> float:
+    rows, value = component.rows, component.reward[pair]
+    for entry in range(np.uint64(rows.indptr[pair]), np.uint64(rows.indptr[pair + 1])):
+        value += rows.data[entry] * bias[np.uint32(rows.indices[entry])]
+    return float(value)
+
+
+_sweep = compile_sweep(_action_value)
+
+
+@leaf
+def _score_candidates(memory: IMEDKDMemory, statistics: Statistics) -> bool:
+    """Step 3: set each score to minus the index. Return whether some core has an untried pair."""
+    for pair, original in enumerate(memory.component.model_pair):
+        visits = max(statistics.visits[original], 1)
+        memory.component.reward[pair] = statistics.reward_sum[original] / visits
+    best, some_untried = -math.inf if memory.n_best else 0.0, False
+    for candidate in range(memory.n_best):
         best = max(best, _gain_and_visits(memory, statistics, candidate)[0])
-    for candidate in range(len(scores)):
+    for candidate in range(len(memory.scores)):
         gain, visits = _gain_and_visits(memory, statistics, candidate)
-        scores[candidate] = -visits * (best - gain) ** 2 / (2 * memory.variance) - math.log(visits)
-        untried |= visits == 0
-    time = statistics.clock[TIME]
-    settled = untried or cursor[_SOLVED_AT] == time
-    if not (settled or (cursor[_N_BEST] > 0 and _still_best(memory, 0.01 / math.sqrt(time)))):
-        return False
-    chosen = highest(scores, statistics.state_ptr[0], len(scores), rng)
-    start, stop = pool.pointer[chosen], pool.pointer[chosen + 1]
-    cursor[_CHOSEN], cursor[_ARRIVED], cursor[_UNSEEN] = chosen, 0, stop - start
-    for entry in range(start, stop):
-        state = memory.pair_state[pool.pairs[entry]]
-        memory.core[state] = memory.unseen[state] = True
-    return True
+        index = visits * (best - gain) ** 2 / (2 * memory.variance) + math.log(visits)
+        memory.scores[candidate] = -index
+        some_untried |= visits == 0
+    return some_untried
 
 
 @leaf
@@ -116,41 +167,45 @@ def _gain_and_visits(
     memory: IMEDKDMemory, statistics: Statistics, candidate: int
 ) -> tuple[float, float]:
     """The empirical gain over a candidate's core, and the fewest visits of a pair there."""
-    pool, gain, visits = memory.pool, 0.0, math.inf
-    for entry in range(pool.pointer[candidate], pool.pointer[candidate + 1]):
-        pair = np.uint32(pool.pairs[entry])
-        gain += pool.weights[entry] * memory.reward[pair]
-        visits = min(visits, statistics.visits[np.uint32(memory.model_pair[pair])])
+    candidates, gain, visits = memory.candidates, 0.0, math.inf
+    for entry in range(candidates.pointer[candidate], candidates.pointer[candidate + 1]):
+        pair = np.uint32(candidates.pairs[entry])
+        gain += candidates.weights[entry] * memory.component.reward[pair]
+        visits = min(visits, statistics.visits[np.uint32(memory.component.model_pair[pair])])
     return gain, visits
 
 
 @leaf
-def _still_best(memory: IMEDKDMemory, precision: float) -> bool:
-    """Whether a few sweeps prove the best policy's empirical gain optimal within `precision`."""
-    state_ptr, indptr, indices, data = memory.rows
-    bias, residual = memory.bias, memory.residual
-    for _ in range(_SWEEPS):
-        low, high, earned = math.inf, -math.inf, math.inf
-        for state in range(len(bias)):
-            top = -math.inf
-            for pair in range(state_ptr[state], state_ptr[state + 1]):
-                value = memory.reward[pair] - bias[state]
-                for entry in range(np.uint64(indptr[pair]), np.uint64(indptr[pair + 1])):
-                    value += data[entry] * bias[np.uint32(indices[entry])]
-                top = max(top, value)
-                if pair == memory.policies[_BEST, state]:
-                    earned = min(earned, value)
-            residual[state], low, high = top, min(low, top), max(high, top)
-        if high - earned <= precision or high - low <= precision / 2:
-            return bool(high - earned <= precision)
-        for state in range(len(bias)):
-            bias[state] += 0.8 * (residual[state] - low)
-    return False
+def _start_episode(memory: IMEDKDMemory, chosen: int) -> None:
+    start, stop = memory.candidates.pointer[chosen], memory.candidates.pointer[chosen + 1]
+    memory.episode.candidate[0], memory.episode.n_unvisited[0] = chosen, stop - start
+    for entry in range(start, stop):
+        memory.episode.unvisited[memory.component.pair_state[memory.candidates.pairs[entry]]] = True
+
+
+@leaf
+def _continue_episode(memory: IMEDKDMemory, state: int) -> int:
+    """Steps 4 and 5: return the pair to play in `state`, and end the episode if it is the last."""
+    candidates, episode, pair_state = memory.candidates, memory.episode, memory.component.pair_state
+    chosen = episode.candidate[0]
+    start, stop = candidates.pointer[chosen], candidates.pointer[chosen + 1]
+    most_frequent, change = candidates.pairs[start], candidates.change[chosen]
+    if episode.unvisited[state]:
+        episode.unvisited[state] = False
+        episode.n_unvisited[0] -= 1
+    if episode.n_unvisited[0] == stop - start:  # The core has not been reached yet.
+        return int(memory.policies[pair_state[most_frequent], state])
+    pair = (
+        change if state == pair_state[change] else memory.policies[candidates.base[chosen], state]
+    )
+    if episode.n_unvisited[0] == 0 and pair == most_frequent:
+        episode.candidate[0] = _NO_CANDIDATE
+    return int(pair)
 
 
 @dataclass
 class IMEDKD(StepwiseLearner):
-    """Is handed the transitions, and learns the rewards by treating policies as a bandit's arms.
+    """Knows the transitions, and learns the rewards by treating policies as a bandit's arms.
 
     A policy's *core* is the pairs that it plays more often than `eta`. Each episode takes the
     candidate of least ``2 N (best gain - its gain)^2 + ln N``, where gains are empirical and over
@@ -193,72 +248,60 @@ class IMEDKD(StepwiseLearner):
         return super().resolved() | {"eta": self._eta}
 
     def memory(self, rng: np.random.Generator) -> IMEDKDMemory:
-        """A memory that asks for assistance in every end component."""
-        mdp, none, no_reals = self._dynamics, np.zeros(0, np.int64), np.zeros(0)
+        """A memory with no component, so that `act` calls for `assist` on entering any."""
+        mdp, none = self._dynamics, np.zeros(0, np.int64)
         self._pools: dict[bytes, tuple[Candidates, int]] = {}
-        deviation = (self.problem.deviation or 0) / self.problem.reward_width
-        return IMEDKDMemory(
-            rows=SparseRows(mdp.state_ptr, mdp.indptr, mdp.indices, mdp.data),
-            own_state=np.where(self._ends.component < 0, _TRANSIENT, _ELSEWHERE),
-            model_pair=none,
-            pair_state=none,
-            policies=np.zeros((0, 0), np.int64),
-            pool=Candidates(none, none, no_reals, none, none),
-            cursor=np.array([-1, 0, 0, -1, 0]),
-            core=np.zeros(0, bool),
-            unseen=np.zeros(0, bool),
-            bias=no_reals,
-            reward=no_reals,
-            residual=no_reals,
-            scores=no_reals,
-            variance=deviation**2 or 0.25,
-        )
+        rows = SparseRows(mdp.state_ptr, mdp.indptr, mdp.indices, mdp.data)
+        own_state = np.where(self._ends.component < 0, _TRANSIENT, _ELSEWHERE)
+        component = Component(rows, own_state, none, none, np.zeros(0))
+        candidates = Candidates(none, none, np.zeros(0), none, none)
+        return self._new_memory(component, np.zeros((0, 0), np.int64), candidates)
+
+    def _new_memory(self, component: Component, policies: Ints, first: Candidates) -> IMEDKDMemory:
+        n_states = policies.shape[1]
+        episode = Episode(np.array([_NO_CANDIDATE]), np.zeros(n_states, bool), np.array([0]))
+        iterate = zero_iterate(n_states, len(component.reward))
+        variance = ((self.problem.deviation or 0) / self.problem.reward_width) ** 2 or 0.25
+        scores = np.zeros(len(first.change))
+        return IMEDKDMemory(component, episode, policies, iterate, variance, first, scores, 0, -1)
 
     def assist(
         self, memory: IMEDKDMemory, statistics: Statistics, rng: np.random.Generator
     ) -> IMEDKDMemory:
         """Solve for the empirically best policy, and list the candidates around it."""
-        if not len(memory.bias):
-            return self._enter(memory, statistics.state, rng)
-        known, reward = self._known, statistics.mean_reward[self._known.pairs]
-        best = solve_rows(*known.rows, reward, bias=memory.bias)
-        memory.bias[:], memory.policies[_BEST] = best.bias, best.pairs
+        if not memory.policies.size:
+            return self._enter(memory.component.own_state, statistics.state, rng)
+        known, bias = self._known, memory.iterate.bias
+        best = solve_rows(*known.rows, statistics.mean_reward[known.pairs], bias=bias)
+        bias[:], memory.policies[_BEST] = best.bias, best.pairs
         key = memory.policies[_BEST].tobytes()
         if key not in self._pools:  # Policies of nearly equal gain take turns at being the best.
-            self._pools = dict(list(self._pools.items())[-_KEPT:])
+            self._pools = dict(list(self._pools.items())[-_KEPT_POOLS:])
             self._pools[key] = self._pool(memory.policies)
         pool, n_best = self._pools[key]
-        memory.cursor[[_SOLVED_AT, _N_BEST]] = statistics.time, n_best
-        return memory._replace(pool=pool, scores=np.zeros(len(pool.change)))
+        scores, time = np.zeros(len(pool.change)), statistics.time
+        return memory._replace(candidates=pool, scores=scores, n_best=n_best, solved_at=time)
 
-    def _enter(self, memory: IMEDKDMemory, state: int, rng: np.random.Generator) -> IMEDKDMemory:
-        """Settle in the state's end component, with single pairs as the first candidates."""
-        _, component, inside = self._ends
-        inside = inside & (component[self.problem.pair_state] == component[state])
+    def _enter(self, own_state: Ints, state: int, rng: np.random.Generator) -> IMEDKDMemory:
+        """The memory for the end component of `state`. Its first candidates try each pair once."""
+        _, label, inside = self._ends
+        inside = inside & (label[self.problem.pair_state] == label[state])
         self._known = known = KnownDynamics(self._dynamics, inside, self._eta, rng)
-        n_states, n_pairs, routes = len(known.states), len(known.pairs), known.routes()
+        n_pairs, routes = len(known.pairs), known.routes()
         returns = known.variants(routes, known.pair_state, np.arange(n_pairs))
         self._returns = [returns] if self.returns else []
         often = returns.pairs[returns.pairs == returns.change[row_indices(returns.pointer)]]
-        visits = Candidates(
+        single_pairs = Candidates(
             np.arange(len(often) + 1), often, np.ones(len(often)), known.pair_state[often], often
         )
-        memory.own_state[known.states] = np.arange(n_states)
-        return memory._replace(
-            rows=known.rows,
-            model_pair=known.pairs,
-            pair_state=known.pair_state,
-            policies=np.vstack([routes, routes[0]]),
-            pool=visits,
-            scores=np.zeros(len(often)),
-            core=np.zeros(n_states, bool),
-            unseen=np.zeros(n_states, bool),
-            bias=np.zeros(n_states),
-            reward=np.zeros(n_pairs),
-            residual=np.zeros(n_states),
+        own_state[known.states] = np.arange(len(known.states))
+        component = Component(
+            known.rows, own_state, known.pairs, known.pair_state, np.zeros(n_pairs)
         )
+        return self._new_memory(component, np.vstack([routes, routes[0]]), single_pairs)
 
     def _pool(self, policies: Ints) -> tuple[Candidates, int]:
+        """Step 2: the candidates, and how many of them are classes of the best policy."""
         kept = self._known.class_pairs(policies[_BEST])
         change = np.append(kept, np.delete(np.arange(len(self._known.pairs)), policies[_BEST]))
         around = self._known.variants(policies, np.full(len(change), _BEST), change)

@@ -1,4 +1,8 @@
-"""The policies that IMED-KD chooses among, each reduced to the pairs that it often plays."""
+"""IMED-KD's candidates: policies that differ in one state from a given policy.
+
+Each candidate is one closed class of such a policy, reduced to its *core*: the pairs whose
+stationary frequency is above eta.
+"""
 
 from typing import NamedTuple
 
@@ -14,8 +18,8 @@ from cesaro.model import MDP
 from cesaro.planning import solve_rows
 
 _BATCH = 2**12
-"""About how many transitions are worked on at once. A taller stack of chains would exhaust the
-budget for eliminating them, and then iterate at the pace of the slowest."""
+"""The stationary laws of several policies are solved as one chain, of about this many transitions.
+A larger chain would be solved by iteration, at the pace of the policy that mixes slowest."""
 
 
 class Candidates(NamedTuple):
@@ -24,8 +28,8 @@ class Candidates(NamedTuple):
     Attributes:
         pairs: Its *core*: its most frequent pair, then the others more frequent than eta.
         weights: Their frequencies, scaled to sum to 1.
-        base: Its policy is this row of a table of policies...
-        change: ...but for playing this pair in the pair's state.
+        base, change: Its policy is the row `base` of a table of policies, except that it plays
+            the pair `change` in that pair's state.
     """
 
     pointer: Ints
@@ -60,13 +64,16 @@ class KnownDynamics:
         self.pair_state, self.eta = row_indices(self.rows.state_ptr), eta
 
     def routes(self) -> Ints:
-        """For each state, a row with the pairs that reach it soonest."""
+        """A table whose row s is the policy that spends the most time in state s."""
         targets = range(len(self.states))
         paid = ((self.pair_state == target).astype(np.float64) for target in targets)
         return np.array([solve_rows(*self.rows, reward).pairs for reward in paid], np.int64)
 
     def variants(self, policies: Ints, base: Ints, change: Ints) -> Candidates:
-        """For each i, the class where ``policies[base[i]]`` keeps playing ``change[i]``, if any."""
+        """For each i, put the pair ``change[i]`` in ``policies[base[i]]``, and keep its class.
+
+        A variant in which that pair is transient gives no candidate.
+        """
         size = max(_BATCH * len(self.pairs) // (len(self.states) * len(self.rows.data)), 1)
         batches = [slice(first, first + size) for first in range(0, len(change), size)]
         return joined([self._classes(policies, base[it], change[it]) for it in batches])

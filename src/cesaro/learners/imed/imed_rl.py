@@ -1,74 +1,56 @@
-"""IMED-RL (Pesquerel and Maillard, NeurIPS 2022)."""
+"""IMED-RL (Pesquerel and Maillard, NeurIPS 2022): IMED on rewards raised by the empirical bias.
+
+At each step, in a state whose actions have all been tried, it:
+
+1. computes the optimal bias h of the empirical MDP on the *skeleton* (see `imed_rl_skeleton`);
+2. finds `best`, the highest mean of ``reward + h(successor)`` among the state's actions;
+3. plays the action of least ``N K_inf + ln N`` (see `imed_rl_index`).
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from cesaro._util.arrays import Floats
 from cesaro._util.options import Positive
 from cesaro.compiling import leaf
-from cesaro.confidence.kinf import kinf
 from cesaro.learners.base import ASSIST, StepwiseLearner
 from cesaro.learners.choosing import highest, untried
+from cesaro.learners.imed.imed_rl_index import (
+    EXACT,
+    LOWER_BOUND,
+    UPPER_BOUND,
+    IMEDRLMemory,
+    index_floor,
+    pair_index,
+)
 from cesaro.learners.imed.imed_rl_skeleton import (
     MEAN,
-    PRIOR_REWARD,
-    TOP,
-    Skeleton,
     iterate_bias,
+    observe,
     pair_value,
     prior_skeleton,
     solve_exactly,
-    update_residual,
 )
-from cesaro.learners.imed.reward_histogram import (
-    ATOMS,
-    RewardHistograms,
-    add_reward,
-    empty_histograms,
-)
+from cesaro.learners.imed.reward_histogram import ATOMS, add_reward, empty_histograms
 from cesaro.learners.statistics import STATE, TIME, Statistics
 from cesaro.model import MDP
 
 
-class IMEDRLMemory(NamedTuple):
-    """`scores` (per pair), `values` and `weights` (per atom of one pair's law) are scratch."""
-
-    skeleton: Skeleton
-    laws: RewardHistograms
-    scores: Floats
-    values: Floats
-    weights: Floats
-    released: bool
-    precision: float
-
-
 @leaf
 def _act(memory: IMEDRLMemory, statistics: Statistics, rng: np.random.Generator) -> int:
-    state, scores, visits = statistics.clock[STATE], memory.scores, statistics.visits
+    state = statistics.clock[STATE]
     start, stop = statistics.state_ptr[state], statistics.state_ptr[state + 1]
     if stop - start == 1:
         return int(start)
-    pair = untried(visits, scores, start, stop, rng)
+    pair = untried(statistics.visits, memory.scores, start, stop, rng)
     if pair >= 0:
         return pair
     if not iterate_bias(memory.skeleton, statistics, _precision(memory, statistics)):
         return ASSIST
-
-    best, fewest = -math.inf, math.inf
-    for pair in range(start, stop):
-        scores[pair] = pair_value(memory.skeleton, statistics, pair)
-        if scores[pair] > best or (scores[pair] == best and visits[pair] < fewest):
-            best, fewest = scores[pair], visits[pair]
-    least = math.log(fewest)
-    for pair in range(start, stop):
-        index = math.log(visits[pair])
-        if scores[pair] < best:
-            index = _index(memory, statistics, pair, best, least)
-        scores[pair], least = -index, min(least, index)
-    return highest(scores, start, stop, rng)
+    _score_actions(memory, statistics, start, stop)
+    return highest(memory.scores, start, stop, rng)
 
 
 @leaf
@@ -77,59 +59,36 @@ def _precision(memory: IMEDRLMemory, statistics: Statistics) -> float:
 
 
 @leaf
-def _index(
-    memory: IMEDRLMemory, statistics: Statistics, pair: int, best: float, rival: float
-) -> float:
-    """``N K + ln N``, or a lower bound on it that already exceeds `rival`."""
-    visits, top = statistics.visits[pair], 1 + memory.skeleton.summary[TOP]
-    floor = index = math.log(visits)
-    if memory.released:
-        floor = index = floor + visits * math.log(top)
-        top = best + (top - best) / (1 - 0.01 * (top - best) / top)  # Its search stops short.
-    for attempt in range(2):
-        if index <= rival:
-            n_atoms = _write_law(memory, statistics, pair, attempt == 0)
-            first = statistics.state_ptr[0]  # A literal 0 would compile a second signature.
-            divergence, _ = kinf(memory.values, memory.weights, first, n_atoms, best, top)
-            index = floor + visits * divergence
-    return float(index)
+def _score_actions(memory: IMEDRLMemory, statistics: Statistics, start: int, stop: int) -> None:
+    """Score the pairs ``start:stop`` so that those of least index have the highest score.
 
-
-@leaf
-def _write_law(memory: IMEDRLMemory, statistics: Statistics, pair: int, coarse: bool) -> int:
-    """Write the law of the reward plus the successor's bias, and return its number of atoms.
-
-    If `coarse`, the uniform successor is replaced by one of least or of highest bias, with the
-    same mean. That law has few atoms, and a K that is no larger.
+    A score is minus a lower bound on the index. It is exact where bounds leave the choice open.
     """
-    values, weights, laws = memory.values, memory.weights, memory.laws
-    bias, summary = memory.skeleton.bias, memory.skeleton.summary
-    n_next = 2 if coarse else len(bias)
-    if coarse:
-        share = summary[MEAN] / summary[TOP] if summary[TOP] > 0 else 0.0
-        values[0], weights[0], values[1], weights[1] = 0.0, 1 - share, summary[TOP], share
-    else:
-        for state in range(n_next):
-            values[state], weights[state] = bias[state], 1 / n_next
-    slot = statistics.first_slot[pair]
-    while slot >= 0:
-        successor = statistics.slot_state[slot]
-        if coarse:
-            values[n_next], weights[n_next] = bias[successor], statistics.slot_count[slot]
-            n_next += 1
-        else:
-            weights[successor] += statistics.slot_count[slot]
-        slot = statistics.next_slot[slot]
+    scores, means, skeleton = memory.scores, memory.means, memory.skeleton
+    best, fewest = -math.inf, math.inf
+    for pair in range(start, stop):
+        means[pair] = pair_value(statistics, skeleton.iterate.bias, skeleton.summary[MEAN], pair)
+        if means[pair] > best or (means[pair] == best and statistics.visits[pair] < fewest):
+            best, fewest = means[pair], statistics.visits[pair]
 
-    n_atoms = n_next
-    for reward in range(pair * ATOMS, pair * ATOMS + laws.sizes[pair]):
-        for atom in range(n_next):
-            values[n_atoms] = values[atom] + laws.values[reward]
-            weights[n_atoms] = weights[atom] * laws.weights[reward]
-            n_atoms += 1
-    for atom in range(n_next):
-        values[atom] += PRIOR_REWARD
-    return n_atoms
+    least = math.log(fewest)  # An upper bound on the least index. K_inf is 0 for a best action.
+    for pair in range(start, stop):
+        below = means[pair] < best
+        lower = (
+            index_floor(memory, statistics, pair) if below else math.log(statistics.visits[pair])
+        )
+        if below and lower <= least:
+            lower = pair_index(memory, statistics, pair, best, LOWER_BOUND)
+        if below and lower <= least:
+            least = min(least, pair_index(memory, statistics, pair, best, UPPER_BOUND))
+        scores[pair] = -lower
+
+    n_contenders = 0
+    for pair in range(start, stop):
+        n_contenders += -scores[pair] <= least
+    for pair in range(start, stop):
+        if n_contenders > 1 and means[pair] < best and -scores[pair] <= least:
+            scores[pair] = -pair_index(memory, statistics, pair, best, EXACT)
 
 
 @leaf
@@ -142,12 +101,12 @@ def _update(
     next_state: int,
 ) -> None:
     add_reward(memory.laws, pair, reward)
-    update_residual(memory.skeleton, statistics, state)
+    observe(memory.skeleton, statistics, state)
 
 
 @dataclass
 class IMEDRL(StepwiseLearner):
-    """Plays the action whose chance of being optimal is least well ruled out.
+    """IMED for ergodic MDPs: plays the action for which being optimal is the most plausible.
 
     At each step it takes the bias h of the empirical model restricted to the *skeleton*, the
     actions with ``N(s, a) >= ln(max N(s, .))^2``. It plays the action of least index
@@ -178,6 +137,7 @@ class IMEDRL(StepwiseLearner):
         return IMEDRLMemory(
             skeleton=prior_skeleton(n_states, n_pairs),
             laws=empty_histograms(n_pairs),
+            means=np.zeros(n_pairs),
             scores=np.zeros(n_pairs),
             values=values,
             weights=weights,

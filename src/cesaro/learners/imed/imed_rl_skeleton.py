@@ -1,7 +1,11 @@
-"""IMED-RL's empirical model, restricted to its skeleton, and the bias of that model.
+"""IMED-RL's skeleton, and the optimal bias of the empirical MDP restricted to it.
 
-Each pair carries one pseudo-observation, which pays `PRIOR_REWARD` and leads to a uniformly drawn
-state. The model is therefore ergodic, and is stored sparsely: that part needs the mean bias only.
+The skeleton holds the pairs with ``N(s, a) >= ln(max over b of N(s, b))^2``. Each pair has one
+pseudo-observation, which pays `PRIOR_REWARD` and leads to a uniformly drawn state, so that
+
+    q(s, a) = (reward_sum + sum of N(s, a, s') bias(s') + PRIOR_REWARD + mean(bias)) / (N + 1).
+
+That makes the empirical MDP ergodic, while its transitions stay sparse.
 """
 
 import math
@@ -10,135 +14,126 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cesaro._util.arrays import Bools, Floats, row_indices
+from cesaro._util.arrays import Bools, Floats, row_indices, sizes_to_indptr
 from cesaro.compiling import leaf
-from cesaro.errors import ConvergenceError
 from cesaro.learners.statistics import SLOTS, Statistics
+from cesaro.learners.value_iteration import ValueIterate, compile_sweep, damped_step, zero_iterate
+from cesaro.planning import solve_rows
 
 PRIOR_REWARD = 0.5
 
 LOW, HIGH, MEAN, TOP = range(4)
-"""The entries of `Skeleton.summary`."""
+"""The indices in `Skeleton.summary`."""
 
-_STEP = 0.9  # Full steps would make value iteration cycle on a nearly periodic model.
-_WORK = 2_000_000  # About as many transitions as sweeps read while `solve_exactly` runs once.
+_DAMPING = 0.9
+_WORK = 2_000_000
+"""Sweeps read about this many transitions in the time that `solve_exactly` takes."""
 
 
 class Skeleton(NamedTuple):
-    """The actions that are known well enough to plan with, and the bias that they give.
+    """The pairs that have been played often enough to plan with, and the bias that they give.
 
     Attributes:
         member: Whether each pair is in the skeleton.
-        bias: Its least entry is 0.
-        residual: Scratch for each state's Bellman residual.
-        summary: Bounds on the residuals, and so on the gain; the mean and the top of the bias.
+        iterate: The bias, whose least entry is 0, with its q and residuals.
+        summary: A lower and an upper bound on the residuals; the mean and the top of the bias.
     """
 
     member: Bools
-    bias: Floats
-    residual: Floats
+    iterate: ValueIterate
     summary: Floats
 
 
 def prior_skeleton(n_states: int, n_pairs: int) -> Skeleton:
     """The skeleton before any observation."""
     summary = np.array([PRIOR_REWARD, PRIOR_REWARD, 0, 0])
-    return Skeleton(np.ones(n_pairs, bool), np.zeros(n_states), np.zeros(n_states), summary)
+    return Skeleton(np.ones(n_pairs, bool), zero_iterate(n_states, n_pairs), summary)
 
 
 @leaf
-def pair_value(skeleton: Skeleton, statistics: Statistics, pair: int) -> float:
-    """The mean of the reward plus the successor's bias."""
-    total: float = statistics.reward_sum[pair] + PRIOR_REWARD + skeleton.summary[MEAN]
+def pair_value(statistics: Statistics, bias: Floats, mean_bias: float, pair: int) -> float:
+    """q(s, a): the mean of the reward plus the successor's bias."""
+    total: float = statistics.reward_sum[pair] + PRIOR_REWARD + mean_bias
     slot = statistics.first_slot[pair]
     while slot >= 0:
         at = np.uint32(slot)  # An unsigned index spares the test for a negative one.
-        total += statistics.slot_count[at] * skeleton.bias[np.uint32(statistics.slot_state[at])]
+        total += statistics.slot_count[at] * bias[np.uint32(statistics.slot_state[at])]
         slot = statistics.next_slot[at]
     return float(total / (statistics.visits[pair] + 1))
 
 
 @leaf
-def _residual(skeleton: Skeleton, statistics: Statistics, state: int) -> float:
-    best = -math.inf
-    for pair in range(statistics.state_ptr[state], statistics.state_ptr[state + 1]):
-        if skeleton.member[pair]:
-            best = max(best, pair_value(skeleton, statistics, pair))
-    return float(best - skeleton.bias[state])
+def _action_value(model: tuple[Statistics, Bools, float], bias: Floats, pair: int) -> float:
+    statistics, member, mean_bias = model
+    return pair_value(statistics, bias, mean_bias, pair) if member[pair] else -math.inf
+
+
+_sweep = compile_sweep(_action_value)
 
 
 @leaf
-def update_residual(skeleton: Skeleton, statistics: Statistics, state: int) -> None:
-    """Take in an observation from `state`, which changes that state's residual and no other."""
+def observe(skeleton: Skeleton, statistics: Statistics, state: int) -> None:
+    """Update the skeleton after a step from `state`, which changes that state's residual only."""
     start, stop, most = statistics.state_ptr[state], statistics.state_ptr[state + 1], 1.0
     for pair in range(start, stop):
         most = max(most, statistics.visits[pair])
-    needed = math.log(most) ** 2
+    needed, summary = math.log(most) ** 2, skeleton.summary
     for pair in range(start, stop):
         skeleton.member[pair] = statistics.visits[pair] >= needed
-    residual = _residual(skeleton, statistics, state)
-    skeleton.summary[LOW] = min(skeleton.summary[LOW], residual)
-    skeleton.summary[HIGH] = max(skeleton.summary[HIGH], residual)
+    model = statistics, skeleton.member, summary[MEAN]
+    residual, _ = _sweep(model, statistics.state_ptr, range(state, state + 1), skeleton.iterate)
+    summary[LOW], summary[HIGH] = min(summary[LOW], residual), max(summary[HIGH], residual)
 
 
 @leaf
 def iterate_bias(skeleton: Skeleton, statistics: Statistics, precision: float) -> bool:
     """Iterate until the residuals' span is within `precision`. Return False if that is slow."""
-    bias, summary = skeleton.bias, skeleton.summary
+    iterate, summary, states = skeleton.iterate, skeleton.summary, range(len(skeleton.iterate.bias))
     if summary[HIGH] - summary[LOW] <= precision:
         return True
     for _ in range(200 + _WORK // (statistics.clock[SLOTS] + len(statistics.visits))):
-        low, high = math.inf, -math.inf
-        for state in range(len(bias)):
-            residual = skeleton.residual[state] = _residual(skeleton, statistics, state)
-            low, high = min(low, residual), max(high, residual)
-        summary[LOW], summary[HIGH] = low, high
-        if high - low <= precision:
+        model = statistics, skeleton.member, summary[MEAN]
+        summary[LOW], summary[HIGH] = _sweep(model, statistics.state_ptr, states, iterate)
+        if summary[HIGH] - summary[LOW] <= precision:
             return True
-        for state in range(len(bias)):
-            bias[state] += _STEP * skeleton.residual[state]
+        damped_step(iterate, states, _DAMPING, 0.0)
         _normalize(skeleton)
     return False
 
 
 @leaf
 def _normalize(skeleton: Skeleton) -> None:
-    least, total, top = math.inf, 0.0, 0.0
-    for value in skeleton.bias:
+    """Shift the bias so that its least entry is 0, and record its mean and its top."""
+    bias, least, total, top = skeleton.iterate.bias, math.inf, 0.0, 0.0
+    for value in bias:
         least = min(least, value)
-    for state in range(len(skeleton.bias)):
-        skeleton.bias[state] -= least
-        total, top = total + skeleton.bias[state], max(top, skeleton.bias[state])
-    skeleton.summary[MEAN], skeleton.summary[TOP] = total / len(skeleton.bias), top
+    for state in range(len(bias)):
+        bias[state] -= least
+        total, top = total + bias[state], max(top, bias[state])
+    skeleton.summary[MEAN], skeleton.summary[TOP] = total / len(bias), top
 
 
 def solve_exactly(skeleton: Skeleton, statistics: Statistics, precision: float) -> None:
-    """Policy iteration, for when `iterate_bias` gives up.
+    """Find the bias by the general solver, for when `iterate_bias` is too slow.
 
-    With a bias of mean 0 the pseudo-observation ends the walk, so a policy's bias is the reward
-    collected until then, less its gain times the steps taken. Rounding can be large when counts
-    are, so each policy's bias is refined before the policy is improved.
+    To keep the rows sparse, the pseudo-observations lead to one added state, and that state leads
+    to all others uniformly. The added step leaves the bias unchanged if it pays exactly the gain,
+    which the secant method finds.
     """
-    from scipy.sparse.linalg import splu
-
-    state_ptr, weight = statistics.state_ptr, 1 / (statistics.visits + 1)
-    moves = sparse.diags_array(weight) @ statistics.transition_counts
-    reward = np.where(skeleton.member, (statistics.reward_sum + PRIOR_REWARD) * weight, -np.inf)
-    bias, n_states = skeleton.bias - skeleton.summary[MEAN], len(skeleton.bias)
-    pairs, factors = state_ptr[:-1], None
-    for _ in range(300 + 30 * n_states):
-        value = reward + moves @ bias
-        greedy = np.lexsort((-value, row_indices(state_ptr)))[state_ptr[:-1]]
-        tolerance = precision + 1e-13 * np.ptp(bias)  # A float resolves no more.
-        if np.ptp(value[greedy] - bias) <= tolerance:
-            skeleton.bias[:], skeleton.summary[[LOW, HIGH]] = bias, np.mean(value[greedy] - bias)
-            _normalize(skeleton)
-            return
-        if factors is None or np.ptp(value[pairs] - bias) <= tolerance / 4:
-            pairs = np.where(value[greedy] > value[pairs] + tolerance / 2, greedy, pairs)
-            factors = splu((sparse.eye_array(n_states) - moves[pairs]).tocsc())
-            steps = factors.solve(np.ones(n_states))
-        residual = value[pairs] - bias
-        surplus = factors.solve(residual - residual.mean())
-        bias = bias + surplus - steps * (surplus.sum() + bias.sum()) / steps.sum()
-    raise ConvergenceError("imed-rl could not solve its empirical model")
+    member, n_states = skeleton.member, len(skeleton.iterate.bias)
+    weight, uniform = 1 / (statistics.visits[member] + 1), np.full((1, n_states), 1 / n_states)
+    seen = sparse.diags_array(weight) @ statistics.transition_counts[member]
+    moves = sparse.block_array([[seen, weight[:, None]], [uniform, None]], format="csr")
+    sizes = np.bincount(row_indices(statistics.state_ptr)[member])
+    rows = sizes_to_indptr(np.append(sizes, 1)), moves.indptr, moves.indices, moves.data
+    reward = (statistics.reward_sum[member] + PRIOR_REWARD) * weight
+    paid, before = skeleton.summary[[LOW, HIGH]].mean(), None
+    for _ in range(60):  # The added state is visited half of the time at most, so errors halve.
+        best = solve_rows(*rows, np.append(reward, paid), max(precision, 1e-10))
+        excess = paid - best.gain[0]
+        if abs(excess) <= precision:
+            break
+        slope = np.clip((excess - before[1]) / (paid - before[0]), 0.5, 1) if before else 1.0
+        before, paid = (paid, excess), paid - excess / slope
+    skeleton.iterate.bias[:], skeleton.summary[[LOW, HIGH]] = best.bias[:-1], best.gain[0]
+    _normalize(skeleton)

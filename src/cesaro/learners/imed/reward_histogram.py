@@ -8,14 +8,14 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
 
 ATOMS = 16
-"""The most values that a pair keeps apart, 0 and 1 included."""
+"""The most distinct rewards that are stored for a pair, 0 and 1 included."""
 
 
 class RewardHistograms(NamedTuple):
     """Pair i owns `sizes[i]` atoms, from the entry ``i * ATOMS`` on.
 
     A law is exact until its atoms run out. After that, a new value is shared between the two
-    nearest atoms so as to keep its mean. That can only lower a `least_divergence`, and so errs
+    nearest atoms so as to keep its mean. That can only lower its K_inf, and so errs
     on the side of exploring.
     """
 
@@ -25,7 +25,7 @@ class RewardHistograms(NamedTuple):
 
 
 def empty_histograms(n_pairs: int) -> RewardHistograms:
-    """The laws of no reward."""
+    """Histograms that hold no reward yet."""
     values, weights = np.zeros((2, n_pairs * ATOMS))
     return RewardHistograms(values, weights, np.zeros(n_pairs, np.int64))
 

@@ -1,4 +1,10 @@
-"""Differential Q-learning (Wan, Naik and Sutton, ICML 2021)."""
+"""Differential Q-learning (Wan, Naik and Sutton, ICML 2021). After each step:
+
+    change   = step * (reward - rate + max over b of q(next_state, b) - q(state, action))
+    q(state, action) += change,     rate += eta * change
+
+where `rate` is the estimate of the optimal gain.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,12 @@
-"""Optimistic Q-learning (Wei, Jafarnia-Jahromi, Luo, Sharma and Jain, ICML 2020)."""
+"""Optimistic Q-learning (Wei, Jafarnia-Jahromi, Luo, Sharma and Jain, ICML 2020, Algorithm 1).
+
+With H the `lookahead`, q, least_q and value start at H. It plays the action of highest least_q, and
+after a pair's j-th visit:
+
+    target  = reward + (1 - 1/H) value(next_state) + bonus sqrt(H / j)
+    q      += (H + 1) / (H + j) * (target - q)
+    least_q = min(least_q, q),     value(state) = max over actions of least_q
+"""
 
 import math
 from dataclasses import dataclass

@@ -32,12 +32,12 @@ PolicyList = Annotated[list[list[Whole]], Field(min_length=1), BeforeValidator(_
 
 
 class Tuning(NamedTuple):
-    """What a phase takes the inputs of line 1 to be.
+    """The horizon and the confidence level that a phase uses: the inputs of line 1.
 
     Attributes:
         horizon: T, known or guessed.
         risk: The probability with which one interval of this phase may fail.
-        steps_left: The steps until this tuning lapses.
+        steps_left: The steps until a guessed horizon is passed.
     """
 
     horizon: int
@@ -128,10 +128,10 @@ class OSP(EpisodicLearner):
         return self.t_mix or max(math.ceil(math.log(horizon)), 1)
 
     def _start_of_paths(self, state: int) -> int:
-        """The first state; or the current one, after a phase that never visited the paths' start.
+        """The state in which all paths start. It moves to `state` if the last phase missed it.
 
-        A start that stays lets paths be extended. One that is never seen again would leave some
-        path empty for ever.
+        While the start stays the same, paths are extended and not rebuilt. But a start that is
+        never visited again would leave some path empty for ever.
         """
         if self._visits(self._path_start) == self._visits_to_start:
             self._path_start = state
@@ -140,7 +140,7 @@ class OSP(EpisodicLearner):
 
     def _visits(self, state: int) -> int:
         first, end = self.problem.state_ptr[state : state + 2]
-        return int(self._observations.height[first:end].sum())
+        return int(self._observations.count[first:end].sum())
 
     def _chosen_search(self, rng: np.random.Generator) -> Exhaustive | Guided:
         if self.policies:

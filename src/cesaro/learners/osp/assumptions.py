@@ -1,4 +1,4 @@
-"""Holding OSP's inputs against the true model, which only a simulation can do."""
+"""Checking the assumptions of OSP's Theorem 1 on the true model, in a simulation."""
 
 import math
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def true_mixing_time(mdp: MDP, policies: Policies | None) -> int:
 
 def mixing_caveats(mdp: MDP, policies: Policies | None, t_mix: int | None) -> list[str]:
     """Why `t_mix` may be too small. None stands for a guess of ln T that grows with the run."""
-    used, known = t_mix or _FIRST_GUESSES, None if policies else mdp.derived(_first_look)
+    used, known = t_mix or _FIRST_GUESSES, None if policies else mdp.derived(_quick_bracket)
     if known is None or known.lower <= used < known.upper:
         known = _bracket(mdp, policies)
     if used >= known.upper:
@@ -44,7 +44,7 @@ def mixing_caveats(mdp: MDP, policies: Policies | None, t_mix: int | None) -> li
 
 
 def policy_caveats(mdp: MDP, policies: Policies) -> list[str]:
-    """Why the regret against the optimal gain is linear, if it is."""
+    """A caveat if none of the given policies is optimal, since the regret is then linear."""
     best = float(np.max(mdp.derived(planning.bias_optimal).gain))
     given = max(float(chains.evaluate(mdp, policy).gain.min()) for policy in policies)
     if best - given <= 1e-9 * np.ptp(mdp.reward_range):
@@ -62,6 +62,6 @@ def _bracket(mdp: MDP, policies: Policies | None) -> Bracket:
     return Bracket(slowest, slowest, None)
 
 
-def _first_look(mdp: MDP) -> Bracket:
-    """A loose bracket, which settles most cases."""
+def _quick_bracket(mdp: MDP) -> Bracket:
+    """Loose bounds on the mixing time, which are quick to find and usually enough."""
     return planning.t_mix(mdp, budget=0.05)

@@ -1,4 +1,4 @@
-"""Lines 4 to 8 as written: a path for every policy."""
+"""OSP's exhaustive search: lines 4 to 8 of Algorithm 1, with a path for every policy."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from cesaro.learners.osp.observations import Observations
 from cesaro.learners.osp.paths import Choice, Paths
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
+from cesaro.planning.structure.policies import deterministic_policies
 
 MAX_POLICIES = 2**20
 """The most policies that are enumerated."""
@@ -27,12 +28,12 @@ class Exhaustive:
         self.rank = rng.permutation(len(policies))
 
     def best(
-        self, stacks: Observations, statistics: Statistics, start: int, width: float
+        self, observations: Observations, statistics: Statistics, start: int, width: float
     ) -> Choice:
         """The policy whose path from `start` has the most ``mean + width / sqrt(length)``."""
         if start != self.paths.start:
             self.paths = Paths(self.paths.policies, start)
-        self.paths.extend(stacks)
+        self.paths.extend(observations)
         indices = self.paths.indices(width)
         tied = np.flatnonzero(indices == indices.max())
         return self.paths.choice(tied[self.rank[tied].argmin()], width)
@@ -55,12 +56,7 @@ def all_policies(problem: Problem) -> Ints:
             f"osp's exhaustive search would walk {count} policies, and its limit here is "
             f"{min(MAX_POLICIES, MAX_CELLS // len(sizes)):,}; use search=guided, or give policies"
         )
-    serial = np.arange(sizes.prod())
-    policies = np.tile(problem.state_ptr[:-1].astype(np.int32), (len(serial), 1))
-    for state in np.flatnonzero(sizes > 1):
-        serial, action = np.divmod(serial, sizes[state])
-        policies[:, state] += action
-    return policies
+    return deterministic_policies(problem.state_ptr)
 
 
 def given_policies(problem: Problem, policies: Sequence[Sequence[int]]) -> Ints:

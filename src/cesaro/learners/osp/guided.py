@@ -1,4 +1,9 @@
-"""Lines 4 to 8 in polynomial time: propose a few policies, walk their true paths, and climb."""
+"""OSP's guided search: lines 4 to 8 of Algorithm 1 in polynomial time, by beam search.
+
+Each phase starts from a few policies that the empirical MDP proposes (see `proposals`), and then
+tries *neighbours*, which differ in one state from the best policies so far. Every policy is scored
+by its true sample path. The search may miss the highest index.
+"""
 
 import heapq
 
@@ -14,29 +19,29 @@ from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
 
 _PROMISING = 16
-"""Each phase steers towards this many pairs of highest estimate,"""
+"""Each phase takes proposals for this many target pairs of highest estimated index."""
 
 _OVERDUE = 16
-"""and towards this many others, those that have waited longest."""
+"""It also takes proposals for this many other targets, those that have waited longest."""
 
 _ROUND_STEPS = 2**19
-"""A round of the climb tries as many policies as have this many steps in all,"""
+"""A round of the search tries neighbours whose paths have about this many steps in all."""
 
 _LEAST_TRIED = 16
-"""or else this many."""
+"""A round may try this many neighbours, however long their paths."""
 
 _BEAM = 24
-"""The most policies whose neighbours one round tries. Short paths are cheap, and erratic."""
+"""The most policies whose neighbours one round tries."""
 
 _PATIENCE = 3
-"""The climb ends after this many rounds in a row that did not raise the best index,"""
+"""The search ends after this many rounds in a row that did not raise the best index."""
 
 _MOST_ROUNDS = 24
-"""or this many in all."""
+"""The search ends after this many rounds in any case."""
 
 
 class Guided:
-    """Looks for the highest index. Only true sample paths decide; the empirical MDP proposes."""
+    """A local search for the policy of highest index."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         if problem.n_pairs * problem.n_states > MAX_CELLS:
@@ -44,19 +49,19 @@ class Guided:
                 f"osp's guided search takes up to {MAX_CELLS:,} states times pairs, and here "
                 f"there are {problem.n_states:,} states and {problem.n_pairs:,} pairs"
             )
-        self.problem, self.steering = problem, Proposals(problem)
-        self.steered_at = rng.permutation(problem.n_pairs) - problem.n_pairs
-        # The sum of its pairs' tags names a policy, and is its place in the order of ties.
+        self.problem, self.proposals = problem, Proposals(problem)
+        self.targeted_at = rng.permutation(problem.n_pairs) - problem.n_pairs
+        # The sum of the tags of a policy's pairs is its hash, and its place in the order of ties.
         self.tags = rng.integers(2**64, size=problem.n_pairs, dtype=np.uint64)
 
     def best(
-        self, stacks: Observations, statistics: Statistics, start: int, width: float
+        self, observations: Observations, statistics: Statistics, start: int, width: float
     ) -> Choice:
-        """Of the policies met, the one with the most ``mean + width / sqrt(length)``."""
-        rows, pool = empirical_rows(statistics, start), _Pool(stacks, self.tags, start, width)
-        targets = self._targets(rows, stacks, width)
-        self.steered_at[targets] = statistics.time
-        pool.add(np.array([self.steering.towards(pair, rows, width)[0] for pair in targets]))
+        """Of the policies tried, the one with the most ``mean + width / sqrt(length)``."""
+        rows, pool = empirical_rows(statistics, start), _Pool(observations, self.tags, start, width)
+        targets = self._targets(rows, observations, width)
+        self.targeted_at[targets] = statistics.time
+        pool.add(np.array([self.proposals.solve(pair, rows, width) for pair in targets]))
 
         failures = 0
         for _ in range(_MOST_ROUNDS):
@@ -65,17 +70,17 @@ class Guided:
             failures = 0 if pool.add(self._neighbours(pool, rows, width)) else failures + 1
         return pool.best
 
-    def _targets(self, rows: EmpiricalRows, stacks: Observations, width: float) -> list[int]:
+    def _targets(self, rows: EmpiricalRows, observations: Observations, width: float) -> list[int]:
         """The pairs at which the best path may end."""
         state = self.problem.pair_state
-        untried = np.flatnonzero((state == rows.start) & (stacks.height == 0))
+        untried = np.flatnonzero((state == rows.start) & (observations.count == 0))
         if len(untried):  # The path is empty, and its index infinite.
             return [int(untried[self.tags[untried].argmin()])]
         reached = np.bincount(rows.successors, minlength=self.problem.n_states) > 0
         pairs = np.flatnonzero(reached[state] | (state == rows.start))
-        ranked = pairs[np.argsort(-self.steering.estimates(rows, width)[pairs], kind="stable")]
+        ranked = pairs[np.argsort(-self.proposals.estimates(rows, width)[pairs], kind="stable")]
         promising, others = ranked[:_PROMISING], ranked[_PROMISING:]
-        overdue = others[np.argsort(self.steered_at[others], kind="stable")[:_OVERDUE]]
+        overdue = others[np.argsort(self.targeted_at[others], kind="stable")[:_OVERDUE]]
         return [*promising.tolist(), *overdue.tolist()]
 
     def _neighbours(self, pool: "_Pool", rows: EmpiricalRows, width: float) -> Ints:
@@ -87,7 +92,7 @@ class Guided:
             on_path[:, state] & (policies[:, state] != np.arange(len(state)))
         )
         if len(change) > room:  # Then there is one parent. Keep the changes that cost it least.
-            _, costs = self.steering.towards(last_pair, rows, width)
+            costs = self.proposals.losses(last_pair, rows, width)
             extra = costs[change] - costs[policies[0, state[change]]]
             kept = np.argsort(extra, kind="stable")[:room]
             parent, change = parent[kept], change[kept]
@@ -97,7 +102,7 @@ class Guided:
 
 
 class _Pool:
-    """The policies met in one phase.
+    """The policies tried in one phase.
 
     Attributes:
         best: The one of highest index.
@@ -106,8 +111,10 @@ class _Pool:
 
     best: Choice
 
-    def __init__(self, stacks: Observations, tags: np.ndarray, start: int, width: float) -> None:
-        self.stacks, self.tags, self.start, self.width = stacks, tags, start, width
+    def __init__(
+        self, observations: Observations, tags: np.ndarray, start: int, width: float
+    ) -> None:
+        self.observations, self.tags, self.start, self.width = observations, tags, start, width
         self.met: set[int] = set()
         self.waiting: list[tuple[float, int, Paths, int]] = []
         self.record = (np.inf, 0)
@@ -118,7 +125,7 @@ class _Pool:
         fresh = {name: row for row, name in enumerate(names) if name not in self.met}
         self.met.update(fresh)
         paths = Paths(policies[list(fresh.values())], self.start)
-        paths.extend(self.stacks)
+        paths.extend(self.observations)
         before = self.record[0]
         for row, rank in enumerate(zip((-paths.indices(self.width)).tolist(), fresh, strict=True)):
             heapq.heappush(self.waiting, (*rank, paths, row))

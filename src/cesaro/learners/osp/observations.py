@@ -1,7 +1,7 @@
-"""OSP's observations, kept as one stack per pair, oldest first.
+"""OSP's observations, kept as one list per pair, oldest first.
 
 Algorithm 2 always takes a pair's oldest unused observation. So the order between pairs need not be
-kept, and a path is known by how many observations it has used of each stack.
+kept, and a path is known by how many observations it has used of each pair.
 """
 
 from typing import Any
@@ -26,66 +26,68 @@ def check_room(n_observations: int) -> None:
 
 
 class Observations:
-    """Every observation so far. Pair p's k-th is at the place ``bottom[p] + k``.
+    """Every observation so far. Pair p's k-th is at the index ``first[p] + k``.
 
     Attributes:
-        height: The number of observations of each pair.
-        bottom: Where each pair's stack starts, and where the room of the last one ends.
-        successor: Each observation's next state. The place above a stack holds `n_states`.
-        earned: The sum of the rewards that lie below each place, within its stack.
+        count: The number of observations of each pair.
+        first: The index of each pair's oldest observation, and last the size of the arrays.
+        successor: Each observation's next state. After a pair's newest comes `n_states`.
+        reward_before: At each index, the sum of the rewards of the same pair's older observations.
     """
 
     def __init__(self, n_states: int, n_pairs: int) -> None:
         self.n_states = n_states
-        self.height: Ints = np.zeros(n_pairs, np.int64)
-        self.bottom: Ints = np.arange(n_pairs + 1, dtype=np.int64)
+        self.count: Ints = np.zeros(n_pairs, np.int64)
+        self.first: Ints = np.arange(n_pairs + 1, dtype=np.int64)
         state_type = np.uint16 if n_states < 2**16 else np.uint32
         self.successor: Unsigned = np.full(n_pairs, n_states, state_type)
-        self.earned: Floats = np.zeros(n_pairs)
+        self.reward_before: Floats = np.zeros(n_pairs)
 
     def push(self, pairs: Ints, rewards: Floats, next_states: Ints) -> None:
         """Add observations, oldest first."""
-        heights = self.height + np.bincount(pairs, minlength=len(self.height))
-        if (heights >= np.diff(self.bottom)).any():
-            self._make_room(heights)
-        _push(self.bottom, self.height, self.successor, self.earned, pairs, rewards, next_states)
-        self.successor[self.bottom[:-1] + self.height] = self.n_states
+        counts = self.count + np.bincount(pairs, minlength=len(self.count))
+        if (counts >= np.diff(self.first)).any():
+            self._make_room(counts)
+        _push(
+            self.first, self.count, self.successor, self.reward_before, pairs, rewards, next_states
+        )
+        self.successor[self.first[:-1] + self.count] = self.n_states
 
-    def _make_room(self, heights: Ints) -> None:
-        """Leave 3/16 spare. The arrays grow in place, so that no second copy is ever held."""
-        total = int(heights.sum())
+    def _make_room(self, counts: Ints) -> None:
+        """Grow the arrays to 19/16 of what `counts` needs, in place, so as to hold no copy."""
+        total = int(counts.sum())
         check_room(total)
-        bottom = sizes_to_indptr(heights + heights // 8 + total // (16 * len(heights)) + 1)
+        first = sizes_to_indptr(counts + counts // 8 + total // (16 * len(counts)) + 1)
         # An unpickled array may not own its memory.
         self.successor = np.require(self.successor, requirements="O")
-        self.earned = np.require(self.earned, requirements="O")
-        for array in self.successor, self.earned:
-            array.resize(bottom[-1], refcheck=False)
-        _spread(self.bottom, bottom, self.height, self.successor, self.earned)
-        self.bottom = bottom
+        self.reward_before = np.require(self.reward_before, requirements="O")
+        for array in self.successor, self.reward_before:
+            array.resize(first[-1], refcheck=False)
+        _move_up(self.first, first, self.count, self.successor, self.reward_before)
+        self.first = first
 
 
 @leaf
 def _push(
-    bottom: Ints,
-    height: Ints,
+    first: Ints,
+    count: Ints,
     successor: Unsigned,
-    earned: Floats,
+    reward_before: Floats,
     pairs: Ints,
     rewards: Floats,
     next_states: Ints,
 ) -> None:
     for step in range(len(pairs)):
-        place = bottom[pairs[step]] + height[pairs[step]]
+        place = first[pairs[step]] + count[pairs[step]]
         successor[place] = next_states[step]
-        earned[place + 1] = earned[place] + rewards[step]
-        height[pairs[step]] += 1
+        reward_before[place + 1] = reward_before[place] + rewards[step]
+        count[pairs[step]] += 1
 
 
 @leaf
-def _spread(old: Ints, new: Ints, height: Ints, successor: Unsigned, earned: Floats) -> None:
-    """Move each stack up to its new bottom, from the top down so that none is overwritten."""
-    for pair in range(len(height) - 1, 0, -1):
-        for level in range(height[pair], -1, -1):
+def _move_up(old: Ints, new: Ints, count: Ints, successor: Unsigned, reward_before: Floats) -> None:
+    """Move each pair's list to its new start, last pair first so that none is overwritten."""
+    for pair in range(len(count) - 1, 0, -1):
+        for level in range(count[pair], -1, -1):
             source, target = np.uint64(old[pair] + level), np.uint64(new[pair] + level)
-            successor[target], earned[target] = successor[source], earned[source]
+            successor[target], reward_before[target] = successor[source], reward_before[source]

@@ -1,4 +1,7 @@
-"""The sample paths of many policies (Algorithm 2), extended as observations arrive."""
+"""The sample paths of many policies (Ortner, JAIR 2020, Algorithm 2), extended as data arrive.
+
+`cesaro.confidence.sample_path` is the plain form of that algorithm, for one policy.
+"""
 
 from typing import NamedTuple
 
@@ -10,14 +13,14 @@ from cesaro.compiling import kernel, leaf
 from cesaro.learners.osp.observations import Observations, Unsigned
 
 _LANES = 32
-"""Each step of a path waits for the one before, so the processor is given several paths at once."""
+"""This many paths are walked in turn, each in a *lane*, so that their memory reads overlap."""
 
 _STEPS_PER_CALL = 2**25
 """Compiled code returns after about this many, so that Ctrl-C is answered."""
 
 
 class Choice(NamedTuple):
-    """A policy, as its pair in each state, and what its path says of it."""
+    """A policy, as its pair in each state, with its path's length, mean reward and bonus."""
 
     pairs: Ints
     length: int
@@ -41,12 +44,18 @@ class Paths:
         self.end = np.full(len(policies), start, np.int64)
         self.length, self.reward = np.zeros(len(policies), np.int64), np.zeros(len(policies))
 
-    def extend(self, stacks: Observations) -> None:
-        """Go on with each path until it needs an observation that there is not."""
+    def extend(self, observations: Observations) -> None:
+        """Extend each path until the pair that it needs has no unused observation."""
         walked = self.policies, self.used, self.end, self.length, self.reward
         done = 0
         while done < len(self.end):
-            done = _extend(stacks.bottom, stacks.successor, stacks.earned, *walked, done)
+            done = _extend(
+                observations.first,
+                observations.successor,
+                observations.reward_before,
+                *walked,
+                done,
+            )
 
     def indices(self, width: float) -> Floats:
         """Line 6: each path's mean reward plus ``width / sqrt(length)``, or inf if it is empty."""
@@ -62,9 +71,9 @@ class Paths:
 
 @kernel
 def _extend(
-    bottom: Ints,
+    first: Ints,
     successor: Unsigned,
-    earned: Floats,
+    reward_before: Floats,
     policies: NDArray[np.int32],
     used: NDArray[np.int32],
     end: Ints,
@@ -74,7 +83,7 @@ def _extend(
 ) -> int:
     """Extend paths for a while, from row `waiting` on. Return the first that may be unfinished."""
     n_policies, n_states = policies.shape
-    # A lane walks one path. It has a row of `cursors`: the next place of each state's stack.
+    # A lane walks one path. It has a row of `cursors`: for each state, its next observation.
     cursors = np.empty(_LANES * n_states, np.uint32)
     rows, states = np.empty(_LANES, np.int64), np.empty(_LANES, np.uint32)
     n_lanes = n_steps = int(np.int64(0))  # A literal 0 would compile `_walk` twice.
@@ -82,9 +91,9 @@ def _extend(
         while n_lanes < _LANES and waiting < n_policies and n_steps < _STEPS_PER_CALL:
             row, last = waiting, end[waiting]
             waiting += 1
-            if successor[bottom[policies[row, last]] + used[row, last]] != n_states:
+            if successor[first[policies[row, last]] + used[row, last]] != n_states:
                 for state in range(n_states):
-                    place = bottom[policies[row, state]] + used[row, state]
+                    place = first[policies[row, state]] + used[row, state]
                     cursors[n_lanes * n_states + state] = place
                 rows[n_lanes], states[n_lanes] = row, last
                 n_lanes += 1
@@ -99,9 +108,9 @@ def _extend(
         end[row], length[row], reward[row] = states[lane], 0, 0.0
         for state in range(n_states):
             place = cursors[lane * n_states + state]
-            used[row, state] = place - bottom[policies[row, state]]
+            used[row, state] = place - first[policies[row, state]]
             length[row] += used[row, state]
-            reward[row] += earned[place]
+            reward[row] += reward_before[place]
             cursors[lane * n_states + state] = cursors[n_lanes * n_states + state]
         rows[lane], states[lane] = rows[n_lanes], states[n_lanes]
 
@@ -115,7 +124,11 @@ def _walk(
     n_states: int,
     n_steps: int,
 ) -> tuple[int, int]:
-    """Step the lanes in turn. Return the first to be stuck, or any if it is time to pause."""
+    """Step the lanes in turn until one has no observation left, or until it is time to pause.
+
+    Returns:
+        That lane (0 for a pause), and the number of steps so far.
+    """
     while n_steps < _STEPS_PER_CALL:
         for lane in range(np.uint64(n_lanes)):  # Unsigned indices are not tested for wrapping.
             cell = lane * np.uint64(n_states) + states[lane]

@@ -1,4 +1,11 @@
-"""Drawing an MDP from its posterior."""
+"""Drawing an MDP from its posterior, one pair at a time.
+
+The transitions are ``Dirichlet(alpha + N(s, a, .))``. The mean reward has one of three posteriors:
+
+- `BETA`: ``Beta(1 + reward_sum, 1 + N - reward_sum)``;
+- `BOOTSTRAP`: the Bayesian bootstrap of Riou and Honda (ALT 2020);
+- `GAUSSIAN`: the conjugate normal law, for a known deviation of the rewards.
+"""
 
 from math import ceil, log, sqrt
 from typing import Any
@@ -14,15 +21,15 @@ BOOTSTRAP, BETA, GAUSSIAN = range(3)
 """The posteriors of a mean reward."""
 
 _NEGLIGIBLE = 2.0**-53
-_LIGHT = 0.01
+_TAIL_MASS = 0.01
 _DENSE_ALPHA = 0.12
-"""From this prior weight on, one draw per state costs less than breaking a stick."""
+"""From this prior weight on, one Gamma draw per state costs less than stick-breaking."""
 
 
 def prior_entries(alpha: float, n_states: int) -> int:
     """The most successors that the prior adds to one pair's row.
 
-    A stick's pieces number 1 plus a Poisson variable, which exceeds this once in 1e20 draws.
+    Stick-breaking makes 1 plus a Poisson number of pieces, which exceeds this once in 1e20 draws.
     """
     if alpha >= _DENSE_ALPHA:
         return n_states
@@ -66,7 +73,7 @@ def _gamma(shape: float, rng: Any) -> float:
 def _draw_dense(
     rows: ConfidenceRows, statistics: Statistics, pair: int, start: int, alpha: float, rng: Any
 ) -> int:
-    """Normalize one Gamma(alpha + count) draw per state."""
+    """Draw a Dirichlet row by normalizing one Gamma(alpha + count) per state. Return its end."""
     stop = start + len(rows.state_ptr) - 1
     for entry in range(np.uint32(start), np.uint32(stop)):
         rows.successors[entry] = entry - start
@@ -98,11 +105,11 @@ def _draw_sparse(
     entry_of: Ints,
     rng: Any,
 ) -> tuple[int, int]:
-    """The same law, without a draw per state. Returns where the tail starts and where it ends.
+    """Draw a Dirichlet row by stick-breaking. Return the start and the end of the row's tail.
 
     The successors seen get Gamma(count) each, and the prior gets Gamma(alpha S). Its share is a
-    Dirichlet(alpha) over all states, which is Sethuraman's stick: pieces of Beta(1, alpha S) of
-    what is left, each given to a uniform state. The last piece takes what rounding would lose.
+    Dirichlet(alpha) over all states, drawn as in Sethuraman (1994): each piece takes a share
+    Beta(1, alpha S) of what is left, and goes to a uniformly drawn state. The last piece takes all.
     """
     n_states, probability = len(entry_of), rows.probability
     left = total = _gamma(alpha * n_states, rng)
@@ -127,7 +134,7 @@ def _draw_sparse(
             rows.successors[stop], probability[stop], entry_of[state] = state, 0.0, stop
             stop += 1
         probability[np.uint32(entry_of[state])] += left - rest
-        tail, left = stop if left > _LIGHT else tail, rest
+        tail, left = stop if left > _TAIL_MASS else tail, rest
         if left == 0:
             break
     return tail, stop

@@ -1,92 +1,181 @@
-"""What the UCRL family shares: estimate, widen into confidence sets, and plan for the best."""
+"""The loop that the UCRL family shares (Jaksch, Ortner and Auer, JMLR 2010, Figure 1).
+
+At the start of each episode, at time t:
+
+1. update the empirical mean rewards and transition probabilities;
+2. surround them by confidence sets, whose radii are the one thing that a subclass must give;
+3. find the best policy of the best MDP in those sets, by extended value iteration to a precision
+   of 1/sqrt(t);
+4. follow that policy until the visits to some pair have doubled.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
 from math import sqrt
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from cesaro._util.arrays import Floats, frozen
 from cesaro._util.options import Level
 from cesaro.compiling import leaf
+from cesaro.confidence.evi.box import Boxes
 from cesaro.confidence.evi.extended_mdp import ExtendedMDP, Optimism
-from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows
+from cesaro.confidence.evi.extended_value_iteration import Indices
+from cesaro.errors import ModelError
 from cesaro.learners.base import EpisodicLearner, Plan
 from cesaro.learners.episodes import EpisodeRule, episode_budget
+from cesaro.learners.estimates import Estimates, blank_estimates, update_estimates
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
 
 
+class Radii(NamedTuple):
+    """How far the truth may lie from the `Estimates`: the arrays that `UCRL.set_radii` fills.
+
+    Every learner fills `reward`. One with `L1Balls` or `KLBalls` also fills `ball`, and one with
+    `Boxes` fills the other three. Intervals are cut to [0, 1] afterwards, and a pair that was never
+    played may have any reward and any successor, whatever its radii.
+
+    Attributes:
+        reward: For each pair, the radius of its mean reward.
+        ball: For each pair, the radius of its ball of transition laws.
+        below, above: For each transition seen, how far its probability may lie below and above
+            the estimate.
+        unseen: For each pair, the highest plausible probability of a successor never seen.
+    """
+
+    reward: Floats
+    ball: Floats
+    unseen: Floats
+    below: Floats
+    above: Floats
+
+
 @dataclass
 class UCRL(EpisodicLearner):
-    """Follows the best policy of the best plausible MDP, to a precision of ``1/sqrt(t)``.
+    """The base of optimistic learners: follows the best policy of the best plausible MDP.
 
-    A subclass names the shape of its confidence sets, and gives their radii in `bound`.
+    A subclass names the shape of its confidence sets, and gives their radii in `set_radii`. The
+    base keeps the estimates, runs extended value iteration, and ends the episodes.
 
     Attributes:
         delta: The probability with which the guarantee may fail.
         episodes: When to plan again: once a count has doubled, or has grown by a vanishing share.
+        confidence_set: A class attribute: `Boxes` (the default), `L1Balls` or `KLBalls`, from
+            `cesaro.confidence`.
+        sets: Once started, the current confidence sets, as an `ExtendedMDP`.
     """
 
     assumes = "communicating"
     statistics_only = True
-    shape: ClassVar[type[ExtendedMDP]]
+    confidence_set: ClassVar[type[ExtendedMDP]] = Boxes
 
     delta: Level = 0.05
     episodes: EpisodeRule = "doubling"
 
+    @abstractmethod
+    def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
+        """Fill the arrays of `radii`, in place. `time` is the papers' t_k, which counts from 1.
+
+        The radii of a pair whose ``estimates.changed`` is false still hold their previous values.
+        """
+
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
-        self.sets = self.shape(problem.state_ptr)
+        self.sets = self.confidence_set(problem.state_ptr)
 
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
-        if len(self.sets.rows.mass) < len(statistics.slot_count):
-            self.sets.allocate(len(statistics.slot_count))
-        time = statistics.time
-        self.bound(statistics, time + 1.0)
+        time, sets = statistics.time, self.sets
+        radii, estimates = self._updated(statistics)
+        self.set_radii(radii, estimates, time + 1.0)
+        if not self._set_confidence_sets():
+            needed = (
+                "reward, below, above and unseen" if isinstance(sets, Boxes) else "reward and ball"
+            )
+            raise ModelError(
+                f"{self.name}'s set_radii left a radius unset, NaN or negative. It must fill "
+                f"{needed} in place, as in radii.reward[:] = ..."
+            )
         low, high, _, policy, _ = self.solve(time + 1.0)
         budget = episode_budget(self.episodes, statistics.visits, time)
-        return Plan(policy, budget, None, (low + high) / 2, self.sets)
-
-    @abstractmethod
-    def bound(self, statistics: Statistics, time: float) -> None:
-        """Bring `sets` up to date. `time` is the papers' t_k, which counts from 1."""
+        return Plan(policy, budget, None, (low + high) / 2, sets)
 
     def solve(self, time: float) -> Optimism:
-        """Run extended value iteration."""
+        """Run extended value iteration on the current sets, to a precision of ``1/sqrt(time)``."""
         return self.sets.solve(1 / sqrt(time))
 
+    def _updated(self, statistics: Statistics) -> tuple[Radii, Estimates]:
+        """Update the estimates. Return views of the radii and estimates with no spare entries."""
+        room = len(statistics.slot_count)
+        if len(self.sets.rows.mass) < room:
+            self.sets.allocate(room)
+            self._estimates = blank_estimates(self.sets.rows)
+            sizes = [self.problem.n_pairs] * 3 + [room] * 2
+            self._radii = Radii(*(np.full(size, np.nan) for size in sizes))
+            self._read_only = self._estimates
+        radii, estimates, rows = self._radii, self._estimates, self.sets.rows
+        used = update_estimates(estimates, rows.visits, rows.order, statistics)
+        if self._read_only.n.base is not estimates.n:  # New arrays, or an unpickled learner.
+            self._read_only, self._used = Estimates(*(frozen(it[:]) for it in estimates)), -1
+        if used != self._used:
+            view, self._used = self._read_only, used
+            entries = view.pair[:used], view.successor[:used], view.probability[:used]
+            trimmed = Radii(*radii[:3], radii.below[:used], radii.above[:used])
+            self._views = trimmed, Estimates(*view[:5], *entries)
+        return self._views
+
+    def _set_confidence_sets(self) -> bool:
+        """Put the radii around the estimates. Return whether every radius used is 0 or more."""
+        sets, rows, radii = self.sets, self.sets.rows, self._radii
+        rewards = self._estimates.reward_mean, radii.reward, rows.reward_low, rows.reward_high
+        if not isinstance(sets, Boxes):
+            return _set_pairs(rows.visits, *rewards, radii.ball, rows.radius, np.inf)
+        entries = rows.probability, radii.below, radii.above, sets.ends.lower, sets.ends.upper
+        valid = _set_pairs(rows.visits, *rewards, radii.unseen, rows.radius, 1.0)
+        return valid and _set_transitions(rows.visits, rows.indptr, *entries)
+
+
+# These kernels take single arrays, as Numba takes several microseconds to check a tuple of them.
+
 
 @leaf
-def estimate(
-    rows: ConfidenceRows, statistics: Statistics, pair: int, start: int
-) -> tuple[int, bool]:
-    """Write a pair's empirical law in the entries from `start` on.
-
-    Returns:
-        Where its entries end, and whether they were written: they stay as they are if the pair has
-        neither moved nor been played. Pairs must come in order, and the last end in `indptr`.
-    """
-    visits = statistics.visits[pair]
-    if rows.visits[pair] == visits and rows.indptr[pair] == start:
-        return int(np.int64(rows.indptr[pair + 1])), False
-    rows.visits[pair], rows.indptr[pair] = visits, start
-    entry, slot = start, statistics.first_slot[pair]
-    while slot >= 0:
-        if statistics.slot_count[slot] > 0:
-            rows.successors[entry] = statistics.slot_state[slot]
-            rows.probability[entry] = statistics.slot_count[slot] / visits
-            rows.order[entry] = entry
-            entry += 1
-        slot = statistics.next_slot[slot]
-    if pair == len(rows.visits) - 1:
-        rows.indptr[pair + 1] = entry
-    return entry, True
+def _set_pairs(
+    visits: Floats,
+    mean: Floats,
+    reward_radius: Floats,
+    low: Floats,
+    high: Floats,
+    given: Floats,
+    radius: Floats,
+    largest: float,
+) -> bool:
+    """Set each pair's reward interval, and its `radius` to the `given` one cut at `largest`."""
+    valid = True
+    for pair in range(len(visits)):
+        width, size = (reward_radius[pair], given[pair]) if visits[pair] >= 1 else (1.0, largest)
+        low[pair], high[pair] = max(mean[pair] - width, 0.0), min(mean[pair] + width, 1.0)
+        radius[pair] = min(size, largest)
+        valid &= width >= 0 and size >= 0
+    return valid
 
 
 @leaf
-def bound_reward(rows: ConfidenceRows, pair: int, mean: float, radius: float) -> None:
-    """Set a pair's interval of mean rewards. Less than one visit rules nothing out."""
-    known = rows.visits[pair] >= 1
-    rows.reward_low[pair] = max(mean - radius, 0.0) if known else 0.0
-    rows.reward_high[pair] = min(mean + radius, 1.0) if known else 1.0
+def _set_transitions(
+    visits: Floats,
+    indptr: Indices,
+    probability: Floats,
+    below: Floats,
+    above: Floats,
+    lower: Floats,
+    upper: Floats,
+) -> bool:
+    """Set the interval of each transition seen."""
+    valid = True
+    for pair in range(len(visits)):
+        for entry in range(indptr[pair], indptr[pair + 1]):
+            down, up = (below[entry], above[entry]) if visits[pair] >= 1 else (1.0, 1.0)
+            lower[entry] = max(probability[entry] - down, 0.0)
+            upper[entry] = min(probability[entry] + up, 1.0)
+            valid &= down >= 0 and up >= 0
+    return valid

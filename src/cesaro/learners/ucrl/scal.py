@@ -1,4 +1,18 @@
-"""SCAL (Fruit, Pirotta, Lazaric and Ortner, ICML 2018)."""
+"""SCAL (Fruit, Pirotta, Lazaric and Ortner, ICML 2018): optimism under a bound on the bias span.
+
+With L = ln(2 S A t / delta), each reward and each transition probability has the radius
+
+    sqrt(14 v L / n) + 49 L / (3 max(1, n - 1)),     where v is its empirical variance.
+
+Its planner, ScOpt, truncates each sweep of extended value iteration to the bound c on the span:
+
+    ceiling = min over s of backup(s) + c,     u(s) = min(backup(s), ceiling).
+
+Where the ceiling applies, the policy mixes the most optimistic action, of score `highest`, with the
+most pessimistic one, of score `floor`, so that the mixture scores the ceiling exactly:
+
+    weight of the optimistic action = (ceiling - floor) / (highest - floor).
+"""
 
 from dataclasses import dataclass
 from math import log, sqrt
@@ -8,13 +22,11 @@ import numpy as np
 from cesaro import planning
 from cesaro._util.options import Positive
 from cesaro.compiling import leaf
-from cesaro.confidence.evi.box import BoxEnds, Boxes
 from cesaro.confidence.evi.extended_mdp import Optimism
-from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows
 from cesaro.confidence.evi.tie_breaking import greedy_policy
-from cesaro.learners.statistics import Statistics
-from cesaro.learners.ucrl.base import UCRL, estimate
-from cesaro.learners.ucrl.ucrl2b import bernstein_box
+from cesaro.learners.estimates import Estimates
+from cesaro.learners.ucrl.base import UCRL, Radii
+from cesaro.learners.ucrl.bernstein import set_bernstein
 from cesaro.model.mdp import MDP
 
 
@@ -30,12 +42,11 @@ class SCAL(UCRL):
     name = "scal"
     revision = 1
     assumes = "weakly communicating"
-    shape = Boxes
 
     span: Positive | None = None
 
-    def bound(self, statistics: Statistics, time: float) -> None:
-        scal_radii(self.sets.rows, self.sets.extra, statistics, time, self.delta)
+    def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
+        set_scal_radii(radii, estimates, time, self.delta)
 
     def solve(self, time: float) -> Optimism:
         """ScOpt: truncate every sweep, and mix two actions in each state that was truncated."""
@@ -65,18 +76,8 @@ class SCAL(UCRL):
 
 
 @leaf
-def scal_radii(
-    rows: ConfidenceRows, box: BoxEnds, statistics: Statistics, time: float, delta: float
-) -> None:
-    """``sqrt(14 v L/n) + 49 L / (3 max(1, n - 1))``, with ``L = ln(2 S A t/delta)``."""
-    level, end = log(2 * len(rows.visits) * time / delta), 0
-    for pair in range(len(rows.visits)):
-        end, _ = estimate(rows, statistics, pair, end)
-        slope, base = scal_constants(rows.visits[pair], level)
-        bernstein_box(rows, box, statistics, pair, end, slope, base)
-
-
-@leaf
-def scal_constants(visits: float, level: float) -> tuple[float, float]:
-    """The slope and the base of the radius ``sqrt(slope v) + base``."""
-    return 14 * level / max(visits, 1.0), 49 * level / (3 * max(visits - 1, 1.0))
+def set_scal_radii(radii: Radii, estimates: Estimates, time: float, delta: float) -> None:
+    """Set the radii of the rewards and of the transition probabilities."""
+    level = log(2 * len(estimates.n) * time / delta)
+    for pair, n in enumerate(estimates.n):
+        set_bernstein(radii, estimates, pair, 14 * level / n, 49 * level / (3 * max(n - 1, 1.0)))

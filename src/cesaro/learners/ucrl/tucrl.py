@@ -1,7 +1,12 @@
-"""TUCRL (Fruit, Pirotta and Lazaric, NeurIPS 2018)."""
+"""TUCRL, or truncated UCRL (Fruit, Pirotta and Lazaric, NeurIPS 2018).
+
+It uses SCAL's radii. While some state is unseen, a pair's set is the L1 ball whose radius is the
+sum of its probabilities' radii. That ball is *truncated*, so that it holds only laws on the states
+seen, once ``max(1, N(s, a) - 1) > sqrt(t / SA)``. An episode also ends on entering an unseen state.
+"""
 
 from dataclasses import dataclass
-from math import log, sqrt
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,35 +17,38 @@ from cesaro.confidence.evi.box import Boxes
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, compile_evi
 from cesaro.confidence.evi.l1_ball import L1Balls, maximize_l1
 from cesaro.learners.base import Plan
-from cesaro.learners.statistics import SLOTS, Statistics, reward_moments
-from cesaro.learners.ucrl.base import UCRL, bound_reward, estimate
-from cesaro.learners.ucrl.scal import scal_constants, scal_radii
+from cesaro.learners.estimates import Estimates
+from cesaro.learners.statistics import SLOTS, Statistics
+from cesaro.learners.ucrl.base import UCRL, Radii
+from cesaro.learners.ucrl.scal import set_scal_radii
 
 
-class _Reach(NamedTuple):
-    """The states seen, and the pairs that may lead to no others."""
+class _Truncation(NamedTuple):
+    """Whether each state was seen, and whether each pair's ball is truncated."""
 
     seen: Bools
-    confined: Bools
+    truncated: Bools
 
 
 @leaf
-def _best_states(values: Floats, reach: _Reach, sweep: int, full: bool) -> tuple[int, int]:
-    """The best state, and the best of those seen."""
+def _best_states(
+    values: Floats, truncation: _Truncation, sweep: int, full: bool
+) -> tuple[int, int]:
+    """The state of highest value, and the seen state of highest value."""
     best, best_seen = 0, -1
     for state in range(len(values)):
         if values[state] > values[best]:
             best = state
-        if reach.seen[state] and (best_seen < 0 or values[state] > values[best_seen]):
+        if truncation.seen[state] and (best_seen < 0 or values[state] > values[best_seen]):
             best_seen = state
     return best, best_seen
 
 
 @leaf
 def _maximize(
-    rows: ConfidenceRows, pair: int, values: Floats, reach: _Reach, best: tuple[int, int]
+    rows: ConfidenceRows, pair: int, values: Floats, truncation: _Truncation, best: tuple[int, int]
 ) -> float:
-    return maximize_l1(rows, pair, values, None, best[1] if reach.confined[pair] else best[0])
+    return maximize_l1(rows, pair, values, None, best[1] if truncation.truncated[pair] else best[0])
 
 
 class _TruncatedBalls(L1Balls):
@@ -50,16 +58,16 @@ class _TruncatedBalls(L1Balls):
 
     def __init__(self, state_ptr: Ints) -> None:
         super().__init__(state_ptr)
-        self.extra = _Reach(np.zeros(self.n_states, bool), np.zeros(self.n_pairs, bool))
+        self.extra = _Truncation(np.zeros(self.n_states, bool), np.zeros(self.n_pairs, bool))
 
     def _targets(self, pairs: Ints) -> Ints:
         best, best_seen = _best_states(self.iterate.values, self.extra, 0, True)
-        return np.where(self.extra.confined[pairs], best_seen, best)
+        return np.where(self.extra.truncated[pairs], best_seen, best)
 
-    def _holds(self, transitions: Any) -> bool:
-        seen, confined = self.extra
-        escapes = (transitions @ ~seen > 0) & confined & seen[row_indices(self.state_ptr)]
-        return not escapes.any() and super()._holds(transitions)
+    def _contains_transitions(self, transitions: Any) -> bool:
+        seen, truncated = self.extra
+        escapes = (transitions @ ~seen > 0) & truncated & seen[row_indices(self.state_ptr)]
+        return not escapes.any() and super()._contains_transitions(transitions)
 
 
 @dataclass
@@ -69,7 +77,7 @@ class TUCRL(UCRL):
     name = "tucrl"
     revision = 1
     assumes = "weakly communicating"
-    shape = _TruncatedBalls
+    confidence_set = _TruncatedBalls
 
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
         if isinstance(self.sets, Boxes):
@@ -80,34 +88,29 @@ class TUCRL(UCRL):
         if seen.all():
             self.sets = Boxes(self.problem.state_ptr)
         plan = super().plan(statistics, rng)
-        # With no budget there, entering a new state ends the episode.
+        # A budget of 0 in the unseen states ends the episode on entering one.
         return plan._replace(budget=np.where(seen[state], plan.budget, 0.0))  # type: ignore[arg-type]
 
-    def bound(self, statistics: Statistics, time: float) -> None:
-        radii = scal_radii if isinstance(self.sets, Boxes) else _truncated_radii
-        radii(self.sets.rows, self.sets.extra, statistics, time, self.delta)
+    def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
+        set_scal_radii(radii, estimates, time, self.delta)
+        if not isinstance(self.sets, Boxes):
+            _truncate(radii, estimates, self.sets.extra, self.sets.state_ptr, time)
 
 
 @leaf
-def _truncated_radii(
-    rows: ConfidenceRows, reach: Any, statistics: Statistics, time: float, delta: float
+def _truncate(
+    radii: Radii, estimates: Estimates, truncation: _Truncation, state_ptr: Ints, time: float
 ) -> None:
-    """Sum SCAL's radii into one, and confine the pairs with ``max(1, N - 1) > sqrt(t/(SA))``."""
-    n_states, n_pairs = len(reach.seen), len(rows.visits)
-    level, enough = log(2 * n_pairs * time / delta), sqrt(time / n_pairs)
-    end, all_confined = 0, True
-    for state in range(n_states):
-        for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
-            end, _ = estimate(rows, statistics, pair, end)
-            slope, base = scal_constants(rows.visits[pair], level)
-            mean, variance = reward_moments(statistics, pair)
-            bound_reward(rows, pair, mean, sqrt(slope * variance) + base)
-            rows.radius[pair] = n_states * base
-            for entry in range(rows.indptr[pair], end):
-                chance = rows.probability[entry]
-                rows.radius[pair] += sqrt(slope * max(chance * (1 - chance), 0.0))
-            reach.confined[pair] = reach.seen[state] and max(rows.visits[pair] - 1, 1.0) > enough
-            all_confined = all_confined and (reach.confined[pair] or not reach.seen[state])
-    if all_confined:  # Unseen states then lead to seen ones too, and so leave the gain alone.
-        for pair in range(n_pairs):
-            reach.confined[pair] = True
+    """Sum each pair's radii into the radius of a ball, and choose the balls to truncate."""
+    seen, truncated = truncation
+    enough, all_truncated = sqrt(time / len(truncated)), True
+    for state in range(len(seen)):
+        for pair in range(state_ptr[state], state_ptr[state + 1]):
+            radii.ball[pair] = len(seen) * radii.unseen[pair]
+            for entry in range(estimates.indptr[pair], estimates.indptr[pair + 1]):
+                radii.ball[pair] += radii.above[entry] - radii.unseen[pair]
+            truncated[pair] = seen[state] and max(estimates.n[pair] - 1, 1.0) > enough
+            all_truncated = all_truncated and (truncated[pair] or not seen[state])
+    if all_truncated:  # Plan on the seen states alone: the others lead to them, and earn no gain.
+        for pair in range(len(truncated)):
+            truncated[pair] = True

@@ -1,15 +1,26 @@
-"""UCRL2 (Jaksch, Ortner and Auer, JMLR 2010)."""
+"""UCRL2 (Jaksch, Ortner and Auer, JMLR 2010): Hoeffding intervals and L1 balls.
+
+With n = max(1, N(s, a)), the paper's equations (3) and (4) give the radii
+
+    reward = sqrt(3.5 ln(2 S A t / delta) / n)
+    ball   = sqrt(14 S ln(2 A t / delta) / n)
+
+UCRL2-L (Bourel, Maillard and Talebi, ICML 2020) takes time-uniform radii, with d = delta / (2SA):
+
+    reward = sqrt((1 + 1/n) ln(2 sqrt(n + 1) / d) / (2n))
+    ball   = sqrt(2 (1 + 1/n) ln(sqrt(n + 1) (2^S - 2) / d) / n)
+"""
 
 from dataclasses import dataclass
 from math import log, sqrt
 from typing import Literal
 
+from cesaro._util.arrays import Floats
 from cesaro.compiling import leaf
-from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows
 from cesaro.confidence.evi.l1_ball import L1Balls
 from cesaro.confidence.inequalities import laplace, laplace_weissman
-from cesaro.learners.statistics import Statistics
-from cesaro.learners.ucrl.base import UCRL, bound_reward, estimate
+from cesaro.learners.estimates import Estimates
+from cesaro.learners.ucrl.base import UCRL, Radii
 
 
 @dataclass
@@ -22,40 +33,34 @@ class UCRL2(UCRL):
 
     name = "ucrl2"
     revision = 1
-    shape = L1Balls
+    confidence_set = L1Balls
 
     radii: Literal["published", "laplace"] = "published"
 
-    def bound(self, statistics: Statistics, time: float) -> None:
+    def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
         if self.radii == "published":
-            _published(self.sets.rows, statistics, time, self.delta)
+            _published(
+                radii.reward, radii.ball, estimates.n, self.problem.n_states, time, self.delta
+            )
         else:
-            _time_uniform(self.sets.rows, statistics, self.delta)
+            _time_uniform(radii, estimates, self.problem.n_states, self.delta)
 
 
 @leaf
-def _published(rows: ConfidenceRows, statistics: Statistics, time: float, delta: float) -> None:
-    """Rewards: ``sqrt(3.5 ln(2SAt/delta) / n)``. Transitions: ``sqrt(14 S ln(2At/delta) / n)``."""
-    n_states, n_pairs = len(rows.state_ptr) - 1, len(rows.visits)
-    reward_width = sqrt(3.5 * log(2 * n_pairs * time / delta))
-    width = sqrt(14 * n_states * log(2 * n_pairs / n_states * time / delta))
-    end = 0
-    for pair in range(n_pairs):
-        end, _ = estimate(rows, statistics, pair, end)
-        n = max(rows.visits[pair], 1.0)
-        shrink = 1 / sqrt(n)
-        bound_reward(rows, pair, statistics.reward_sum[pair] / n, reward_width * shrink)
-        rows.radius[pair] = width * shrink
+def _published(
+    reward: Floats, ball: Floats, n: Floats, n_states: int, time: float, delta: float
+) -> None:
+    reward_width = sqrt(3.5 * log(2 * len(n) * time / delta))
+    ball_width = sqrt(14 * n_states * log(2 * len(n) / n_states * time / delta))
+    for pair in range(len(n)):
+        shrink = 1 / sqrt(n[pair])
+        reward[pair], ball[pair] = reward_width * shrink, ball_width * shrink
 
 
 @leaf
-def _time_uniform(rows: ConfidenceRows, statistics: Statistics, delta: float) -> None:
-    """Laplace's radii at the level ``delta / (2SA)``, which is halved again for rewards."""
-    n_states, n_pairs = len(rows.state_ptr) - 1, len(rows.visits)
-    level, end = delta / (2 * n_pairs), 0
-    for pair in range(n_pairs):
-        end, changed = estimate(rows, statistics, pair, end)
-        if changed:
-            n = max(rows.visits[pair], 1.0)
-            bound_reward(rows, pair, statistics.reward_sum[pair] / n, laplace(n, level / 2))
-            rows.radius[pair] = laplace_weissman(n, level, float(n_states))
+def _time_uniform(radii: Radii, estimates: Estimates, n_states: int, delta: float) -> None:
+    level = delta / (2 * len(estimates.n))
+    for pair, n in enumerate(estimates.n):
+        if estimates.changed[pair]:
+            radii.reward[pair] = laplace(n, level / 2)
+            radii.ball[pair] = laplace_weissman(n, level, float(n_states))

@@ -1,4 +1,13 @@
-"""UCRL3 (Bourel, Maillard and Talebi, ICML 2020)."""
+"""UCRL3 (Bourel, Maillard and Talebi, ICML 2020): time-uniform intervals, on small supports.
+
+Each bound is taken at the level ``delta / (SA (3 + 3S))``:
+
+- a mean reward has the smaller of the radii `laplace` and `peeling_empirical_bernstein`;
+- a transition probability has the interval `bernoulli_interval`.
+
+Value iteration keeps to the supports of `ucrl3_support_selection`, whose tolerance is
+``10 / max N(s, a)^(2/3)``.
+"""
 
 from dataclasses import dataclass
 
@@ -6,12 +15,11 @@ import numpy as np
 
 from cesaro.compiling import leaf
 from cesaro.confidence.bernoulli import plausible_end
-from cesaro.confidence.evi.box import MinimalBoxes, NearOptimisticBoxes, Supports
-from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows
 from cesaro.confidence.inequalities import laplace, peeling_empirical_bernstein, peeling_rate
+from cesaro.learners.estimates import Estimates
 from cesaro.learners.problem import Problem
-from cesaro.learners.statistics import Statistics, reward_moments
-from cesaro.learners.ucrl.base import UCRL, bound_reward, estimate
+from cesaro.learners.ucrl.base import UCRL, Radii
+from cesaro.learners.ucrl.ucrl3_support_selection import MinimalBoxes, NearOptimisticBoxes
 from cesaro.model.mdp import MDP
 
 
@@ -24,12 +32,12 @@ class UCRL3(UCRL):
     Attributes:
         certain_moves: Raise to ``(1/2)^(1/n)`` the lower end of a move that was seen n times out
             of n. That is a bound with a confidence of one half.
-        minimal_supports: Never add to a support more than the successors seen and the best state.
+        minimal_supports: Keep each support to the successors seen and the state of highest value.
     """
 
     name = "ucrl3"
     revision = 1
-    shape = NearOptimisticBoxes
+    confidence_set = NearOptimisticBoxes
 
     certain_moves: bool = False
     minimal_supports: bool = False
@@ -39,9 +47,10 @@ class UCRL3(UCRL):
         if self.minimal_supports:
             self.sets = MinimalBoxes(problem.state_ptr)
 
-    def bound(self, statistics: Statistics, time: float) -> None:
+    def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
         level = self.delta / (self.problem.n_pairs * (3 + 3 * self.problem.n_states))
-        _intervals(self.sets.rows, self.sets.extra, statistics, level, self.certain_moves)
+        most_visits = _set_radii(radii, estimates, level, self.certain_moves)
+        self.sets.extra.tolerance[0] = 10 / most_visits ** (2 / 3)
 
     def caveats(self, mdp: MDP) -> list[str]:
         narrowing = [it for it in ("certain_moves", "minimal_supports") if getattr(self, it)]
@@ -49,29 +58,25 @@ class UCRL3(UCRL):
 
 
 @leaf
-def _intervals(
-    rows: ConfidenceRows,
-    supports: Supports,
-    statistics: Statistics,
-    level: float,
-    certain_moves: bool,
-) -> None:
-    box, end, most_visits = supports.box, 0, 1.0
-    for pair in range(len(rows.visits)):
-        end, changed = estimate(rows, statistics, pair, end)
-        n = max(rows.visits[pair], 1.0)
+def _set_radii(radii: Radii, estimates: Estimates, level: float, certain_moves: bool) -> float:
+    """Set the radii, and return the most visits of any pair."""
+    most_visits = 1.0
+    for pair, n in enumerate(estimates.n):
         most_visits = max(most_visits, n)
-        if not changed:
+        if not estimates.changed[pair]:
             continue
-        rate, radius = peeling_rate(n, level), laplace(n, level)
-        mean, variance = reward_moments(statistics, pair)
-        bound_reward(rows, pair, mean, min(radius, peeling_empirical_bernstein(n, level, variance)))
-        known = rows.visits[pair] >= 1
-        rows.radius[pair] = plausible_end(0.0, rate, 2 * radius, 1.0) if known else 1.0
-        for entry in range(rows.indptr[pair], end):
-            chance = rows.probability[entry]
-            box.lower[entry] = plausible_end(chance, rate, 2 * radius, -1.0) if known else 0.0
-            box.upper[entry] = plausible_end(chance, rate, 2 * radius, 1.0) if known else 1.0
-            if certain_moves and known and chance == 1:
-                box.lower[entry] = max(box.lower[entry], 0.5 ** (1 / n))
-    supports.tolerance[0] = 10 / most_visits ** (2 / 3)
+        rate, radius, variance = (
+            peeling_rate(n, level),
+            laplace(n, level),
+            estimates.reward_variance[pair],
+        )
+        radii.reward[pair] = min(radius, peeling_empirical_bernstein(n, level, variance))
+        radii.unseen[pair] = plausible_end(0.0, rate, 2 * radius, 1.0)
+        for entry in range(estimates.indptr[pair], estimates.indptr[pair + 1]):
+            p = estimates.probability[entry]
+            lower = plausible_end(p, rate, 2 * radius, -1.0)
+            if certain_moves and p == 1:
+                lower = max(lower, 0.5 ** (1 / n))
+            radii.below[entry] = max(p - lower, 0.0)
+            radii.above[entry] = max(plausible_end(p, rate, 2 * radius, 1.0) - p, 0.0)
+    return most_visits
