@@ -221,6 +221,13 @@ def drift_and_new_policy(world, rows, rng):
     return log.assign(reward=log.reward + np.linspace(-0.5, 0.5, len(log)))
 
 
+def one_action_a_season(world, rows, rng):
+    """Nine seasons with levels of their own, in each of which the logger plays a single action."""
+    fixed = [softened(np.full(world.mdp.n_states, season % 3), 3, 0) for season in range(9)]
+    log = pd.concat([walk(world.mdp, it, rows // 9, rng, world.noise) for it in fixed])
+    return log.assign(reward=log.reward + rng.normal(0, 0.5, 9).repeat(rows // 9))
+
+
 def unit_effects(world, rows, rng):
     """Units of 25 rows, each with a level of its own."""
     log = plain(world, rows, rng, length=25)
@@ -246,6 +253,7 @@ def built_in_worlds():
         "appended": World(*ties(), appended_thrice, 1.0),
         "seasons": World(*random_model(), seasons),
         "drift": World(ties()[0], mixed, drift_and_new_policy),
+        "rotation": World(random_model(5, 0.05)[0], np.full((5, 3), 1 / 3), one_action_a_season),
         "units": World(*random_model(), unit_effects),
     }
 

@@ -93,3 +93,12 @@ def test_a_policy_keeps_labels_whose_order_the_user_did_not_give():
     assert gain(found.mdp, better.policy) == pytest.approx(found.value(better.policy).estimate)
     assert "changing 3 of 3 states" in repr(better)
     assert better.frame["count"].sum() == 3000
+
+
+def test_seasons_with_one_action_each_are_few_comparisons():
+    season = np.arange(7000) // 1000
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        reward = rng.normal(0, 1, 7)[season] + rng.normal(0, 0.1, 7000)
+        log = pd.DataFrame({"state": 0, "action": season % 2, "reward": reward, "next_state": 0})
+        assert not estimate(log).improve().improved

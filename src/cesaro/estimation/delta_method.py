@@ -183,8 +183,8 @@ def _sampling_error(
 
     periods, weight = sample.periods, terms[0].weight
     n_periods = len(periods.effect)
-    exposure = np.bincount(periods.of_row, (weight / visits)[sample.pair], n_periods)
-    variance += float(exposure @ periods.covariance @ exposure)
+    if periods.precision:
+        variance += _adjustment_variance(sample, (weight / visits)[sample.pair])
     independent = sample.design_effect * float(scores @ scores)
     # A gain, unlike a difference, is also as uncertain as the mean of the period effects.
     sums: Floats = weight.sum() * periods.effect / n_periods
@@ -192,6 +192,22 @@ def _sampling_error(
     spread = z * z * variance + max(z * z * independent, _batch_spread(sums, independent, delta))
     distances: Floats = skew / 2 + np.hypot(skew / 2, np.sqrt(spread))
     return distances
+
+
+def _adjustment_variance(sample: AdjustedSample, weights: Floats) -> float:
+    """The variance that subtracting period effects adds to a weighted sum of the rewards."""
+    periods, n_periods = sample.periods, len(sample.periods.effect)
+    exposure = np.bincount(periods.of_row, weights, n_periods)
+    errors = periods.covariance @ exposure
+    # A season may also turn inside a period. That matters where the rows' net weights are not
+    # well mixed, as when the policy changes at the turn. Their running sum then strays further
+    # than chance allows (Kolmogorov's test, at 4%), and is charged a jump of two deviations.
+    net = weights - _residuals(sample, errors[periods.of_row]) * periods.precision / len(weights)
+    strays = 0.0
+    for rows in np.split(net, np.flatnonzero(np.diff(periods.of_row)) + 1):
+        stray = np.max((rows - rows.mean()).cumsum() ** 2)
+        strays += stray * (stray > 2 * rows @ rows)
+    return float(exposure @ errors + 4 * periods.effect.var() * strays)
 
 
 def _batch_spread(sums: Floats, independent: float, delta: float) -> float:

@@ -29,11 +29,13 @@ class Periods(NamedTuple):
         of_row: The period of each row.
         effect: What each period adds to the rewards. Its mean over the rows is 0.
         covariance: The covariance matrix of the errors in `effect`.
+        precision: The number of rows that were fitted, over the variance of their noise.
     """
 
     of_row: Ints
     effect: Floats
     covariance: Floats
+    precision: float
 
 
 def fit_periods(pair: Ints, reward: Floats, next_state: Ints) -> Periods:
@@ -43,7 +45,7 @@ def fit_periods(pair: Ints, reward: Floats, next_state: Ints) -> Periods:
     if n_periods < 5 or _sorted_by_outcome(pair, reward, next_state):
         n_periods = 1
     period = np.arange(n_rows) * n_periods // n_rows
-    no_effects = Periods(period, np.zeros(n_periods), np.zeros((n_periods, n_periods)))
+    no_effects = Periods(period, np.zeros(n_periods), np.zeros((n_periods, n_periods)), 0.0)
     visits = np.bincount(pair)
     residual = reward - (np.bincount(pair, reward) / np.maximum(visits, 1))[pair]
     total = residual @ residual
@@ -69,7 +71,7 @@ def fit_periods(pair: Ints, reward: Floats, next_state: Ints) -> Periods:
     effect = basis @ (seen * variance * sums / noise)
     centring = np.eye(n_periods) - sizes / n_rows
     covariance = centring @ (basis * variance) @ basis.T @ centring.T
-    return Periods(period, centring @ effect, covariance)
+    return Periods(period, centring @ effect, covariance, n_rows / noise)
 
 
 def _sorted_by_outcome(pair: Ints, reward: Floats, next_state: Ints) -> bool:

@@ -29,7 +29,7 @@ def restarts(state: Ints, next_state: Ints, terminated: Bools, truncated: Bools)
         first_states = np.repeat(np.arange(n_states), starts)
         return np.random.default_rng(0).permutation(first_states)[: np.count_nonzero(terminated)]
     by_chance = (departures / len(state)) @ (arrivals / arrivals.sum())
-    if 1 - linked.mean() <= 0.2 * (1 - by_chance):
+    if 1 - linked.mean() <= 0.5 * (1 - by_chance):
         return below[terminated]
     raise ModelError(
         "the log marks the ends of episodes, but does not show where the next ones begin, as its "
