@@ -245,6 +245,7 @@ def built_in_worlds():
         "queue": World(*queue(), noise=1.0),
         "rooms": World(*rooms()),
         "catastrophe": World(*catastrophe(0.002, 20)),
+        "declared": World(*catastrophe(0.002, 20), declared={"reward_range": (-7, 3)}),
         "heavy-tails": World(*random_model(10, 0.05), heavy_tails),
         "short": World(*queue(), short_trajectories),
         "shuffled": World(*maintenance(), shuffled),

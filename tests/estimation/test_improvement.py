@@ -102,3 +102,15 @@ def test_seasons_with_one_action_each_are_few_comparisons():
         reward = rng.normal(0, 1, 7)[season] + rng.normal(0, 0.1, 7000)
         log = pd.DataFrame({"state": 0, "action": season % 2, "reward": reward, "next_state": 0})
         assert not estimate(log).improve().improved
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e200, 0), (1e-200, 0), (1, 1e9)])
+def test_the_units_of_the_rewards_do_not_matter(unit, offset):
+    mdp, usual = dense_model(4, 0.3)
+    log = draw_log(mdp, usual, 3000, 1)
+    plain, moved = estimate(log), estimate(log.assign(reward=unit * log.reward + offset))
+    better = moved.improve()
+    np.testing.assert_array_equal(better.policy, plain.improve().policy)
+    assert better.low / unit == pytest.approx(plain.improve().low, rel=1e-3)
+    ends = (np.array(moved.value(better.policy)[:3]) - offset) / unit
+    assert ends == pytest.approx(plain.value(better.policy)[:3], abs=1e-3)

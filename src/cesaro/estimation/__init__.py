@@ -1,6 +1,6 @@
 """Estimation from a log of transitions: the empirical MDP, policy values and safe improvement."""
 
-from cesaro.estimation.empirical import Estimate, Value, estimate
+from cesaro.estimation.estimator import Estimate, Value, estimate
 from cesaro.estimation.improvement import Improvement
 
 __all__ = ["Estimate", "Improvement", "Value", "estimate"]

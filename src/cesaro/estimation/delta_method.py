@@ -39,6 +39,10 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def times(self, unit: float) -> "Interval":
+        """The interval in other units."""
+        return Interval(*(unit * it for it in self))
+
 
 class Evaluation(NamedTuple):
     """A policy in the empirical model.

@@ -135,7 +135,7 @@ def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: in
         if (low := min(tested.low, whole.low - float(unseen[0]))) > 0:
             policy, found = proposal, tested._replace(low=low)
     tables = sample.frame.table(policy, 0), sample.frame.table(baseline, 0)
-    return Improvement(*tables, policy is not baseline, *found, sample)
+    return Improvement(*tables, policy is not baseline, *found.times(sample.unit), sample)
 
 
 def with_labels(found: Improvement, frame: MDP) -> Improvement:

@@ -1,5 +1,6 @@
 """The counts of a log, and the empirical model ``p(s' | s, a) = N(s, a, s') / N(s, a)``."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -117,12 +118,14 @@ class AdjustedSample(Sample):
     """A sample whose rewards are net of period effects, with what else an interval needs.
 
     Attributes:
+        unit: A power of two, by which all rewards were divided so that their squares are finite.
         start: The state from which gains are taken.
         reward_range: The declared range, or else the extremes of the whole log.
         periods: The period of each row, and the effects that were subtracted.
         original: A number that copies of one row share, or None if no row is a copy.
     """
 
+    unit: float
     start: int
     reward_range: tuple[float, float]
     periods: Periods
@@ -131,19 +134,20 @@ class AdjustedSample(Sample):
     @classmethod
     def of(cls, log: TransitionLog) -> "AdjustedSample":
         """The whole of a log."""
-        rows = log.pair, log.reward, log.next_state
+        least, most = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
+        unit = 2.0 ** (math.frexp(max(abs(least), abs(most)))[1] - 1)
+        rows = log.pair, log.reward / unit, log.next_state
         periods = fit_periods(*rows)
-        reward = log.reward - periods.effect[periods.of_row]
-        ends = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
         return cls(
-            log.frame,
-            log.pair,
-            reward,
-            log.next_state,
-            log.start,
-            ends,
-            periods,
-            find_copies(*rows),
+            frame=log.frame,
+            pair=log.pair,
+            reward=rows[1] - periods.effect[periods.of_row],
+            next_state=log.next_state,
+            unit=unit,
+            start=log.start,
+            reward_range=(least / unit, most / unit),
+            periods=periods,
+            original=find_copies(*rows),
         )
 
     @cached_property

@@ -34,7 +34,7 @@ def empirical_mdp(log: TransitionLog, states: Bools, enough: float) -> MDP:
         return plain
     sample = AdjustedSample.of(log)
     errors = pair_errors(sample, evaluate_policy(sample, sample.logged_policy).bias)[pairs]
-    pessimistic = plain.replace(reward=plain.reward - _CAUTION * rare * errors)
+    pessimistic = plain.replace(reward=plain.reward - _CAUTION * rare * errors * sample.unit)
     kept = ~rare
     kept[policy_pairs(plain, solve(pessimistic).policy)] = True
     model, played = plain, policy_pairs(plain, solve(plain).policy)

@@ -12,9 +12,9 @@ from cesaro._util.arrays import Ints, frozen
 from cesaro.errors import ModelError
 from cesaro.estimation import improvement, off_policy
 from cesaro.estimation.delta_method import evaluate_policy, gain_interval
+from cesaro.estimation.empirical_mdp import empirical_mdp
 from cesaro.estimation.improvement import Improvement, SelectionBias
 from cesaro.estimation.logs import Names, TransitionLog, labels_of, read_log
-from cesaro.estimation.model import empirical_mdp
 from cesaro.estimation.sample import AdjustedSample, Sample
 from cesaro.formats._tabular.headings import Columns
 from cesaro.model import MDP, pair_weights
@@ -224,12 +224,14 @@ class Estimate:
             return Value(*path, unobserved)
         sample = self._adjusted if first == log.start else replace(self._adjusted, start=first)
         evaluation = evaluate_policy(sample, weights)
-        gain, low, high = gain_interval(sample, evaluation, delta)
+        found = gain_interval(sample, evaluation, delta)
         if bounds and worst_case:
-            low, high = off_policy.plausible_gains(self._sample, weights, bounds, delta)
-        elif policy is not None:
-            low = max(low - self._selection_bias.of(weights, evaluation), sample.reward_range[0])
-        return Value(gain, low, high, unobserved)
+            ends = off_policy.plausible_gains(self._sample, weights, bounds, delta)
+            return Value(found.estimate * sample.unit, *ends, unobserved)
+        if policy is not None:
+            low = found.low - self._selection_bias.of(weights, evaluation)
+            found = found._replace(low=max(low, sample.reward_range[0]))
+        return Value(*found.times(sample.unit), unobserved)
 
     @cached_property
     def _adjusted(self) -> AdjustedSample:
