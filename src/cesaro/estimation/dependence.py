@@ -71,7 +71,7 @@ def fit_periods(pair: Ints, reward: Floats, next_state: Ints) -> Periods:
     effect = basis @ (seen * variance * sums / noise)
     centring = np.eye(n_periods) - sizes / n_rows
     covariance = centring @ (basis * variance) @ basis.T @ centring.T
-    return Periods(period, centring @ effect, covariance, n_rows / noise)
+    return Periods(period, centring @ effect, covariance, float(n_rows / noise))
 
 
 def _sorted_by_outcome(pair: Ints, reward: Floats, next_state: Ints) -> bool:

@@ -81,7 +81,8 @@ def play(
         reward_range: Holds every reward. By default [0, 1], or the range of Cesaro's own model.
         goal_reward: Added to the reward of every terminating step.
         checkpoints: As in `simulate`.
-        record: Whether to keep every step, of 20 million at most.
+        record: Whether to keep every step, of 20 million at most. Only then can the agent be
+            saved.
         given: Keywords for ``gymnasium.make``.
     """
     horizon = options.check("horizon", horizon, options.Count)
@@ -96,7 +97,9 @@ def play(
         is_cesaros = isinstance(core, Environment) and made.action_space == core.action_space
         if reward_range is None:
             reward_range = core.mdp.reward_range if isinstance(core, Environment) else (0, 1)
-        agent = _start_agent(learner, states.size, actions.size, seed, reward_range, horizon)
+        agent = _start_agent(
+            learner, states.size, actions.size, seed, reward_range, horizon, record
+        )
         steps: list[tuple[int, Any, float, int]] = []
         totals, total, terminations, truncations = [], 0.0, 0, 0
         checkpoint_set = set(times.tolist())
@@ -130,13 +133,25 @@ def play(
 
 
 def _start_agent(
-    learner: AnyLearner, n_states: int, n_actions: int, seed: int, reward_range: Any, horizon: int
+    learner: AnyLearner,
+    n_states: int,
+    n_actions: int,
+    seed: int,
+    reward_range: Any,
+    horizon: int,
+    record: bool,
 ) -> Any:
     """An `Agent` of a learner, or a started copy of an object that acts and observes by itself."""
     own = clone(learner)
     if isinstance(own, Learner):
         return Agent(
-            own, n_states, n_actions, seed=seed, reward_range=reward_range, horizon=horizon
+            own,
+            n_states,
+            n_actions,
+            seed=seed,
+            reward_range=reward_range,
+            horizon=horizon,
+            record=record,
         )
     if hasattr(own, "start"):
         problem = Problem(np.arange(n_states + 1) * n_actions, check_range(reward_range), horizon)
