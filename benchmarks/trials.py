@@ -145,7 +145,7 @@ def measure(world, learner, seeds):
                 low, _, high = found.long_run_reward
                 earned = best_gain - loss(policy, season) + world.trend(season)
                 seen["level"].append(low <= earned <= high)
-                if found.chance_within(world.margin) >= SURE:
+                if found.can_stop(world.margin):
                     stops.append(loss(policy, season) > world.margin)
         plain_regret, outcomes, (plain,) = play(world, "uniform", seed, look=False)
         seen["claims"] += claims

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from cesaro import ModelError, Trial, envs
+from cesaro.formats.loss import LossWarning
 from cesaro.trials import StateWarning
 from cesaro.trials._storage import database
 from cesaro.trials._storage.log import TrialLog
@@ -68,10 +69,7 @@ def test_the_order_of_rows_and_of_recording_changes_nothing(tmp_path):
         rng.shuffle(half)
         other.record(half[:50])
         other.record(half[40:])
-    statistics = [
-        log.knowledge(log.by_cohort()[""])[0].statistics() for log in map(log_of, (one, other))
-    ]
-    assert [it.tobytes() for it in statistics[0]] == [it.tobytes() for it in statistics[1]]
+    assert one.status() == other.status()
     fields = pd.DataFrame(FIELDS)
     assert list(one.recommend(fields, 99).action) == list(
         other.recommend(fields[::-1], 99).action[::-1]
@@ -196,18 +194,20 @@ def test_cohorts_learn_apart(tmp_path):
     pays = {"clay": "maize", "sand": "fallow"}
     trial.record(
         [
-            unadvised(f"{cohort}{k}", action, action=action, cohort=cohort, next_state="poor")
+            unadvised(f"{cohort}{k}", season, action=action, cohort=cohort, next_state="poor")
             | {"reward": 9 if action == best else 1}
             for cohort, best in pays.items()
-            for action in ACTIONS
-            for k in range(30)
+            for season in "xyz"
+            for k, action in enumerate(ACTIONS * 10)
         ]
     )
     units = {"unit": ["sand0", "clay0", "new"], "state": ["poor"] * 3}
     with pytest.raises(ModelError, match="'new' is new, so it needs a cohort"):
         trial.recommend(units, 1)
     plan = trial.recommend(units | {"cohort": ["", "", "Clay"]}, 1)
-    assert list(plan.action) == ["fallow", "maize", "maize"]
+    assert list(plan.cohort) == ["sand", "clay", "clay"]
+    likeliest = trial.probabilities().sort_values("probability").groupby("cohort").action.last()
+    assert likeliest.to_dict() == pays
     assert {it.name: it.policy["poor"] for it in trial.status().cohorts} == pays
     trial.recommend(units | {"cohort": ["clay", "", ""]}, 1, correct=True)
     assert [it.units for it in trial.status().cohorts] == [32, 29]
@@ -235,15 +235,15 @@ def test_status_looks_past_the_immediate_reward(tmp_path):
     ]
     trial.record(
         [
-            unadvised(k, place, state=state, action=action, reward=reward, next_state=following)
-            for place, (state, action, reward, following) in enumerate(truth)
-            for k in range(60)
+            unadvised(k, season, state=state, action=action, reward=reward, next_state=following)
+            for season in range(4)
+            for k, (state, action, reward, following) in enumerate(truth * 15)
         ]
     )
     (cohort,) = trial.status().cohorts
     assert cohort.policy == {"poor": "beans", "rich": "maize"}
     low, _, high = cohort.long_run_reward
-    assert 5 < low < 5.5 < high < 6
+    assert 4.5 < low < 5.5 < high < 6.5
     assert "no outcome yet for fallow" in str(trial.status())
 
 
@@ -267,6 +267,10 @@ def test_a_model_gives_its_labels_and_range(tmp_path):
         ({"reward_range": (3, 3)}, "then a higher one"),
         ({"reward_range": (5, 1)}, "the lowest reward first"),
         ({"learner": "osp:t_mix=2"}, "cannot run a trial; these can: default, ucrl2"),
+        ({"learner": "os:system"}, "registered"),
+        ({"control": "maze"}, "did you mean 'maize'"),
+        ({"control_share": 1}, "the control's share"),
+        ({"margin": -1}, "the margin"),
         ({"states": "poor,rich"}, "list of names"),
         ({"actions": ["maize", " "]}, "blank"),
         ({"actions": ["maize", "Maize"]}, "'maize' and 'Maize'"),
@@ -313,6 +317,8 @@ def test_a_column_under_a_longer_name_is_not_passed_over(trial):
     for heading in "soil state", "soil cohort":
         with pytest.raises(ModelError, match=f"is '{heading}' meant for it"):
             trial.recommend({"unit": ["F0"], heading: ["rich"]}, 2027)
-    trial.record([outcome(action="beans") | {"action notes": "late"}])
-    trial.record([outcome("F1", transaction=7)])
+    with pytest.warns(LossWarning, match="not used: the column 'action notes'"):
+        trial.record([outcome(action="beans") | {"action notes": "late"}])
+    with pytest.warns(LossWarning, match="'transaction'"):
+        trial.record([outcome("F1", transaction=7)])
     assert len(counted(trial)) == 2

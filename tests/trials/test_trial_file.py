@@ -1,7 +1,9 @@
 """The trial's file under real processes, and the commands that use it."""
 
 import json
+import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -102,8 +104,8 @@ def test_another_file_is_refused_and_left_alone(tmp_path, content):
 
 def test_a_newer_format_is_refused(trial):
     with closing(sqlite3.connect(trial.path)) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(ModelError, match=r"version 2 .* upgrade"):
+        connection.execute("PRAGMA user_version = 3")
+    with pytest.raises(ModelError, match=r"version 3 .* upgrade"):
         trial.status()
 
 
@@ -119,12 +121,63 @@ def test_version_1_opens_whole(tmp_path):
         ("Brûlé", "next state"),
         ("Mill", "reward and next state"),
     ]
+    stored = trial.history().query("kind == 'recommended'")
+    again = trial.recommend(stored[["unit", "season"]])
+    assert again.action.tolist() == stored.action.tolist()
+    assert trial.path.read_bytes() == (Path(__file__).parent / "version-1.trial").read_bytes()
+
+    before = every_row(trial.path)
     assert len(trial.recommend({"unit": ["Mill"], "state": ["rich"]}, 2028)) == 1
+    after = every_row(trial.path)
+    for table, rows in before.items():
+        assert [new[: len(old)] for old, new in zip(rows, after[table], strict=False)] == rows
+    assert (len(after["entries"]), len(after["probabilities"])) == (10, 2)
+
+
+def every_row(path):
+    with closing(sqlite3.connect(path)) as file:
+        tables = file.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: file.execute(f"SELECT * FROM {name}").fetchall() for (name,) in tables}
+
+
+def test_a_file_cannot_name_code_to_run(trial, tmp_path):
+    (tmp_path / "mine.py").write_text("raise SystemExit('ran')")
+    with closing(sqlite3.connect(trial.path)) as connection, connection:
+        connection.execute("UPDATE settings SET learner = ?", [f"{tmp_path / 'mine.py'}:Mine"])
+    with pytest.raises(ModelError, match="registered"):
+        trial.recommend({"unit": ["a"], "state": ["poor"]}, 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_a_waiting_writer_says_so_and_answers_ctrl_c(trial):
+    command = [sys.executable, "-m", "cesaro", "trial", "amend", trial.path, "--margin", "1"]
+    with closing(sqlite3.connect(trial.path, isolation_level=None)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+        with subprocess.Popen(
+            command,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as waiting:
+            assert "waiting for another program" in waiting.stderr.readline()
+            waiting.send_signal(signal.SIGINT)
+            assert waiting.stderr.read() == "interrupted\n"
+    assert trial.status().margin is None
 
 
 def test_a_season_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run("init", "t", "--states", "poor, rich", "--actions", "=1+1,\x1b[2J", "--reward-range", -5, 9)
+    run(
+        "init",
+        "t",
+        "--states",
+        "poor, rich",
+        "--actions",
+        "=1+1,\x1b[2J",
+        "--reward-range",
+        -5,
+        "8,5",
+    )
     Path("fields.csv").write_text("My fields\n\nUnit;State\n@a;Poor\nb;poor\n")
     run("recommend", "t", "fields.csv", "--season", "2027", "--out", "plan.csv")
     plan = Path("plan.csv").read_text()
@@ -132,14 +185,19 @@ def test_a_season_on_the_command_line(tmp_path, monkeypatch):
     assert "'@a" in plan
     assert run("recommend", "t", "fields.csv", "--season", "2027").stdout == plan
 
-    Path("plan.csv").write_text(filled := plan.replace(",,", ",-2.5,poor"))
+    Path("plan.csv").write_text(filled := plan.replace(";;", ";-2,5;poor"))
     with pytest.raises(ModelError, match="may hold your results"):
         run("recommend", "t", "fields.csv", "--season", "2028", "--out", "plan.csv")
     assert Path("plan.csv").read_text() == filled
     assert "New outcomes: 2" in run("record", "t", "plan.csv").stdout
     shown = run("status", "t").stdout
-    assert "\\x1b[2J -2.50 (1)" in shown
+    assert re.search(r"\\x1b\[2J +1 +50% +-2.50", shown)
     assert "\x1b" not in shown
     assert json.loads(run("status", "t", "--json").stdout)["cohorts"][0]["pending"] == []
     run("withdraw", "t", "b", "--season", "2027")
-    assert run("history", "t").stdout.count("\n") == 6
+    assert run("export", "t").stdout.count("\n") == 2
+    run("amend", "t", "--control", "=1+1", "--margin", "0,5")
+    limited = run("recommend", "t", "fields.csv", "--season", 2028, "--limit", "=1+1=0").stdout
+    assert "=1+1" not in limited
+    assert "rewards from -5 to 8.5, learner default, control =1+1" in run("status", "t").stdout
+    assert run("history", "t").stdout.count("\n") == 8

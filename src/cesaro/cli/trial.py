@@ -1,9 +1,10 @@
 """The commands ``cesaro trial ...``, whose users keep their records in spreadsheets."""
 
 import dataclasses
+import io
 import json
+import re
 import sys
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,37 +14,52 @@ from cesaro._util import text
 from cesaro.errors import ModelError
 
 commands = typer.Typer(
-    help="Run a live trial: many units, such as fields, that learn from each other.\n\n"
+    help="Run a randomized trial on many units, such as fields, season after season.\n\n"
     "Start with init. Then, each season: recommend, carry out the actions, and record. "
-    "Tables are CSV files, as a spreadsheet saves them.",
+    "Tables are CSV files or .xlsx workbooks. For a web page on a trial, use 'cesaro report'.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+# Numbers are taken as text, so that the library can read a decimal comma.
 _File = Annotated[Path, typer.Argument(metavar="TRIAL", help="The trial's file.")]
 _Season = Annotated[
-    str | None, typer.Option(help="Any name, such as 2027, for a table with no column 'season'.")
+    str | None, _option("NAME", "The season, such as 2027, if the table has no column 'season'.")
 ]
 _Choices = Annotated[
     Path | None,
-    typer.Option(
-        metavar="TABLE",
-        help="A table with the columns state and action: a row for each action open in each state.",
-    ),
+    _option("TABLE", "A table with the columns state and action, listing each state's actions."),
 ]
 _Range = Annotated[
-    tuple[float, float] | None,
-    typer.Option(
-        metavar="LOW HIGH",
-        help="The lowest and the highest reward that one unit can get in one season. "
-        "Higher rewards are better.",
-    ),
+    tuple[str, str] | None,
+    _option("LOW HIGH", "The lowest and highest reward of a unit in a season. Higher is better."),
 ]
-_Encoding = Annotated[str, typer.Option(help="That of the table, such as cp1252 or utf-16.")]
-_Out = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the table to this new CSV file.")
+_Control = Annotated[
+    str | None, _option("ACTION", "The usual practice, which always keeps a share of the units.")
 ]
-_LEARNER = "The method, with its options."
+_ControlShare = Annotated[
+    str | None, _option("SHARE", "The control's least share of each state's units; at first 0.1.")
+]
+_Margin = Annotated[
+    str | None, _option("LOSS", "The loss of reward, per unit and season, that would not matter.")
+]
+_Encoding = Annotated[str, _option("NAME", "The encoding of a CSV file, such as cp1252 or utf-16.")]
+_Columns = Annotated[
+    list[str] | None,
+    _option("COLUMN=HEADING", "Your own heading for a column, as in unit=Field. Repeatable."),
+]
+_Sheet = Annotated[str | None, _option("NAME", "The sheet to read, if the table is a workbook.")]
+_Out = Annotated[Path | None, _option("FILE", "Write the table to this new .csv or .xlsx file.")]
+_DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result, and store nothing.")]
+_Seed = Annotated[int, typer.Option(help="The seed of the random draws.")]
+_LEARNER = _option(
+    "NAME", "How units are shared out: default adapts to the results, and uniform is equal shares."
+)
 
 
 @commands.command()
@@ -51,30 +67,28 @@ def init(
     file: _File,
     choices: _Choices = None,
     states: Annotated[
-        str | None, typer.Option(help="In place of --choices: the states, as in poor,rich.")
+        str | None, _option("NAMES", "In place of --choices: the states, as in poor,rich.")
     ] = None,
     actions: Annotated[
-        str | None, typer.Option(help="With --states: the actions, as in maize,beans.")
+        str | None, _option("NAMES", "In place of --choices: the actions, as in maize,beans.")
     ] = None,
     reward_range: _Range = None,
-    learner: Annotated[str, typer.Option(help=_LEARNER)] = "default",
-    seed: Annotated[int, typer.Option(help="Fixes the random draws.")] = 0,
+    control: _Control = None,
+    control_share: _ControlShare = None,
+    margin: _Margin = None,
+    learner: Annotated[str, _LEARNER] = "default",
+    seed: _Seed = 0,
     encoding: _Encoding = "utf-8",
+    columns: _Columns = None,
+    sheet: _Sheet = None,
 ) -> None:
     """Start a trial in a new file."""
     from cesaro.trials import Trial
 
-    trial = Trial.create(
-        file,
-        choices,
-        states=None if states is None else states.split(","),
-        actions=None if actions is None else actions.split(","),
-        reward_range=reward_range,
-        learner=learner,
-        seed=seed,
-        encoding=encoding,
-    )
-    status = trial.status()
+    given = _given(reward_range=reward_range, control_share=control_share, margin=margin)
+    given |= _given(control=control, encoding=encoding, columns=columns, sheet=sheet)
+    given |= _given(states=states and states.split(","), actions=actions and actions.split(","))
+    status = Trial.create(file, choices, learner=learner, seed=seed, **given).status()
     _say(f"Started {file}: {status.heading}.")
     for state, own in list(status.choices.items())[:20]:
         _say(f"  {state}: {', '.join(own)}")
@@ -88,33 +102,49 @@ def recommend(
         Path,
         typer.Argument(
             help="A table with the columns unit and state, and perhaps cohort. A blank state is "
-            "the one in which the unit's last season left it."
+            "the state in which the unit's last season left it."
         ),
     ],
     season: _Season = None,
     out: _Out = None,
+    limit: Annotated[
+        list[str] | None,
+        _option("ACTION=UNITS", "The most units that may get an action this season. Repeatable."),
+    ] = None,
     correct: Annotated[
         bool, typer.Option("--correct", help="Replace a state or a cohort that was mistaken.")
     ] = False,
+    dry_run: _DryRun = False,
     encoding: _Encoding = "utf-8",
+    columns: _Columns = None,
+    sheet: _Sheet = None,
 ) -> None:
-    """Give an action for each unit.
+    """Draw an action for each unit.
 
-    Asking again for the same units and season gives the same actions. The table that comes out
-    has blank columns for the reward and the next state: fill them in, and record it.
+    Asking again for the same units and season gives the same actions. Your table comes back with
+    the actions, and blank columns for the reward and the next state: fill them in, and record it.
     """
     from cesaro.trials import Trial
+    from cesaro.trials.changes import listing
 
-    _check_new(out)
-    advice = Trial(file).advise(units, season, correct=correct, encoding=encoding)
-    _put(advice.columns, out)
-    actions = advice.columns["action"]
-    shares = ", ".join(f"{name} {count:,}" for name, count in Counter(actions).most_common())
-    earlier = len(actions) - advice.n_new
+    if dry_run and out:
+        raise ModelError("a dry run stores no actions, so it writes no plan; leave out --out")
+    stream = io.StringIO()
+    given = _given(limits=_limits(limit or []), encoding=encoding, columns=columns, sheet=sheet)
+    plan = Trial(file).recommend(
+        units, season, correct=correct, out=out or stream, dry_run=dry_run, **given
+    )
+    _print_table(stream.getvalue())
+    shares = ", ".join(f"{name} {count:,}" for name, count in plan.attrs["actions"].items())
+    earlier = len(plan) - plan.attrs["new"]
     stored = f" ({earlier:,} as recommended before)" if earlier else ""
-    _say(f"Actions for {text.counted(len(actions), 'unit')}{stored}: {shares}.", err=True)
+    _say(f"Actions for {text.counted(len(plan), 'unit')}{stored}: {shares}.", err=True)
+    for changes in listing("Changes", plan.attrs["changes"]):
+        typer.echo(changes, err=True)
+    if dry_run:
+        _say("Dry run: nothing was stored.", err=True)
     if out:
-        _say(f"Fill in reward and next_state, then: cesaro trial record {file} {out}", err=True)
+        _say(f"Fill in the results, then: cesaro trial record {file} {out}", err=True)
 
 
 @commands.command()
@@ -124,14 +154,18 @@ def record(
         Path,
         typer.Argument(
             help="A table with the columns unit, season, reward and next_state. Add action where "
-            "another was taken, and state too where nothing was recommended."
+            "another action was taken, and state too where nothing was recommended."
         ),
     ],
     season: _Season = None,
     correct: Annotated[
-        bool, typer.Option("--correct", help="Replace the entries that this table contradicts.")
+        bool,
+        typer.Option("--correct", help="Replace the entries that this table contradicts."),
     ] = False,
+    dry_run: _DryRun = False,
     encoding: _Encoding = "utf-8",
+    columns: _Columns = None,
+    sheet: _Sheet = None,
 ) -> None:
     """Take in outcomes, as they come.
 
@@ -140,9 +174,9 @@ def record(
     """
     from cesaro.trials import Trial
 
-    trial = Trial(file)
+    trial, given = Trial(file), _given(encoding=encoding, columns=columns, sheet=sheet)
     try:
-        typer.echo(trial.record(outcomes, season, correct=correct, encoding=encoding))
+        typer.echo(trial.record(outcomes, season, correct=correct, dry_run=dry_run, **given))
     except ModelError as error:
         raise ModelError(f"nothing was recorded: {error}") from None
 
@@ -150,14 +184,29 @@ def record(
 @commands.command()
 def status(
     file: _File,
-    everything: Annotated[bool, typer.Option("--all", help="Cut no list short.")] = False,
+    margin: _Margin = None,
+    everything: Annotated[bool, typer.Option("--all", help="Show long lists in full.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show the best policy, the doubts and what is pending."""
+    """Show the best policy, how sure it is, and whether to stop."""
     from cesaro.trials import Trial
 
-    found = Trial(file).status()
+    found = Trial(file).status(**_given(margin=margin))
     typer.echo(json.dumps(dataclasses.asdict(found)) if as_json else found.describe(everything))
+
+
+@commands.command()
+def export(
+    file: _File,
+    out: _Out = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Give each draw's probabilities instead.")
+    ] = False,
+) -> None:
+    """Give the data as corrected, with a row per unit and season."""
+    from cesaro.trials import Trial
+
+    _put(Trial(file).probabilities() if probabilities else Trial(file).export(), out)
 
 
 @commands.command()
@@ -165,7 +214,6 @@ def history(file: _File, out: _Out = None) -> None:
     """List every entry ever made, corrected ones too."""
     from cesaro.trials import Trial
 
-    _check_new(out)
     _put(Trial(file).history(), out)
 
 
@@ -173,9 +221,9 @@ def history(file: _File, out: _Out = None) -> None:
 def withdraw(
     file: _File,
     units: Annotated[list[str], typer.Argument(help="The names of the units.")],
-    season: Annotated[str, typer.Option(help="The season.")],
+    season: Annotated[str, _option("NAME", "The season whose decisions are withdrawn.")],
 ) -> None:
-    """Stop counting some units' season, as for a lost crop."""
+    """Stop counting some units' season, as for a lost sample."""
     from cesaro.trials import Trial
 
     _say(f"Decisions withdrawn: {Trial(file).withdraw(units, season):,}. The history keeps them.")
@@ -185,16 +233,29 @@ def withdraw(
 def amend(
     file: _File,
     choices: _Choices = None,
+    retire: Annotated[
+        list[str] | None, _option("ACTION", "Stop recommending this action. Repeatable.")
+    ] = None,
+    restore: Annotated[
+        list[str] | None, _option("ACTION", "Recommend a retired action again. Repeatable.")
+    ] = None,
     reward_range: _Range = None,
-    learner: Annotated[str | None, typer.Option(help=_LEARNER)] = None,
+    control: _Control = None,
+    control_share: _ControlShare = None,
+    margin: _Margin = None,
+    learner: Annotated[str | None, _LEARNER] = None,
     encoding: _Encoding = "utf-8",
+    columns: _Columns = None,
+    sheet: _Sheet = None,
 ) -> None:
-    """Add states or actions, or change the range or learner."""
+    """Add or retire actions, add states, or change a setting."""
     from cesaro.trials import Trial
 
-    if choices is None and reward_range is None and learner is None:
-        raise ModelError("say what to change, with --choices, --reward-range or --learner")
-    Trial(file).amend(choices, reward_range=reward_range, learner=learner, encoding=encoding)
+    given = _given(choices=choices, retire=retire, restore=restore, reward_range=reward_range)
+    given |= _given(control=control, control_share=control_share, margin=margin, learner=learner)
+    if not given:
+        raise ModelError("say what to change; 'cesaro trial amend --help' lists the options")
+    Trial(file).amend(encoding=encoding, columns=columns, sheet=sheet, **given)
     _say(f"Amended {file}. Every recommendation and outcome was kept.")
 
 
@@ -208,74 +269,109 @@ def rehearse(
         ),
     ],
     units: Annotated[
-        str, typer.Option(help="How many there are, or their table, with the column state.")
+        str, _option("N|TABLE", "The number of units, or their table with state and any cohort.")
     ] = "20",
-    seasons: Annotated[int, typer.Option(help="How long the trial lasts.")] = 20,
+    seasons: Annotated[int, typer.Option(help="The number of seasons.")] = 20,
     reward_range: _Range = None,
     variation: Annotated[
-        float | None,
-        typer.Option(help="By how much rewards vary around the model's: a standard deviation."),
+        str | None, _option("SD", "The standard deviation of rewards between units in a season.")
     ] = None,
-    learner: Annotated[str, typer.Option(help=_LEARNER)] = "default",
-    delay: Annotated[int, typer.Option(help="By how many seasons outcomes are late.")] = 0,
-    runs: Annotated[int, typer.Option(help="How often to play the trial.")] = 20,
-    seed: Annotated[int, typer.Option(help="Fixes the random draws.")] = 0,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw it in a .png, .pdf or .svg file.")
+    weather: Annotated[
+        str | None, _option("SD", "The standard deviation of a season's effect on all rewards.")
     ] = None,
+    interaction: Annotated[
+        str | None, _option("SD", "The standard deviation of a season's effect on each action.")
+    ] = None,
+    cohorts: Annotated[
+        int | None, typer.Option(help="Split the units into this many equal cohorts.")
+    ] = None,
+    control: _Control = None,
+    control_share: _ControlShare = None,
+    margin: _Margin = None,
+    learner: Annotated[str, _LEARNER] = "default",
+    delay: Annotated[
+        int, typer.Option(help="The number of seasons by which outcomes are late.")
+    ] = 0,
+    alone: Annotated[
+        bool, typer.Option("--alone", help="Also show units that each learn on their own.")
+    ] = False,
+    runs: Annotated[int, typer.Option(help="The number of times to simulate the trial.")] = 20,
+    seed: _Seed = 0,
+    plot: Annotated[Path | None, _option("FILE", "Draw it in a .png, .pdf or .svg file.")] = None,
     encoding: _Encoding = "utf-8",
+    columns: _Columns = None,
+    sheet: _Sheet = None,
 ) -> None:
-    """Play a trial out on a model, with and without sharing."""
+    """Simulate a trial on a model, beside a plain randomized one."""
     from cesaro import loading, trials
-    from cesaro.trials.rehearsal import side_by_side, starting_states, with_variation
+    from cesaro.trials.rehearsal import read_units, with_variation
+    from cesaro.trials.settings import check_range
 
     if plot:  # A mistake in its name should not wait for the runs to end.
         from cesaro.plots import style
 
         style.check_path(plot)
-    mdp = loading.load_mdp(model, **({"reward_range": reward_range} if reward_range else {}))
+    mdp = loading.load_mdp(model, **_given(reward_range=reward_range and check_range(reward_range)))
     if variation is not None:
         mdp = with_variation(mdp, variation)
-    cohort: Any = units if units.lstrip("-").isdecimal() else starting_states(mdp, units, encoding)
-    both = [
-        trials.rehearse(mdp, cohort, seasons, learner, share=it, delay=delay, runs=runs, seed=seed)
-        for it in (True, False)
-    ]
-    typer.echo(side_by_side(both))
+    given = _given(units=units, seasons=seasons, learner=learner, delay=delay, runs=runs, seed=seed)
+    if not units.lstrip("-").isdecimal():
+        given |= read_units(mdp, units, encoding=encoding, columns=columns, sheet=sheet)
+    given |= _given(weather=weather, interaction=interaction, cohorts=cohorts, margin=margin)
+    given |= _given(control=control, control_share=control_share)
+    shared = trials.rehearse(mdp, **given)
+    others = [trials.rehearse(mdp, **given, share=False)] if alone else []
+    typer.echo(shared.describe(*others))
     if mdp.noise == "exact":
         _say("Note: rewards never vary here, which makes learning easy; see --variation.", err=True)
     if plot:
-        ax = style.blank_figure().add_subplot()
-        for rehearsal in both:
-            rehearsal.plot(ax)
-        _say(f"Wrote {style.save(ax, plot)}", err=True)
+        figure = style.blank_figure((10, 3.8))
+        left, right = figure.subplots(1, 2)
+        for rehearsal in filter(None, (shared, shared.plain, *others)):
+            rehearsal.plot(left)
+            rehearsal.plot_right(right)
+        _say(f"Wrote {style.save(figure, plot)}", err=True)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _limits(typed: list[str]) -> dict[str, str | None]:
+    """The limits ``compost=30`` or ``compost=30,lime=10``, where ``none`` lifts a limit."""
+    limits = {}
+    for item in (it for own in typed for it in re.split(r"(?<=\d)[,;](?=.*=)", own)):
+        action, equals, units = item.rpartition("=")
+        if not equals:
+            raise ModelError(f"write a limit as ACTION=UNITS, as in compost=30, not {item!r}")
+        limits[action] = None if units.strip().lower() == "none" else units
+    return limits
 
 
 def _say(line: str, err: bool = False) -> None:
     typer.echo(text.terminal(line), err=err)
 
 
-def _check_new(out: Path | None) -> None:
-    from cesaro._util.files import writable
-
-    if out and out.exists():
-        raise ModelError(f"{out} exists already, and may hold your results; choose another name")
-    if out and out.suffix.lower() != ".csv":
-        raise ModelError(f"tables are written as CSV, so {out} should have a name ending in .csv")
-    if out:
-        writable(out)
-
-
-def _put(columns: Any, out: Path | None) -> None:
+def _put(frame: Any, out: Path | None) -> None:
+    """Write a data frame to a new file, or else print it as CSV."""
     from cesaro.formats._tabular.writer import table_text, write_table
+    from cesaro.trials.plans import check_new_table
 
     if out:
-        write_table(out, columns)
-    elif sys.stdout.isatty():
-        for line in table_text(columns).split("\n")[:-1]:
-            _say(line)
+        check_new_table(out)
+        write_table(out, frame)
     else:
-        typer.echo(table_text(columns).encode(), nl=False)
+        _print_table(table_text(frame))
+
+
+def _print_table(csv: str) -> None:
+    """Print CSV as UTF-8 or, on a terminal, with its control characters spelt out."""
+    if sys.stdout.isatty():
+        for line in csv.split("\n")[:-1]:
+            typer.echo("\t".join(map(text.terminal, line.split("\t"))))
+    else:
+        typer.echo(csv.encode(), nl=False)
 
 
 def register(app: typer.Typer) -> None:

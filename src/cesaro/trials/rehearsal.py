@@ -1,88 +1,54 @@
-"""A trial played out on a model, through the code that makes live recommendations."""
+"""A trial simulated on a model, through the code that runs live trials, beside a plain one."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cesaro import planning
+from cesaro import chains, planning
 from cesaro._util import options
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Ints
 from cesaro._util.progress import progress_bar
-from cesaro._util.tables import Section, as_text
 from cesaro._util.text import counted
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.reader import read_table
-from cesaro.learners.base import Learner
+from cesaro.learners import Learner
 from cesaro.loading import load_mdp
 from cesaro.model import MDP
-from cesaro.simulation._engine.sampler import Sampler, problem_of
-from cesaro.trials import sheets
-from cesaro.trials.counts import CohortCounts
-from cesaro.trials.labels import Choices
-from cesaro.trials.old_allocation import allocate, check_trial_learner, round_seed
-from cesaro.trials.wording import rounded
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from cesaro.simulation._engine.sampler import Sampler
+from cesaro.trials._inference.data import Design, Outcomes
+from cesaro.trials.allocation import generator
+from cesaro.trials.choices import Choices, model_pairs
+from cesaro.trials.learner_shares import check_trial_learner
+from cesaro.trials.rehearsal_results import Rehearsal
+from cesaro.trials.settings import check_margin
+from cesaro.trials.sheets import respelt, row_context
+from cesaro.trials.simulated_cohort import SimulatedCohort
 
 MAX_SIZE = 10**7
-"""The most units, and the most seasons times runs, that a rehearsal may have."""
+"""The most units times seasons, and the most seasons times runs, that a rehearsal may have."""
 
-_LONERS = 5
+_LONE_UNITS = 5
+_LOOKS = 5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Rehearsal:
-    """The regret per unit, in reward units, with a row for each run and a column for each season.
+class Scenario(NamedTuple):
+    """All that a rehearsal and its plain trial have in common. See `rehearse`.
 
-    Attributes:
-        units: The number of units.
-        share: Whether they shared one learner.
-        gain: The best long-run reward of a unit in a season.
-        regret: The seasons played times the optimal gain, less the rewards collected.
-        pseudo_regret: The sum of the gaps of the actions played: what the mistakes cost, without
-            the luck of the draws.
+    `cohorts` holds the first state of each unit of each cohort, or -1 to draw it.
     """
 
-    units: int
+    mdp: MDP
+    design: Design
+    cohorts: list[Ints]
+    seasons: int
     share: bool
-    gain: float
-    regret: Floats
-    pseudo_regret: Floats
-
-    @property
-    def label(self) -> str:
-        """What tables and plots call it."""
-        return f"{self.units:,} units sharing" if self.share and self.units > 1 else "each alone"
-
-    def spread(self) -> Floats:
-        """The pseudo-regret by season, in three rows: its mean, and its 10% and 90% quantiles."""
-        quantiles = np.quantile(self.pseudo_regret, [0.1, 0.9], axis=0)
-        return np.vstack([self.pseudo_regret.mean(axis=0), quantiles])
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the mean pseudo-regret per unit, within the band that holds 8 runs in 10."""
-        from cesaro.plots import style
-
-        ax = style.axes(ax)
-        mean, low, high = np.pad(self.spread(), ((0, 0), (1, 0)))
-        look = style.line_style(len(ax.lines))
-        ax.plot(mean, label=self.label, **look)
-        ax.fill_between(range(len(mean)), low, high, color=look["color"], alpha=0.15, linewidth=0)
-        ax.set(xlabel="season", ylabel="regret per unit", xlim=(0, len(mean) - 1))
-        ax.locator_params("x", integer=True)
-        ax.legend(frameon=False, loc="upper left")
-        return ax
-
-    def __repr__(self) -> str:
-        runs, seasons = self.regret.shape
-        return (
-            f"<Rehearsal, {self.label}: pseudo-regret {self.pseudo_regret[:, -1].mean():.4g} per "
-            f"unit after {seasons:,} seasons, on average over {runs:,} runs>"
-        )
+    delay: int
+    weather: float
+    interaction: float
+    margin: float | None
 
 
 def rehearse(
@@ -95,119 +61,169 @@ def rehearse(
     delay: int = 0,
     runs: int = 20,
     seed: int = 0,
+    weather: float = 0.0,
+    interaction: float = 0.0,
+    cohorts: int | Sequence[object] = 1,
+    control: object = None,
+    control_share: float = 0.1,
+    margin: float | None = None,
 ) -> Rehearsal:
-    """Play out a trial with one cohort on a model, to see what its learning would cost.
+    """Simulate a trial on a model, to see how often it ends right and what it earns on the way.
 
     Args:
-        model: An `MDP`, or anything that `cesaro.load` takes. The learner does not see it.
+        model: An `MDP`, or anything that `cesaro.load` takes. The trial does not see it.
         units: How many there are, all starting as the model does; or the first state of each.
         seasons: The number of decisions per unit.
-        learner: A learner that needs only `Statistics`.
-        share: Whether the units share one learner. Otherwise each has its own and, as they then
-            have no bearing on one another, each run plays at most 5 of them, drawn at random.
+        learner: As for `Trial.create`, or any learner that needs only `Statistics`.
+        share: Whether the units of a cohort share what they learn. Otherwise each is a cohort of
+            its own, and each run plays at most 5 of them, drawn at random.
         delay: The number of further seasons for which each outcome stays pending.
         runs: How often to play the trial.
         seed: Run k has the seed ``seed + k``.
+        weather: The standard deviation of a season's effect on the rewards of all units.
+        interaction: The standard deviation of a season's further effect on each action.
+        cohorts: How many cohorts the units form, in equal parts; or the cohort of each unit.
+        control, control_share, margin: As for `Trial.create`.
     """
     mdp = load_mdp(model)
     seasons = options.check("seasons", seasons, options.Count)
     runs = options.check("runs", runs, options.Count)
-    delay = options.check("delay", delay, options.Whole)
-    seed = options.check("seed", seed, options.Whole)
-    starts = _starts(mdp, units)
+    first_seed = options.check("seed", seed, options.Whole)
     if seasons * runs > MAX_SIZE:
         raise ModelError(f"{seasons:,} seasons times {runs:,} runs is past {MAX_SIZE:,}, the limit")
-    own, best = check_trial_learner(learner, problem_of(mdp)), mdp.derived(planning.bias_optimal)
+    choices, (low, high) = Choices(model_pairs(mdp)), mdp.reward_range
+    design = choices.design(
+        (low, high if high > low else low + 1),
+        None if control is None else choices.any_action(control),
+        options.check("the control's share", control_share, options.Level),
+    )
+    scenario = Scenario(
+        mdp,
+        design,
+        _split(_first_states(choices, units, seasons), cohorts),
+        seasons,
+        share,
+        options.check("delay", delay, options.Whole),
+        options.check("weather", weather, options.NonNegative),
+        options.check("interaction", interaction, options.NonNegative),
+        check_margin(margin),
+    )
+    own, uniform = (check_trial_learner(it, design) for it in (learner, "uniform"))
+    seeds = range(first_seed, first_seed + runs)
+    with progress_bar("rehearsing", 2 * runs) as report:
+        adaptive = _measure(scenario, own, seeds, report)
+        plain = _measure(scenario, uniform, seeds, lambda done: report(runs + done))
+    return replace(adaptive, plain=replace(plain, _name="plain randomized trial"))
 
-    losses, gains = np.zeros((2, runs, seasons)), np.zeros(runs)
-    played = len(starts) if share else min(len(starts), _LONERS)
-    done = 0
-    with progress_bar("rehearsing", runs * seasons * played) as report:
-        for run in range(runs):
-            sampler = Sampler(mdp, seed + run)
-            some = starts if share else np.random.default_rng(seed + run).permutation(starts)
-            first = np.array([sampler.first_state() if it < 0 else it for it in some[:played]])
-            gains[run] = best.gain[first].mean()
-            for place, states in enumerate([first] if share else first[:, None]):
-                cohort, gain = str(place or ""), best.gain[states].sum()
-                course = play(mdp, own, sampler, states, delay, seed + run, cohort)
-                for season, (pairs, rewards) in zip(range(seasons), course, strict=False):
-                    forfeited = gain - best.gain[mdp.pair_state[pairs]].sum()
-                    losses[0, run, season] += gain - rewards.sum()
-                    losses[1, run, season] += best.pair_gaps[pairs].sum() + forfeited
-                    report(done := done + len(pairs))
-    regret, pseudo_regret = losses.cumsum(axis=2) / played
-    return Rehearsal(len(starts), share, float(gains.mean()), regret, pseudo_regret)
+
+def _measure(
+    scenario: Scenario, learner: Learner, seeds: range, report: Callable[[float], None]
+) -> Rehearsal:
+    """Play the trial once for each seed."""
+    mdp, seasons, margin = scenario.mdp, scenario.seasons, scenario.margin
+    best, everyone = mdp.derived(planning.bias_optimal), np.concatenate(scenario.cohorts)
+    looks = np.unique(np.ceil(np.linspace(0, seasons, _LOOKS + 1)[1:]).astype(int)).tolist()
+    n_cohorts = len(scenario.cohorts) if scenario.share else min(len(everyone), _LONE_UNITS)
+    n_played = len(everyone) if scenario.share else n_cohorts
+    totals, gain = np.zeros((3, len(seeds), seasons)), 0.0
+    loss = np.zeros((len(seeds), len(looks), n_cohorts))
+    can_stop = np.zeros(loss.shape, bool)
+    tolerance = 1e-9 * np.ptp(mdp.reward[best.pair_gaps == 0]) + 1e-12 * abs(best.gain).max()
+    for run, seed in enumerate(seeds):
+        sampler, cohorts = Sampler(mdp, seed), scenario.cohorts
+        if not scenario.share:
+            cohorts = list(np.random.default_rng(seed).permutation(everyone)[:n_cohorts, None])
+        for place, given in enumerate(cohorts):
+            states = np.array([sampler.first_state() if it < 0 else it for it in given.tolist()])
+            start = np.bincount(states, minlength=mdp.n_states) / len(states)
+            optimal, pair_losses = best.gain[states].sum(), best.pair_losses(start)
+            gain += optimal / n_played / len(seeds)
+            cohort = SimulatedCohort(scenario.design, learner, seed + (place << 64))
+            for season, played in enumerate(play(scenario, cohort, sampler, states, seed)):
+                pairs, regret = played.pair, optimal - played.reward.sum()
+                totals[:, run, season] += regret, pair_losses[pairs].sum(), mdp.reward[pairs].sum()
+                if season + 1 in looks:
+                    found, at = cohort.conclusions(), (run, looks.index(season + 1), place)
+                    # In a state with no outcome, the user is taken to choose the first action.
+                    policy = np.maximum(found.best if found else -1, mdp.state_ptr[:-1])
+                    lost = start @ (best.gain - chains.evaluate(mdp, mdp.actions[policy]).gain)
+                    loss[at] = lost * (lost > tolerance)
+                    can_stop[at] = (
+                        found is not None and margin is not None and found.can_stop(margin)
+                    )
+                report(run + (place + season / seasons) / n_cohorts)
+    regret, pseudo_regret = totals[:2].cumsum(axis=2) / n_played
+    arrays = regret, pseudo_regret, totals[2] / n_played, tuple(looks), loss, can_stop
+    return Rehearsal(len(everyone), scenario.share, float(gain), *arrays, margin)
 
 
 def play(
-    mdp: MDP, learner: Learner, sampler: Sampler, states: Ints, delay: int, seed: int, cohort: str
-) -> Iterator[tuple[Ints, Floats]]:
-    """The pairs and the rewards of one cohort, season after season."""
-    evidence, pending = CohortCounts(problem_of(mdp)), np.zeros(mdp.n_pairs, np.int64)
-    awaited: deque[tuple[Ints, Floats, Ints]] = deque()
-    n_earlier = 0
-    while True:
-        pairs = allocate(learner, evidence, pending, states, round_seed(seed, cohort, n_earlier))
+    scenario: Scenario, cohort: SimulatedCohort, sampler: Sampler, states: Ints, seed: int
+) -> Iterator[Outcomes]:
+    """One cohort's outcomes, season after season. Cohorts with one seed have the same weather."""
+    action, rng, size = scenario.design.action, generator(seed, "weather", 0), len(states)
+    awaited: deque[Outcomes] = deque()
+    for season in range(scenario.seasons):
+        pairs = cohort.recommend(states)
         states, rewards = map(np.array, zip(*map(sampler.step, pairs.tolist()), strict=True))
-        yield pairs, rewards
-        n_earlier += len(pairs)
-        np.add.at(pending, pairs, 1)
-        awaited.append((pairs, rewards, states))
-        if len(awaited) > delay:
-            np.subtract.at(pending, awaited[0][0], 1)
-            evidence.add(*awaited.popleft())
+        effects = scenario.interaction * rng.standard_normal(action.max() + 1)
+        rewards = rewards + effects[action[pairs]] + scenario.weather * rng.standard_normal()
+        numbers = np.arange(size), np.full(size, season)
+        awaited.append(outcomes := Outcomes(*numbers, pairs, rewards, states, np.ones(size, bool)))
+        if len(awaited) > scenario.delay:
+            cohort.record(awaited.popleft())
+        yield outcomes
 
 
-def _starts(mdp: MDP, units: Any) -> Ints:
+def _first_states(choices: Choices, units: Any, seasons: int) -> Ints:
     """Each unit's first state, or -1 to draw it."""
     listed = np.ndim(units) > 0
     count = options.check("units", np.size(units) if listed else units, options.Count)
-    if count > MAX_SIZE:
-        raise ModelError(f"{count:,} units are past the limit of {MAX_SIZE:,}")
+    if count * seasons > MAX_SIZE:
+        raise ModelError(
+            f"{count:,} units times {seasons:,} seasons is past {MAX_SIZE:,}, the limit"
+        )
     if not listed:
         return np.full(count, -1)
-    known = _states_of(mdp)
-    return np.array([known.states[known.state(str(it))] for it in np.ravel(units)])
+    return np.array([choices.states[choices.state(str(it))] for it in np.ravel(units)])
 
 
-def _states_of(mdp: MDP) -> Choices:
-    return Choices((mdp.state_label(state), "") for state in range(mdp.n_states))
+def _split(states: Ints, cohorts: Any) -> list[Ints]:
+    """The first states of each cohort's units."""
+    if np.ndim(cohorts) == 0:
+        count = options.check("cohorts", cohorts, options.Count)
+        if count > len(states):
+            raise ModelError(f"{counted(len(states), 'unit')} cannot form {count:,} cohorts")
+        return [states[first::count] for first in range(count)]
+    if len(cohorts) != len(states):
+        raise ModelError(f"cohorts has {len(cohorts):,} names, but should have one for each unit")
+    names = np.array(respelt(list(map(str, cohorts)), []))
+    return [states[names == name] for name in np.unique(names)]
 
 
-def starting_states(model: Any, units: Any, encoding: str = "utf-8") -> list[str]:
-    """The column `state` of a table of units, checked against a model."""
-    table = read_table(units, ("unit", "state"), (), encoding)
-    known, states = _states_of(load_mdp(model)), table.text("state")
-    for row, label in enumerate(states):
-        with sheets.row_context(table, row):
-            known.state(label)
-    return states
+def read_units(mdp: MDP, units: Any, **reading: Any) -> dict[str, list[str]]:
+    """The arguments `units` and `cohorts` of `rehearse`, from a table of units."""
+    choices = Choices(model_pairs(mdp))
+    required = ("unit",) if choices.only_state else ("unit", "state")
+    optional = [it for it in ("state", "cohort") if it not in required]
+    table = read_table(units, required, optional, watched=["cohort"], **reading)
+    table, states = table.declaring(choices.states, "state"), []
+    for row, label in enumerate(table.text("state", required=not choices.only_state)):
+        with row_context(table, row):
+            states.append(choices.state(label or choices.only_state or ""))
+    cohorts = table.text("cohort", required=bool(table.filled("cohort").any()))
+    table.warn_unused()
+    return {"units": states, "cohorts": cohorts}
 
 
-def with_variation(mdp: MDP, variation: float) -> MDP:
+def with_variation(mdp: MDP, variation: object) -> MDP:
     """The model with Beta noise, whose deviation is `variation` around its average mean reward."""
     (low, high), mean = mdp.reward_range, float(mdp.reward.mean())
     most = np.sqrt((mean - low) * (high - mean))
-    if options.check("the variation", variation, options.Positive) >= most:
+    deviation = options.check("the variation", variation, options.Positive)
+    if deviation >= most:
         raise ModelError(
-            f"rewards from {low:g} to {high:g} cannot vary by {variation:g} around their mean; "
+            f"rewards from {low:g} to {high:g} cannot vary by {deviation:g} around their mean; "
             "give a wider range, or a smaller variation"
         )
-    return mdp.replace(noise="beta", concentration=float((most / variation) ** 2 - 1))
-
-
-def side_by_side(rehearsals: Sequence[Rehearsal]) -> str:
-    """A report on some rehearsals of one trial."""
-    (runs, seasons), spreads = rehearsals[0].regret.shape, [it.spread() for it in rehearsals]
-    rows = []
-    for season in np.unique(np.ceil(np.linspace(0, seasons, 6)[1:]).astype(int)).tolist():
-        cells = ("{} ({} to {})".format(*map(rounded, it[:, season - 1])) for it in spreads)
-        rows.append([f"{season:,}", *cells])
-    meaning = (
-        f"The best policy earns {rounded(rehearsals[0].gain)} per unit and season in the long run."
-        "\nRegret is the reward that one unit loses, in all, by not knowing that policy at once."
-    )
-    title = f"Regret per unit: the mean of {counted(runs, 'run')} (and the range of 8 runs in 10)"
-    heads = ["Seasons", *(it.label.capitalize() for it in rehearsals)]
-    return f"{meaning}\n\n{as_text([Section(title, rows, heads)])}"
+    return mdp.replace(noise="beta", concentration=float((most / deviation) ** 2 - 1))

@@ -1,48 +1,62 @@
-"""The tables that a trial's user hands in: who and when each row is about."""
+"""The unit, season and cohort of each row of a table that a trial's user hands in."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 
+from cesaro._util.labels import canonical, loose, match
 from cesaro.errors import ModelError
-from cesaro.formats._tabular.reader import Table, clean
-from cesaro.trials._storage.log import Key, TrialLog, named
-from cesaro.trials.labels import Spellings, may_be_one_date
+from cesaro.formats._tabular.reader import Table
+from cesaro.trials._storage.log import HOW_TO_CORRECT, Key, TrialLog, named
+from cesaro.trials.changes import Change
+from cesaro.trials.seasons import is_date, may_be_one_date
 
 
-class Sheet:
+class CohortWarning(UserWarning):
+    """A table starts a new cohort in a trial that has cohorts already."""
+
+
+class TrialSheet:
     """A table whose rows are each about one unit in one season.
+
+    Args:
+        table: The user's table.
+        season: The season of the rows that name none.
+        log: The trial.
 
     Attributes:
         keys: Each row's unit and season, spelt as the trial knows them.
     """
 
     def __init__(self, table: Table, season: object, log: TrialLog) -> None:
+        known = list(log.calendar().position)
+        table = table.declaring(log.choices.states, "state", "next_state")
+        table = table.declaring(log.choices.action_numbers, "action").declaring(known, "season")
+        table = table.declaring(log.cohorts, "unit").declaring(log.cohorts.values(), "cohort")
         self.table, self._log = table, log
-        units, cohorts = Spellings(log.cohorts), Spellings(log.cohorts.values())
-        known = dict.fromkeys(season for _, season in (*log.decisions, *log.withdrawn))
-        seasons = Spellings(known)
-        common = "" if season is None else seasons(clean(str(season)))
-        self._cohorts = list(map(cohorts, table.text("cohort", required=False)))
-        self._has_cohorts = any(log.cohorts.values()) or any(self._cohorts)
-        self.keys: list[Key] = []
-        for row, unit, own in zip(
-            range(len(table)), table.text("unit"), table.text("season", required=False), strict=True
-        ):
+        table.labels("unit")  # Refuses a blank name, or a long number that has lost digits.
+        units = respelt(table.text("unit"), log.cohorts)
+        self._cohorts = respelt(table.text("cohort", required=False), log.cohorts.values())
+        asked = "" if season is None else canonical(season)
+        common, *seasons = respelt([asked, *table.text("season", required=False)], known)
+        for row, own in enumerate(seasons):
             if not own and not common:
                 raise table.error(
                     row,
                     "the season is missing: fill in a column 'season', or give it with --season",
                 )
-            if own and common and seasons(own) != common:
+            if own and common and own != common:
                 raise table.error(row, f"the season is {own!r} here, but {common!r} was asked for")
-            self.keys.append((units(unit), common or seasons(own)))
+        self.keys: list[Key] = [(it, own or common) for it, own in zip(units, seasons, strict=True)]
         # Spreadsheets rewrite dates, and a season under two names would count twice.
-        for new, old in product({season for _, season in self.keys} - known.keys(), known):
-            if may_be_one_date(new, old):
+        new = {season for _, season in self.keys}.difference(known)
+        for one, other in product(filter(is_date, new), filter(is_date, known)):
+            if may_be_one_date(one, other):
                 raise ModelError(
-                    f"{table.name}: the season {new!r} may be the {old!r} on file, rewritten by a "
-                    "spreadsheet; write all dates in the style of the second"
+                    f"{table.name}: the season {one!r} may be the {other!r} on file, rewritten by "
+                    "a spreadsheet; write all dates in the style of the second"
                 )
 
     def refuse_repeats(self, contents: Sequence[object] | None = None) -> None:
@@ -57,26 +71,80 @@ class Sheet:
                     "or give different units names that differ by more than case or leading zeros",
                 )
 
-    def enrol(self, correct: bool) -> int:
-        """Put each row's unit in its cohort, and return how many units changed cohort."""
+    def enrol(self, correct: bool) -> list[Change]:
+        """Put each row's unit in its cohort, and return the changes of cohort."""
+        log, changes = self._log, []
         given: dict[str, str] = {}
-        moved = 0
         for row, ((unit, _), cohort) in enumerate(zip(self.keys, self._cohorts, strict=True)):
             if cohort and given.setdefault(unit, cohort) != cohort:
                 raise self.table.error(row, f"unit {unit!r} is in {given[unit]!r} further up")
+        known = set(log.cohorts.values()) - {""}
+        if not correct:
+            self._refuse_mistyped_cohorts(known, Counter(given.values()))
         for row, (unit, _) in enumerate(self.keys):
-            if unit not in given and unit in self._log.cohorts:
+            before = log.cohorts.get(unit)
+            if unit not in given and before is not None:
                 continue
             with row_context(self.table, row):
-                if self._has_cohorts and unit not in given:
+                if (known or given) and unit not in given:
                     raise ModelError(f"unit {unit!r} is new, so it needs a cohort")
-                moved += self._log.enrol(unit, given.get(unit, ""), correct)
-        return moved
+                log.enrol(unit, given.get(unit, ""), correct)
+            if before is not None and before != log.cohorts[unit]:
+                changes.append(Change(unit, "", "cohort", before, log.cohorts[unit]))
+        if known and (new := sorted(set(given.values()) - known)):
+            message = f"new cohorts, which share nothing with the others: {', '.join(new):.200}"
+            warnings.warn(message, CohortWarning, stacklevel=4)
+        return changes
+
+    def _refuse_mistyped_cohorts(self, known: set[str], sizes: Counter[str]) -> None:
+        """Refuse a new cohort that is one typing slip from a known or a much larger cohort."""
+        by_size = sizes.most_common()
+        for new, size in by_size:
+            if new in known or len(new) < 3:
+                continue
+            larger = [other for other, count in by_size[:100] if count >= 3 * size]
+            for other in (it for it in (*known, *larger) if _one_slip_apart(new, it)):
+                raise self.table.error(
+                    self._cohorts.index(new),
+                    f"the cohort {new!r} is new; did you mean {other!r}? If it really is another "
+                    f"cohort, {HOW_TO_CORRECT}",
+                )
+
+
+def respelt(labels: Sequence[str], known: Iterable[str]) -> list[str]:
+    """Labels that need no declaring, each in the spelling in which it was first met."""
+    spellings, distinct = list(dict.fromkeys(known)), list(dict.fromkeys(labels))
+    new: dict[str, str] = {}
+    found = {
+        label: spellings[index] if index >= 0 else new.setdefault(loose(label), canonical(label))
+        for label, index in zip(distinct, match(distinct, spellings, retyped=True), strict=True)
+    }
+    return [found[label] for label in labels]
+
+
+def _one_slip_apart(label: str, other: str) -> bool:
+    """Whether one letter of a word is added, dropped, changed, or swapped with the next.
+
+    Digits and single letters are left out, as they tell apart names such as ``block A``.
+    """
+    words = [loose(it).split() for it in (label, other)]
+    if len(words[0]) != len(words[1]):
+        return "".join(words[0]) == "".join(words[1])
+    differing = [pair for pair in zip(*words, strict=True) if pair[0] != pair[1]]
+    if len(differing) != 1 or max(map(len, differing[0])) < 4:
+        return False
+    one, two = differing[0]
+    for _ in range(2):  # Strip the start that they share, and then the end.
+        while one and two and one[0] == two[0]:
+            one, two = one[1:], two[1:]
+        one, two = one[::-1], two[::-1]
+    is_slip = max(len(one), len(two)) == 1 or (len(one) == 2 and one == two[::-1])
+    return is_slip and (one + two).isalpha()
 
 
 @contextmanager
 def row_context(table: Table, row: int) -> Iterator[None]:
-    """Put a row's place before the message of any error."""
+    """Put a row's place in the table before the message of any error."""
     try:
         yield
     except ModelError as error:

@@ -1,213 +1,205 @@
-"""Where a trial stands, in the user's own words."""
+"""Where a trial stands, as figures and in words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
 
 from cesaro._util import text
 from cesaro._util.progress import progress_bar
-from cesaro._util.tables import Section, as_text
+from cesaro._util.tables import Table, as_text, number
 from cesaro._util.text import counted
-from cesaro.trials._storage.log import Decision, TrialLog
-from cesaro.trials.posterior import sample_posterior
-from cesaro.trials.wording import rounded
-
-SETTLED = 0.95
-"""The chance of being best from which an action is no longer listed as uncertain."""
+from cesaro.trials._inference.conclusions import SURE
+from cesaro.trials._storage.log import TrialLog
+from cesaro.trials.summaries import ActionSummary, Cohort, Interval, summarize
 
 _LISTED = 10
-
-
-@dataclass(frozen=True)
-class ActionSummary:
-    """What is known about one action in one state.
-
-    Attributes:
-        state, action: Their labels.
-        best: Whether the best policy so far takes it.
-        chance: The chance that it is the best in the long run. None while the state has no outcome.
-        outcomes: The number of complete outcomes.
-        mean_reward: Their mean reward, or None. The action's effect on later seasons is not in it.
-        pending: The number of decisions that wait for their outcome.
-    """
-
-    state: str
-    action: str
-    best: bool
-    chance: float | None
-    outcomes: int
-    mean_reward: float | None
-    pending: int
-
-
-@dataclass(frozen=True)
-class Pending:
-    """A decision that waits for its reward, its next state, or both."""
-
-    unit: str
-    season: str
-    state: str
-    action: str
-    missing: str
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """One cohort's part of a `Status`.
-
-    Attributes:
-        name: Empty if its units were given no cohort.
-        units: The number of its units.
-        policy: The best action so far, in each state that has an outcome.
-        long_run_reward: The policy's reward per unit and season, as the 5%, 50% and 95% points of
-            its posterior. None while some state that units have reached has no outcome.
-        actions: Every action of every state.
-        pending: The decisions that wait for their outcome.
-    """
-
-    name: str
-    units: int
-    policy: dict[str, str]
-    long_run_reward: tuple[float, float, float] | None
-    actions: list[ActionSummary]
-    pending: list[Pending]
-
-    def describe(self, everything: bool = False) -> str:
-        """The cohort as text. Long lists are cut short, unless `everything` is asked for."""
-        outcomes = sum(it.outcomes for it in self.actions)
-        title = (
-            f"{f'Cohort {self.name}' if self.name else 'In all'}: {counted(self.units, 'unit')}, "
-            f"{counted(outcomes, 'outcome')}, {len(self.pending):,} pending"
-        )
-        by_state = defaultdict(list)
-        for standing in self.actions:
-            by_state[standing.state].append(standing)
-        sections = [Section(title, [], note="No outcome is complete, so every action is in doubt.")]
-        if self.policy:
-            doubts = [it for state, own in by_state.items() if (it := _doubt(state, own))]
-            uncertain = _listing("Still uncertain", _cut(doubts, everything))
-            sections = [Section(title, []), self._policy_section(by_state), uncertain]
-        return as_text([*sections, _listing("Pending", self._pending_lines(everything))])
-
-    def _policy_section(self, by_state: dict[str, list[ActionSummary]]) -> Section:
-        rows = []
-        for best in filter(lambda it: it.best, self.actions):
-            means = (
-                f"{it.action} {rounded(it.mean_reward)} ({it.outcomes:,})"
-                for it in by_state[best.state]
-                if it.mean_reward is not None
-            )
-            rows.append([best.state, best.action, _percent(best.chance), ", ".join(means)])
-        note = "Its long-run reward is unknown, as units have reached states with no outcome yet."
-        if self.long_run_reward:
-            low, middle, high = map(rounded, self.long_run_reward)
-            note = (
-                f"In the long run it earns about {middle} per unit and season "
-                f"(90% chance: {low} to {high})."
-            )
-        heads = ["State", "Action", "Chance it is best", "Mean reward (outcomes)"]
-        return Section("Best policy so far", rows, heads, note)
-
-    def _pending_lines(self, everything: bool) -> list[str]:
-        groups = defaultdict(list)
-        for it in self.pending:
-            groups[it.season, it.missing].append(it.unit)
-        lines = []
-        for (season, missing), units in groups.items():
-            shown = ", ".join(_cut(units, everything))
-            lines.append(f"Season {season}, waiting for the {missing} of {shown}")
-        return lines
+_LISTED_ACTIONS = 40
 
 
 @dataclass(frozen=True, repr=False)
 class Status:
-    """A trial's settings and each of its cohorts. Printing it gives the report."""
+    """A trial's settings and each of its cohorts. Printing it gives the report.
+
+    Attributes:
+        learner, reward_range, control, margin: The settings.
+        choices: The actions of each state.
+        cohorts: What is known of each cohort.
+    """
 
     learner: str
     reward_range: tuple[float, float]
     choices: dict[str, list[str]]
     cohorts: list[Cohort]
+    control: str | None = None
+    margin: float | None = None
 
     @property
     def heading(self) -> str:
         """The settings, in one line."""
         actions = {action for own in self.choices.values() for action in own}
         low, high = self.reward_range
-        return (
+        control = f", control {self.control}" if self.control else ""
+        return text.terminal(
             f"{counted(len(self.choices), 'state')}, {counted(len(actions), 'action')}, "
-            f"rewards from {low:.15g} to {high:.15g}, learner {text.terminal(self.learner)}"
+            f"rewards from {low:.15g} to {high:.15g}, learner {self.learner}{control}"
         )
 
     def describe(self, everything: bool = False) -> str:
         """The report. Long lists are cut short, unless `everything` is asked for."""
-        parts = [cohort.describe(everything) for cohort in self.cohorts]
+        parts = [as_text(self._tables(cohort, everything)) for cohort in self.cohorts]
         parts = parts or ["Nothing has been recommended or recorded yet."]
         return "\n\n".join([f"A trial with {self.heading}.", *parts])
 
     def __repr__(self) -> str:
         return self.describe()
 
-
-def status_of(log: TrialLog) -> Status:
-    """Work out a trial's status."""
-    sizes, decisions, pending = Counter(log.cohorts.values()), log.by_cohort(), defaultdict(list)
-    for (unit, season), it in sorted(log.decisions.items(), key=lambda item: item[0][::-1]):
-        if not it.complete:
-            missing = [name for name in ("reward", "next_state") if getattr(it, name) is None]
-            waits = " and ".join(missing).replace("_", " ")
-            pending[log.cohorts[unit]].append(Pending(unit, season, it.state, it.action, waits))
-    cohorts: list[Cohort] = []
-    with progress_bar("weighing the evidence", len(sizes)) as report:
-        for name in sorted(sizes):
-            weighed = _weigh(log, decisions[name], lambda share: report(len(cohorts) + share))
-            policy = {it.state: it.action for it in weighed[1] if it.best}
-            cohorts.append(Cohort(name, sizes[name], policy, *weighed, pending[name]))
-    return Status(log.learner, log.reward_range, log.choices.actions, cohorts)
-
-
-def _weigh(
-    log: TrialLog, decisions: list[Decision], report: Callable[[float], None]
-) -> tuple[tuple[float, float, float] | None, list[ActionSummary]]:
-    evidence, pending = log.knowledge(decisions)
-    problem, best, long_run = log.problem, evidence.best_pairs(), None
-    chances = np.zeros(problem.n_pairs)
-    if evidence.visits.any():
-        pairs = np.where(best < 0, problem.state_ptr[:-1], best)
-        chances, gains = sample_posterior(evidence, pairs, np.random.default_rng(log.seed), report)
-        if (best[evidence.successors] >= 0).all():
-            low, middle, high = problem.unscaled(np.quantile(gains, [0.05, 0.5, 0.95])).tolist()
-            long_run = low, middle, high
-    means = problem.unscaled(evidence.reward_sum / evidence.visits.clip(1)).tolist()
-    return long_run, [
-        ActionSummary(
-            *log.choices.labels[pair],
-            best=bool(best[state] == pair),
-            chance=float(chances[pair]) if best[state] >= 0 else None,
-            outcomes=int(evidence.visits[pair]),
-            mean_reward=means[pair] if evidence.visits[pair] else None,
-            pending=int(pending[pair]),
+    def _tables(self, cohort: Cohort, everything: bool) -> list[Table]:
+        outcomes = sum(it.outcomes for it in cohort.actions)
+        title = (
+            f"{f'Cohort {cohort.name}' if cohort.name else 'In all'}: "
+            f"{counted(cohort.units, 'unit')}, {counted(outcomes, 'outcome')}, "
+            f"{len(cohort.pending):,} pending"
         )
-        for pair, state in enumerate(problem.pair_state.tolist())
+        pending = _listing("Pending", _pending_lines(cohort, everything))
+        if not cohort.policy:
+            note = "No action on offer has a complete outcome, so every action is in doubt."
+            return [Table(title, [], note=note), pending]
+        actions = actions_table(cohort, self.control)
+        if not everything and len(actions.rows) > _LISTED_ACTIONS:
+            note = f"And {len(actions.rows) - _LISTED_ACTIONS:,} more (--all lists them)."
+            actions = actions._replace(rows=actions.rows[:_LISTED_ACTIONS], note=note)
+        stopping = _listing("Whether to stop", stopping_lines(cohort, self.margin))
+        return [
+            Table(title, []),
+            policy_table(cohort, self.control),
+            stopping._replace(warnings=cohort.cautions),
+            actions,
+            _listing("Still uncertain", _cut(doubts(cohort), everything)),
+            pending,
+        ]
+
+
+def status_of(log: TrialLog, margin: float | None) -> Status:
+    """Analyse each cohort of a trial."""
+    sizes, keys = Counter(log.cohorts.values()), log.by_cohort()
+    cohorts: list[Cohort] = []
+    with progress_bar("analysing", len(sizes)) as report:
+        for name in sorted(sizes):
+            cohorts.append(summarize(log, name, sizes[name], keys[name], margin))
+            report(len(cohorts))
+    learner, control = log.settings.learner, log.settings.control
+    return Status(learner, log.reward_range, log.choices.actions, cohorts, control, margin)
+
+
+def policy_table(cohort: Cohort, control: str | None) -> Table:
+    """Each state's best action, and its advantages."""
+    heads = ["State", "Action", "Chance it is best", "Runner-up", "Advantage (90% interval)"]
+    rows = [
+        [it.state, it.action, percent(it.chance), it.runner_up or "", signed(it.over_runner_up)]
+        + ["" if it.action == control else signed(it.over_control)] * bool(control)
+        for it in cohort.states
+    ]
+    note = "Its long-run reward is unknown, as units have reached states with no outcome yet."
+    if cohort.long_run_reward:
+        low, estimate, high = map(amount, cohort.long_run_reward)
+        note = (
+            f"In the long run it earns about {estimate} per unit and season "
+            f"(90% chance: {low} to {high})."
+        )
+    return Table("Best policy so far", rows, heads + [f"Over {control}"] * bool(control), note)
+
+
+def actions_table(cohort: Cohort, control: str | None) -> Table:
+    """Each action that has an outcome, with its rewards in an average season."""
+    heads = ["State", "Action", "Outcomes", "Chance", "Mean", "Spread", "1 in 10 below"]
+    rows = [
+        [
+            it.state,
+            it.action,
+            f"{it.outcomes:,}",
+            "retired" if it.retired else percent(it.chance),
+            *map(amount, (it.adjusted_reward, it.spread, it.low_reward)),
+        ]
+        + ["" if it.action == control else signed(it.over_control)] * bool(control)
+        for it in cohort.actions
+        if it.outcomes
+    ]
+    heads += [f"Over {control}"] * bool(control)
+    return Table("Rewards in an average season", rows, heads, n_left=2)
+
+
+def stopping_lines(cohort: Cohort, margin: float | None) -> list[str]:
+    """Sentences on the cost of stopping now, and the verdict if there is a margin."""
+    if cohort.expected_loss is None:
+        return ["Go on: units have reached states with no outcome yet."]
+    cost = (
+        f"Stopping now is expected to lose {amount(cohort.expected_loss)} per unit and season, "
+        f"and at most {amount(cohort.loss_bound)} (95% chance)."
+    )
+    if margin is None:
+        return [cost, "For a verdict, say what loss would not matter, with --margin."]
+    within = (
+        f"the chance that the policy is within your margin of {margin:.15g} of the best is "
+        f"{percent(cohort.chance_within_margin)}"
+    )
+    if cohort.can_stop:
+        return [f"You can stop: {within}.", cost]
+    too_early = (cohort.chance_within_margin or 0) >= SURE
+    needed = ", but a verdict takes two randomized seasons" if too_early else ", short of 95%"
+    return [f"Go on: {within}{needed}.", cost]
+
+
+def doubts(cohort: Cohort) -> list[str]:
+    """A line for each state whose best action is not sure."""
+    by_state: dict[str, list[ActionSummary]] = defaultdict(list)
+    for it in cohort.actions:
+        by_state[it.state] += [it] * (not it.retired)
+    lines = []
+    for state, own in by_state.items():
+        notes = []
+        if (best := next((it for it in own if it.best), None)) is None:
+            notes.append("no outcome yet")
+        elif (best.chance or 0) < SURE:
+            rivals = [it for it in own if it.outcomes and it is not best]
+            for rival in sorted(rivals, key=lambda it: -(it.chance or 0))[:1]:
+                notes.append(f"{rival.action} may be the best instead ({percent(rival.chance)})")
+        if best and (untested := [it.action for it in own if not it.outcomes]):
+            notes.append(f"no outcome yet for {', '.join(untested)}")
+        lines += [f"{state}: {'; '.join(notes)}"] * bool(notes)
+    return lines
+
+
+def _pending_lines(cohort: Cohort, everything: bool) -> list[str]:
+    groups = defaultdict(list)
+    for it in cohort.pending:
+        groups[it.season, it.missing].append(it.unit)
+    return [
+        f"Season {season}, waiting for the {missing} of {', '.join(_cut(units, everything))}"
+        for (season, missing), units in groups.items()
     ]
 
 
-def _doubt(state: str, own: list[ActionSummary]) -> str:
-    best = next((it for it in own if it.best), None)
-    if best is None:
-        return f"{state}: no outcome yet"
-    notes, others = [], [it for it in own if it is not best]
-    if (best.chance or 0) < SETTLED:
-        rival = max(others, key=lambda it: it.chance or 0)
-        notes.append(f"{rival.action} may be the best instead ({_percent(rival.chance)})")
-    if untested := [it.action for it in others if not it.outcomes]:
-        notes.append(f"no outcome yet for {', '.join(untested)}")
-    return f"{state}: {'; '.join(notes)}" if notes else ""
+def amount(value: float | None) -> str:
+    """A reward to three significant digits, or nothing."""
+    return "" if value is None else number(value, keep_zeros=bool(value))
 
 
-def _percent(chance: float | None) -> str:
-    return "over 99%" if (chance or 0) > 0.99 else f"{chance:.0%}"
+def signed(interval: Interval | None) -> str:
+    """An advantage with its interval, as in ``+0.31 (+0.12 to +0.50)``, or nothing."""
+    if interval is None:
+        return ""
+    # All three numbers get the decimals that show the interval's width to two digits.
+    decimals = max(1 - int(f"{interval[2] - interval[0]:e}".partition("e")[2]), 0)
+    low, estimate, high = (f"{it:+z,.{decimals}f}" for it in interval)
+    return f"{estimate} ({low} to {high})"
+
+
+def percent(chance: float | None) -> str:
+    """A chance in words that claim no certainty, and that never round up to `SURE`."""
+    if chance is None:
+        return ""
+    if not 0.01 <= chance <= 0.99:
+        return "over 99%" if chance > 0.99 else "under 1%"
+    return f"{min(chance, SURE - 0.01) if chance < SURE else chance:.0%}"
 
 
 def _cut(items: list[str], everything: bool) -> list[str]:
@@ -216,5 +208,5 @@ def _cut(items: list[str], everything: bool) -> list[str]:
     return [*items[:_LISTED], f"and {len(items) - _LISTED:,} more (--all lists them)"]
 
 
-def _listing(title: str, lines: list[str]) -> Section:
-    return Section(title, [[line] for line in lines or ["Nothing."]])
+def _listing(title: str, lines: list[str]) -> Table:
+    return Table(title, [[line] for line in lines or ["Nothing."]])

@@ -1,40 +1,41 @@
-"""A live trial."""
+"""A live trial: the public methods, each of which is one transaction on the trial's file."""
 
-import math
-import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from cesaro._util import options
 from cesaro._util.files import AnyPath
-from cesaro._util.options import Finite
 from cesaro.errors import ModelError
-from cesaro.formats._tabular.reader import Table, clean, read_table
+from cesaro.formats._tabular.headings import Columns
+from cesaro.formats._tabular.reader import Table, read_table
+from cesaro.formats.loss import warn_of_loss
 from cesaro.model import MDP
-from cesaro.trials import recommend, record, sheets
+from cesaro.trials import plans, recommend, record, settings
 from cesaro.trials._storage import database
-from cesaro.trials._storage.log import TrialLog, named
-from cesaro.trials.labels import Choices
-from cesaro.trials.old_allocation import check_trial_learner
+from cesaro.trials._storage.log import Decision, Settings, TrialLog, named
+from cesaro.trials.choices import Choices, label_list, read_pairs
 from cesaro.trials.record import Receipt
+from cesaro.trials.sheets import TrialSheet
 from cesaro.trials.status import Status, status_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_PAIRS = 100_000
-"""The most state-action pairs that a trial may have."""
-
 
 class Trial:
-    """Decisions for many units, season after season, kept in one SQLite file.
+    """A randomized trial on many units, season after season, kept in one SQLite file.
 
-    The object holds nothing but the path, so any number of them may use one file. A table is a
-    CSV file, a data frame, a dict of columns or a list of dicts. Each call takes effect whole or,
-    if it raises, not at all.
+    The object holds nothing but the path, so any number of them may use one file. Each call takes
+    effect whole or, if it raises, not at all.
+
+    A table is a CSV file, an .xlsx workbook, a data frame, a dict of columns or a list of dicts.
+    Methods that read one take `encoding`, that of a CSV file; `columns`, the table's own headings,
+    as in ``{"unit": "Field", "notes": None}``, where None ignores a column; and `sheet`, the name
+    of a workbook's sheet.
 
     Args:
         path: A file that `Trial.create` or ``cesaro trial init`` made.
@@ -59,6 +60,11 @@ class Trial:
         learner: str = "default",
         seed: int = 0,
         encoding: str = "utf-8",
+        control: object = None,
+        control_share: float = 0.1,
+        margin: float | None = None,
+        columns: Columns = None,
+        sheet: str | None = None,
     ) -> Self:
         """Start a trial in a new file. An existing file is never overwritten.
 
@@ -68,22 +74,28 @@ class Trial:
                 open in each state; or an `MDP`, of which only the labels and range are used.
             states, actions: In place of `choices`, when every action is open in every state.
             reward_range: The lowest and the highest reward that one unit can get in one season.
-            learner: The name and options of a learner that needs only `Statistics`.
+            learner: ``default`` for the trial's own rule, ``uniform`` for a plain randomized
+                trial, or the name and options of a registered learner that needs only `Statistics`.
             seed: Fixes the random draws.
-            encoding: That of a CSV file.
+            control: The usual practice. Other actions are compared with it.
+            control_share: The least share of each state's units that gets the control.
+            margin: The loss in long-run reward, per unit and season, that would not matter.
         """
         if reward_range is None and not isinstance(choices, MDP):
             raise ModelError(
                 "a trial needs the lowest and the highest reward that a unit can get in a season, "
                 "as in --reward-range 0 12 (in Python, reward_range=(0, 12))"
             )
-        ends = _range(choices.reward_range if reward_range is None else reward_range)
-        known = Choices(_pairs(choices, states, actions, encoding))
-        known.refuse_lookalikes()
-        check_trial_learner(options.check("learner", learner, str), known.problem(ends))
-        seed = options.check("seed", seed, options.Whole)
+        ends = settings.check_range(choices.reward_range if reward_range is None else reward_range)
+        pairs = read_pairs(
+            choices, states, actions, encoding=encoding, columns=columns, sheet=sheet
+        )
+        known, seed = Choices(pairs), options.check("seed", seed, options.Whole)
+        name = None if control is None else str(control)
+        given = Settings(learner, str(seed), *ends, name, control_share, margin)
+        given = settings.checked(given, known, set())
         with database.creating(Path(path)) as connection:
-            _configure(connection, "init", learner, seed, ends, known.pairs)
+            settings.store(connection, "init", given, known.pairs)
         return cls(path)
 
     def amend(
@@ -93,66 +105,84 @@ class Trial:
         reward_range: Sequence[float] | None = None,
         learner: str | None = None,
         encoding: str = "utf-8",
+        control: object = None,
+        control_share: float | None = None,
+        margin: float | None = None,
+        retire: Any = None,
+        restore: Any = None,
+        columns: Columns = None,
+        sheet: str | None = None,
     ) -> None:
-        """Add states or actions from a table, or change the reward range or the learner."""
-        added = [] if choices is None else _pairs(choices, None, None, encoding)
+        """Add states or actions from a table, retire actions, or change a setting of `create`.
+
+        Args:
+            control: The new control, or empty text for none.
+            retire: An action that is no longer to be recommended, or a list of actions and of
+                (state, action) tuples. Its outcomes stay, and can still be recorded.
+            restore: Likewise, retired actions that are to be recommended again.
+        """
+        reading = {"encoding": encoding, "columns": columns, "sheet": sheet}
+        added = [] if choices is None else read_pairs(choices, None, None, **reading)
+        changes = {"control": control, "control_share": control_share, "margin": margin}
         with database.opened(self.path, write=True) as connection:
-            log = TrialLog(connection)
-            low, high = ends = log.reward_range if reward_range is None else _range(reward_range)
-            for key, decision in log.decisions.items():
-                if decision.reward is not None and not low <= decision.reward <= high:
-                    raise ModelError(
-                        f"that range leaves out the reward {decision.reward:.15g} of {named(key)}"
-                    )
-            learner = options.check("learner", learner, str | None) or log.learner
-            known = Choices([*log.choices.pairs, *added])
-            known.refuse_lookalikes()
-            check_trial_learner(learner, known.problem(ends))
-            new = [pair for pair in known.pairs if pair not in log.choices.pairs]
-            _configure(connection, "amend", learner, log.seed, ends, new)
+            settings.amend(
+                connection, added, reward_range, retire, restore, learner=learner, **changes
+            )
 
     def recommend(
-        self, units: Any, season: object = None, *, correct: bool = False, encoding: str = "utf-8"
+        self,
+        units: Any,
+        season: object = None,
+        *,
+        correct: bool = False,
+        encoding: str = "utf-8",
+        limits: Mapping[Any, int | None] | None = None,
+        out: AnyPath | TextIO | None = None,
+        dry_run: bool = False,
+        columns: Columns = None,
+        sheet: str | None = None,
     ) -> "pd.DataFrame":
-        """An action for each unit. Asking again for a unit and season gives the stored one.
+        """Draw an action for each unit. Asking again for a unit and season gives the stored one.
 
         Args:
             units: A table with the columns `unit` and `state`, and perhaps `cohort` and `season`.
                 A blank or absent state is the one in which the unit's last season left it.
             season: Any label, for a table that has no such column.
             correct: Let this table's states and cohorts replace those on file.
-            encoding: That of a CSV file.
+            limits: The most units, of all cohorts, that may get an action in the season, as in
+                ``{"compost": 30}``. It holds for later calls about that season; None lifts it.
+            out: A new .csv, .tsv or .xlsx file, or an open text stream, for the plan in the form in
+                which the table came.
+            dry_run: Store nothing.
 
         Returns:
-            The rows of `units` with their `action`, and `reward` and `next_state` left blank:
-            filled in, it is a table for `record`.
+            The plan: the rows of `units` with their `action`, and `reward` and `next_state` left
+            blank. Filled in, it is a table for `record`. Its ``attrs`` hold the number of `new`
+            recommendations, the units of each of the `actions`, and a correction's `changes`.
         """
-        import pandas as pd
-
-        return pd.DataFrame(self.advise(units, season, correct=correct, encoding=encoding).columns)
-
-    def advise(
-        self, units: Any, season: object = None, *, correct: bool = False, encoding: str = "utf-8"
-    ) -> "Advice":
-        """`recommend` without pandas, which also tells how many recommendations are new."""
+        if isinstance(out, str | PathLike):
+            plans.check_new_table(out)
         watched = "state", "cohort"
-        table = read_table(units, ("unit",), (*watched, "season"), encoding, watched)
+        optional = *watched, "season", "action", *plans.RESULTS
+        table = read_table(
+            units, ("unit",), optional, encoding, watched, columns=columns, sheet=sheet
+        )
         with database.opened(self.path, write=True) as connection:
             log = TrialLog(connection)
-            sheet = sheets.Sheet(table, season, log)
-            n_new = recommend.recommend(log, sheet, correct)
-            log.save("recommend", _source(table))
-        columns: dict[str, list[Any]] = {
-            "unit": [unit for unit, _ in sheet.keys],
-            "cohort": [log.cohorts[unit] for unit, _ in sheet.keys],
-            "season": [season for _, season in sheet.keys],
-            "state": [log.recommendations[key].state for key in sheet.keys],
-            "action": [log.recommendations[key].action for key in sheet.keys],
-        }
-        if not any(columns["cohort"]):
-            del columns["cohort"]
-        blanks = {"reward": [None] * len(table), "next_state": [None] * len(table)}
-        return Advice(columns | blanks, n_new)
+            rows = TrialSheet(table, season, log)
+            n_new, changes = recommend.recommend(log, rows, correct, limits)
+            planned = plans.plan_columns(log, rows)
+            plan = plans.plan_frame(table, planned)
+            table.warn_unused()
+            if any(table.filled(column).any() for column in plans.RESULTS):
+                warn_of_loss(f"{table.name}: not used: its outcomes, which 'record' takes in")
+            if not dry_run:
+                log.save("recommend", _source(table))
+        if out is not None:
+            plans.write_plan(table, planned, out)
+        actions = dict(Counter(planned["action"]).most_common())
+        plan.attrs = {"new": n_new, "actions": actions, "changes": changes}
+        return plan
 
     def record(
         self,
@@ -161,6 +191,9 @@ class Trial:
         *,
         correct: bool = False,
         encoding: str = "utf-8",
+        dry_run: bool = False,
+        columns: Columns = None,
+        sheet: str | None = None,
     ) -> Receipt:
         """Take in outcomes, in any order. A row that is known already counts once.
 
@@ -170,30 +203,36 @@ class Trial:
                 blank reward or next state can be given later.
             season: Any label, for a table that has no such column.
             correct: Let rows replace entries that they contradict, which stay in `history`.
-            encoding: That of a CSV file.
+            dry_run: Store nothing, and return the receipt that recording would give.
         """
-        optional = "season", "cohort", "state", "action", "reward", "next_state"
-        table = read_table(outcomes, ("unit",), optional, encoding, ("action", "cohort"))
-        if "reward" not in table and "next_state" not in table:
+        optional = "season", "cohort", "state", "action", *plans.RESULTS
+        watched = "action", "cohort"
+        table = read_table(
+            outcomes, ("unit",), optional, encoding, watched, columns=columns, sheet=sheet
+        )
+        if not any(column in table for column in plans.RESULTS):
             raise ModelError(
-                f"{table.name} has no column 'reward' and no column 'next_state', so no outcomes"
+                f"{table.name} has no column 'reward' and no column 'next_state', so no outcomes; "
+                "name your own heading with columns=reward:HEADING"
             )
         with database.opened(self.path, write=True) as connection:
             log = TrialLog(connection)
-            receipt = record.record(log, sheets.Sheet(table, season, log), correct)
-            log.save("record", _source(table))
-        return receipt
+            receipt = record.record(log, TrialSheet(table, season, log), correct)
+            table.warn_unused()
+            if not dry_run:
+                log.save("record", _source(table))
+        return replace(receipt, dry_run=dry_run)
 
     def withdraw(self, units: Iterable[object], season: object) -> int:
         """Stop counting these units' season, whether pending or recorded. Return how many.
 
-        This is for a crop that was lost, or an outcome entered under the wrong name. The entries
+        This is for a sample that was lost, or an outcome entered under the wrong name. The entries
         stay in `history`, and recording with ``correct=True`` brings one back.
         """
-        table = read_table({"unit": _labels("units", units)}, ("unit",))
+        table = read_table({"unit": label_list("units", units)}, ("unit",))
         with database.opened(self.path, write=True) as connection:
             log = TrialLog(connection)
-            keys = [it for it in sheets.Sheet(table, season, log).keys if it not in log.withdrawn]
+            keys = [it for it in TrialSheet(table, season, log).keys if it not in log.withdrawn]
             for key in dict.fromkeys(keys):
                 if key not in log.decisions:
                     raise ModelError(f"the trial has nothing on {named(key)}")
@@ -201,93 +240,59 @@ class Trial:
             log.save("withdraw", "")
         return len(set(keys))
 
-    def status(self) -> Status:
-        """The best policy so far, what is uncertain and what is pending. Print it."""
-        with database.opened(self.path) as connection:
-            log = TrialLog(connection)
-        return status_of(log)
+    def status(self, margin: float | None = None) -> Status:
+        """The best policy so far, how sure it is, whether to stop, and what is pending. Print it.
+
+        Args:
+            margin: The loss that would not matter, in place of the trial's own margin.
+        """
+        log, margin = self._log(), settings.check_margin(margin)
+        return status_of(log, log.settings.margin if margin is None else margin)
+
+    def export(self) -> "pd.DataFrame":
+        """The data as corrected: one row for each unit and season, without the withdrawn ones.
+
+        `randomized` says whether the action is the one that the trial drew, and `probability` is
+        then the probability with which it was drawn.
+        """
+        import pandas as pd
+
+        log, rows = self._log(), []
+        for cohort, keys in sorted(log.by_cohort().items()):
+            for key in keys:
+                drawn = log.is_randomized(key)
+                probability = log.probabilities[key] if drawn else None
+                rows.append((key[0], cohort, key[1], *log.decisions[key], drawn, probability))
+        heads = ["unit", "cohort", "season", *Decision._fields, "randomized", "probability"]
+        frame = pd.DataFrame(rows, columns=heads).astype({"reward": float, "probability": float})
+        return frame if any(log.cohorts.values()) else frame.drop(columns="cohort")
 
     def history(self) -> "pd.DataFrame":
         """Every entry ever made, oldest first, with its time, its kind and its source file."""
+        return self._query(
+            "SELECT time, kind, unit, season, state, action, reward, next_state, source, "
+            "probability FROM entries JOIN batches USING (batch) ORDER BY id"
+        )
+
+    def probabilities(self) -> "pd.DataFrame":
+        """For each draw of actions, every action's probability and the units that it got."""
+        return self._query(
+            "SELECT time, season, cohort, state, action, probability, units "
+            "FROM probabilities JOIN batches USING (batch) ORDER BY id"
+        )
+
+    def _log(self) -> TrialLog:
+        with database.opened(self.path) as connection:
+            return TrialLog(connection)
+
+    def _query(self, statement: str) -> "pd.DataFrame":
         import pandas as pd
 
         with database.opened(self.path) as connection:
-            return pd.read_sql_query(
-                "SELECT time, kind, unit, season, state, action, reward, next_state, source "
-                "FROM entries JOIN batches USING (batch) ORDER BY id",
-                connection,
-            )
-
-
-@dataclass(frozen=True)
-class Advice:
-    """The columns of `Trial.recommend`'s table, and how many of its rows were not stored before."""
-
-    columns: Mapping[str, list[Any]]
-    n_new: int
+            return pd.read_sql_query(statement, connection)
 
 
 def _source(table: Table) -> str:
-    return Path(table.name).name.encode(errors="replace").decode() if table.delimiter else ""
-
-
-def _range(reward_range: Sequence[float]) -> tuple[float, float]:
-    low, high = options.check("the reward range", reward_range, tuple[Finite, Finite])
-    if not 0 < high - low < math.inf:
-        raise ModelError(
-            f"the reward range is {low:g} to {high:g}, but should have the lowest reward first, "
-            "and then a higher one"
-        )
-    return low, high
-
-
-def _labels(name: str, labels: Iterable[object]) -> list[str]:
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
-        raise ModelError(f"{name} is {labels!r:.60}, but should be a list of names")
-    cleaned = [clean(str(label)) for label in labels]
-    if not cleaned or not all(cleaned):
-        raise ModelError(f"{name} should list at least one name, and no blank ones")
-    return cleaned
-
-
-def _pairs(
-    choices: Any, states: Iterable[object] | None, actions: Iterable[object] | None, encoding: str
-) -> list[tuple[str, str]]:
-    """The (state, action) labels, from any of the ways in which `Trial.create` takes them."""
-    if choices is None and states is not None and actions is not None:
-        states, actions = _labels("states", states), _labels("actions", actions)
-        _check_size(len(states) * len(actions))
-        return list(product(states, actions))
-    if choices is None or states is not None or actions is not None:
-        raise ModelError("give either a table of states and actions, or both states and actions")
-    if isinstance(choices, MDP):
-        _check_size(choices.n_pairs)
-        choices = {
-            "state": list(map(choices.state_label, choices.pair_state.tolist())),
-            "action": list(map(choices.action_label, range(choices.n_pairs))),
-        }
-    table = read_table(choices, ("state", "action"), (), encoding)
-    pairs = list(dict.fromkeys(zip(table.text("state"), table.text("action"), strict=True)))
-    _check_size(len(pairs))
-    return pairs
-
-
-def _check_size(n_pairs: int) -> None:
-    if n_pairs > MAX_PAIRS:
-        raise ModelError(
-            f"{n_pairs:,} state-action pairs are past a trial's limit of {MAX_PAIRS:,}"
-        )
-
-
-def _configure(
-    connection: sqlite3.Connection,
-    command: str,
-    learner: str,
-    seed: int,
-    reward_range: tuple[float, float],
-    pairs: Iterable[tuple[str, str]],
-) -> None:
-    batch = database.start_batch(connection, command)
-    settings = batch, learner, str(seed), *reward_range
-    connection.execute("INSERT INTO settings VALUES (?, ?, ?, ?, ?)", settings)
-    connection.executemany(f"INSERT INTO choices VALUES (NULL, {batch}, ?, ?)", pairs)
+    """The name of the table's file, for the history."""
+    path = table.sheet.path
+    return path.name.encode(errors="replace").decode() if path else ""

@@ -48,6 +48,7 @@ class Conclusions(NamedTuple):
         long_run_reward: The interval of the policy's gain, or NaN while units have reached a
             state that has no outcome.
         losses: Draws of the optimal gain less the policy's, as ``[prior, draw]``.
+        n_seasons: The number of seasons that have randomized outcomes.
     """
 
     best: Ints
@@ -58,6 +59,7 @@ class Conclusions(NamedTuple):
     behind_best: Floats
     long_run_reward: Floats
     losses: Floats
+    n_seasons: int
 
     @property
     def expected_loss(self) -> float:
@@ -72,6 +74,14 @@ class Conclusions(NamedTuple):
     def chance_within(self, margin: float) -> float:
         """The chance that the policy's gain is within `margin` of the optimal gain."""
         return float((self.losses <= margin).mean(axis=1).min())
+
+    def can_stop(self, margin: float) -> bool:
+        """Whether the policy is surely within `margin`, on at least two randomized seasons.
+
+        One season cannot show how much the differences between actions depend on the season.
+        """
+        known = self.n_seasons > 1 and not np.isnan(self.long_run_reward[1])
+        return known and self.chance_within(margin) >= SURE
 
 
 def conclude(design: Design, posterior: Posterior) -> Conclusions:
@@ -118,6 +128,7 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
         behind_best=spread(_interval(values - values[..., best[part.state]]), tested, np.nan),
         long_run_reward=long_run if posterior.compared.all() else np.full(3, np.nan),
         losses=(optimal - gains).clip(0, design.reward_range[1] - design.reward_range[0]),
+        n_seasons=posterior.n_seasons,
     )
 
 

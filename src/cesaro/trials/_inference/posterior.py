@@ -52,6 +52,7 @@ class Posterior:
     Attributes:
         pairs: The trial's number for each pair of the model. All other arrays are over these.
         design, outcomes: Those given, in the model's numbers.
+        n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
         scale: The standard deviation of an outcome's value, within a season and state.
     """
@@ -60,6 +61,7 @@ class Posterior:
         self, design: Design, outcomes: Outcomes, n_draws: int, rng: np.random.Generator
     ) -> None:
         self.pairs, design, outcomes = _reached_part(design, outcomes)
+        self.n_seasons = len(np.unique(outcomes.season[outcomes.randomized]))
         outcomes = outcomes._replace(season=blocks(outcomes))
         self.design, self.outcomes = design, outcomes
         self.tested: Bools = design.offered & (np.bincount(outcomes.pair, None, design.n_pairs) > 0)

@@ -1,1 +1,1 @@
-"""A trial's file, and the trial as replayed from it."""
+"""A trial's SQLite file, and the trial's current state as replayed from the file's rows."""

@@ -1,0 +1,201 @@
+"""The analysis of a cohort, against literal transcriptions and known truths."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.linalg import null_space
+
+import cesaro
+from cesaro.trials._inference import effects, mixed_model, transitions
+from cesaro.trials._inference.additive_model import fit_additive
+from cesaro.trials._inference.conclusions import conclude
+from cesaro.trials._inference.data import Design, Outcomes
+from cesaro.trials.allocation import posterior_of
+
+SOIL_R = np.array([[3.0, 2.0], [9.0, 4.0]])
+SOIL_P = np.array([[[0.9, 0.1], [0.3, 0.7]], [[0.6, 0.4], [0.1, 0.9]]])
+
+
+def design(n_states, n_actions):
+    action = np.tile(np.arange(n_actions), n_states)
+    return Design(np.arange(n_states + 1) * n_actions, action, action >= 0, (-50.0, 50.0))
+
+
+def trial(R, P=None, units=60, seasons=5, seed=0, extra=lambda season, action, rng: 0):
+    """Outcomes with uniformly random actions, weather of deviation 1, and noise of 0.7."""
+    R, rng, parts = np.atleast_2d(R), np.random.default_rng(seed), []
+    P = np.ones((*R.shape, 1)) if P is None else P
+    state = np.arange(units) * len(R) // units
+    for season in range(seasons):
+        action = rng.permutation(units) % R.shape[1]
+        reward = rng.normal(R[state, action] + rng.normal() + extra(season, action, rng), 0.7)
+        following = (P[state, action].cumsum(1)[:, :-1] < rng.random((units, 1))).sum(1)
+        keys = np.arange(units), np.full(units, season), state * R.shape[1] + action
+        parts.append(Outcomes(*keys, reward, following, action >= 0))
+        state = following
+    return Outcomes.joined(parts)
+
+
+def concluded(plan, outcomes):
+    return conclude(plan, posterior_of(plan, outcomes, 0))
+
+
+def holds(interval, truth):
+    return bool(interval[0] <= truth <= interval[2])
+
+
+def test_backfitting_is_least_squares():
+    rng = np.random.default_rng(0)
+    season, treatment, value = rng.integers(5, size=60), rng.integers(4, size=60), rng.random(60)
+    matrix = np.hstack([np.eye(5)[season], np.eye(4)[treatment]])
+    fit = fit_additive(season, treatment, value, 4)
+    expected = matrix @ np.linalg.lstsq(matrix, value)[0]
+    assert fit.season[season] + fit.treatment[treatment] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_likelihood_is_that_of_the_contrasts_within_each_season():
+    rng = np.random.default_rng(0)
+    precision = rng.integers(4, size=(40, 3)) + np.array([1.0, 0, 0])
+    mean, roots = rng.normal(size=(40, 3)) * (precision > 0), rng.normal(size=(2, 3, 3))
+    interactions, pairs = roots @ roots.swapaxes(1, 2), np.arange(3)
+    cells = mixed_model.Cells(pairs, 0 * pairs, pairs, mean, precision, (1, 1), True)
+    information, score, constant = mixed_model._likelihood(cells, interactions)
+
+    def literal(point, effect):
+        total = 0
+        for means, precisions in zip(mean, precision, strict=True):
+            if (seen := precisions > 0).sum() > 1:
+                contrasts = null_space(np.ones((1, seen.sum()))).T
+                covariance = interactions[point][seen][:, seen] + np.diag(1 / precisions[seen])
+                law = stats.multivariate_normal(cov=contrasts @ covariance @ contrasts.T)
+                total += law.logpdf(contrasts @ (means - effect)[seen])
+        return total
+
+    gaps = [
+        literal(g, effect)
+        - (constant[g] + score[g] @ effect - effect @ information[g] @ effect / 2)
+        for g in range(2)
+        for effect in rng.normal(size=(2, 3))
+    ]
+    assert np.ptp(gaps) < 1e-9
+
+
+@pytest.mark.parametrize("most_dense", [0, 32])
+def test_drawn_models_are_solved_as_the_planner_solves_them(monkeypatch, most_dense):
+    monkeypatch.setattr(transitions, "_MOST_DENSE_STATES", most_dense)
+    rng, plan = np.random.default_rng(0), design(4, 3)
+    outcomes = trial(np.zeros((4, 3)), rng.dirichlet([0.3] * 4, (4, 3)))
+    posterior = transitions.Transitions(plan, outcomes)
+    probability, reward = posterior.sample(5, rng), rng.random((5, 12))
+    solved = posterior.solve(probability, reward, np.arange(12))
+    for draw in range(5):
+        best = cesaro.solve(
+            cesaro.MDP(probability[draw].reshape(4, 3, 4), reward[draw].reshape(4, 3))
+        )
+        value = solved.action_value[draw].reshape(4, 3)
+        assert solved.gain[draw] == pytest.approx(best.gain[0], abs=1e-5)
+        assert (value.max(1, keepdims=True) - value).ravel() == pytest.approx(
+            best.pair_gaps, abs=1e-4
+        )
+
+
+def test_what_a_season_adds_to_all_rewards_changes_no_comparison():
+    plan, outcomes = design(2, 2), trial(SOIL_R, SOIL_P)
+    shift = np.array([0, -20, 3, 7, 11])[outcomes.season]
+    one, other = (
+        concluded(plan, outcomes._replace(reward=outcomes.reward + it)) for it in (0, shift)
+    )
+    for name in "chance", "over_runner_up", "losses":
+        assert getattr(one, name) == pytest.approx(getattr(other, name), abs=1e-6)
+
+
+@pytest.mark.parametrize("factor", [1e-9, 1e9])
+def test_the_unit_of_reward_does_not_matter(factor):
+    plan, outcomes = design(2, 2), trial(SOIL_R, SOIL_P)
+    scaled = replace(plan, reward_range=(-50 * factor, 50 * factor))
+    found = concluded(scaled, outcomes._replace(reward=outcomes.reward * factor))
+    assert found.long_run_reward / factor == pytest.approx(
+        concluded(plan, outcomes).long_run_reward
+    )
+
+
+def test_intervals_hold_the_long_run_advantages_when_units_differ():
+    best, held = cesaro.solve(cesaro.MDP(SOIL_P, SOIL_R)), []
+    fertility = np.linspace(-2, 2, 60)  # The fertile fields start in the rich state.
+    for seed in range(40):
+        outcomes = trial(SOIL_R, SOIL_P, seed=seed, extra=lambda *_: fertility)
+        found = concluded(design(2, 2), outcomes)
+        assert found.best.tolist() == [1, 2]
+        held += map(holds, found.over_runner_up, best.pair_gaps[[0, 3]])
+        held.append(holds(found.long_run_reward, best.gain[0]))
+        assert np.ptp(found.over_runner_up, axis=1).max() < 2.5
+    assert np.mean(held) >= 0.85
+
+
+@pytest.mark.parametrize("seasons", [1, 2, 6])
+def test_intervals_allow_for_one_action_that_depends_on_the_season(seasons):
+    def droughts(season, action, rng):
+        return (action == 3) * rng.normal(0, 0.4)
+
+    held = []
+    for seed in range(60):
+        outcomes = trial([5, 5, 5, 5.3], units=400, seasons=seasons, seed=seed, extra=droughts)
+        held.append(
+            holds(concluded(replace(design(1, 4), control=0), outcomes).over_control[3], 0.3)
+        )
+    assert np.mean(held) >= 0.8
+
+
+def test_looking_after_every_season_seldom_finds_a_winner_among_equals():
+    claims = []
+    for seed in range(40):
+        outcomes = trial([5.0, 5.0], seasons=8, seed=seed)
+        looks = (concluded(design(1, 2), outcomes.select(outcomes.season <= it)) for it in range(8))
+        claims.append(any(found.chance.max() >= 0.95 for found in looks))
+    assert sum(claims) <= 2
+
+
+def test_confounded_records_do_not_overrule_a_small_live_comparison():
+    old = trial([7.0, 5.0], units=2000, seasons=3)
+    old = old._replace(unit=old.unit + 100, randomized=~old.randomized)
+    assert concluded(design(1, 2), old).chance[0] > 0.95
+    for seed in range(10):
+        live = trial([5.0, 5.8], units=20, seasons=2, seed=seed)
+        found = concluded(
+            design(1, 2), Outcomes.joined([old, live._replace(season=live.season + 3)])
+        )
+        assert found.best[0] == 1
+
+
+def test_old_records_inform_the_transitions():
+    R, errors = np.array([[2.0, 2.0], [9.0, 9.0]]), []
+    truth, plan = cesaro.solve(cesaro.MDP(SOIL_P, R)).pair_gaps[0], replace(design(2, 2), control=0)
+    old = trial(R, SOIL_P, units=500, seasons=4, seed=99)
+    old = old._replace(unit=old.unit + 100, randomized=~old.randomized)
+    for seed in range(15):
+        live = trial(R, SOIL_P, units=24, seasons=1, seed=seed)
+        both = Outcomes.joined([old, live._replace(season=live.season + 4)])
+        errors.append([concluded(plan, it).over_control[1, 1] - truth for it in (live, both)])
+    without, informed = np.abs(errors).mean(axis=0)
+    assert informed < 0.7 * without
+
+
+def test_a_large_trial_is_fitted_in_groups_with_the_same_result(monkeypatch):
+    plan, outcomes = design(1, 12), trial(np.arange(12) / 10, units=240)
+    whole = concluded(plan, outcomes).behind_best
+    monkeypatch.setattr(effects, "_PAIRS_AT_ONCE", 5)
+    assert concluded(plan, outcomes).behind_best == pytest.approx(whole, abs=0.15)
+
+
+def test_a_lone_unit_learns_from_neighbouring_seasons():
+    outcomes = trial([0.0, 2.0], units=48, seasons=1)
+    found = concluded(design(1, 2), outcomes._replace(unit=0 * outcomes.unit, season=np.arange(48)))
+    assert found.chance[1] > 0.95
+
+
+def test_a_few_failures_do_not_prove_that_actions_are_equal():
+    outcomes = trial([0.0, 0.0], units=10, seasons=2)
+    plan = replace(design(1, 2), reward_range=(0.0, 1.0))
+    assert not concluded(plan, outcomes._replace(reward=0 * outcomes.reward)).can_stop(0.02)

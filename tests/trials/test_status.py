@@ -1,0 +1,68 @@
+"""What a live trial concludes."""
+
+import numpy as np
+import pytest
+
+from cesaro import Trial
+
+
+def test_a_drought_does_not_decide_the_trial(tmp_path):
+    rng, stops = np.random.default_rng(0), []
+    trial = Trial.create(
+        tmp_path / "t", states=["s"], actions=["old", "new"], reward_range=(0, 12), margin=0.1
+    )
+    for year, weather in enumerate([0, -1.5, 0, 0, 0, 0]):
+        plan = trial.recommend({"unit": range(100)}, year)
+        noise = np.where(plan.action == "new", 0.8, 0.4)
+        rewards = rng.normal(5 + 0.5 * (plan.action == "new") + weather, noise)
+        assert trial.record(plan.assign(reward=rewards)).new == 100
+        stops.append(trial.status().cohorts[0].can_stop)
+    (cohort,) = trial.status().cohorts
+    assert (cohort.policy, stops[0], stops[-1]) == ({"s": "new"}, False, True)
+    assert cohort.long_run_reward[0] < 5.25 < cohort.long_run_reward[2]
+    assert cohort.expected_loss < 0.01
+    old, new = cohort.actions
+    assert (old.spread, new.spread) == pytest.approx((0.4, 0.8), rel=0.15)
+    assert (old.low_reward, new.low_reward) == pytest.approx((4.24, 4.22), abs=0.15)
+    assert "You can stop" in str(trial.status())
+
+
+def test_old_records_of_other_years_compare_nothing(tmp_path):
+    trial = Trial.create(tmp_path / "t", states=["s"], actions=["a", "b"], reward_range=(0, 12))
+    rng = np.random.default_rng(0)
+    for year, action, level in (2001, "a", 3), (2002, "a", 3), (2003, "b", 7), (2004, "b", 7):
+        rewards = rng.normal(level, 0.5, 200)
+        trial.record({"unit": range(200), "action": [action] * 200, "reward": rewards}, year)
+    (cohort,) = trial.status(margin=0.1).cohorts
+    assert [it.chance for it in cohort.actions] == pytest.approx([0.5, 0.5], abs=0.02)
+    assert not cohort.can_stop
+    assert "face value" in cohort.cautions[0]
+
+
+def test_the_best_of_equal_policies_is_not_thought_better_than_they_are(tmp_path):
+    states, errors = np.array(list("wxyz")), []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        trial = Trial.create(
+            tmp_path / f"{seed}", states=states, actions=range(4), reward_range=(0, 12)
+        )
+        state = rng.integers(4, size=1000)
+        after = (state + rng.choice([-1, 0, 1], 1000, p=[0.13, 0.74, 0.13])).clip(0, 3)
+        rows = {"unit": range(1000), "state": states[state], "action": rng.integers(4, size=1000)}
+        trial.record(
+            rows | {"reward": rng.normal(3.5 + state, 0.7), "next_state": states[after]}, 1
+        )
+        (cohort,) = trial.status().cohorts
+        errors.append(cohort.long_run_reward[1] - 5)
+        for it in cohort.states:
+            assert it.chance == max(own.chance for own in cohort.actions if own.state == it.state)
+    assert abs(np.mean(errors)) < 0.2
+
+
+def test_outcomes_that_go_missing_for_one_action_are_pointed_out(tmp_path):
+    trial = Trial.create(tmp_path / "t", states=["s"], actions=["a", "b"], reward_range=(0, 1))
+    for season in range(2):
+        plan = trial.recommend({"unit": range(40)}, season)
+        lost = plan.index[plan.action == "b"][:8]
+        trial.record(plan.drop(lost).assign(reward=0.5))
+    assert "8 of 20 earlier outcomes of b are missing" in str(trial.status())
