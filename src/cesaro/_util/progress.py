@@ -49,20 +49,21 @@ class _Log:
 
     def __init__(self, write: Callable[[str], None], total: float, done: float) -> None:
         self.write, self.total = write, total
-        self.last_call = time.monotonic()
+        self.last_call, self.has_stalled = time.monotonic(), False
         self.due, self.written = self.last_call + _LOG_INTERVAL / 3, False
         self.since, self.done_then, self.pace = self.last_call, done, 0.0
 
     def __call__(self, done: float) -> None:
         now = time.monotonic()
         stalled, self.last_call = now - self.last_call > _WINDOW, now
+        if stalled and not self.has_stalled:  # The first stall is most likely compilation.
+            self.has_stalled, self.since, self.done_then, self.pace = True, now, done, 0.0
         if done <= self.done_then or (
             now < self.due and (self.written or now < self.since + _WINDOW)
         ):
             return
         pace = (done - self.done_then) / (now - self.since)
         seconds = (self.total - done) / pace
-        # A stall is most likely compilation, and says nothing of the pace to come.
         if now >= self.due or (seconds > _DAY and pace < 1.3 * self.pace and not stalled):
             self.due, self.written = now + _LOG_INTERVAL, True
             left = timedelta(seconds=round(min(seconds, 1e13)))

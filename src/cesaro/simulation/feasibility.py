@@ -25,7 +25,8 @@ def uses_bulk(
     Raises:
         ModelError: If `bulk` is True and the run can only be stepped. The message says why.
     """
-    bulk = options.check("bulk", bulk, bool | None)
+    if bulk is not None:
+        bulk = options.check("bulk", bulk, bool)
     reason = _why_not_bulk(mdp, learner, record)
     if bulk and reason:
         raise ModelError(f"bulk=True is not possible: {reason}")

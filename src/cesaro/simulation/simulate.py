@@ -182,7 +182,7 @@ class Simulation:
         if self.bulk:
             assert isinstance(driver, EpisodicDriver)
             best = self.mdp.derived(planning.bias_optimal)
-            advance = Leaper(driver, best, accumulator, self.seed).advance
+            advance = Leaper(driver, best, accumulator, self.seed, report).advance
         stretch, longest = 16, len(accumulator.pairs) or _CARRY_INTERVAL
         carries = self.horizon > LONGEST_STEPPED_BY_DEFAULT
         while (now := int(clock[TIME])) < self.horizon:

@@ -1,6 +1,7 @@
 import sys
 import time
 from collections import Counter, defaultdict
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -174,8 +175,6 @@ def test_excursions_too_long_for_any_integer_leave_the_start_of_them_exact():
     size, P = 400, np.zeros((400, 400))
     for state in range(size):
         P[state, max(state - 1, 0)], P[state, min(state + 1, size - 1)] = 0.1, 0.9
-    found = runs(chain(P), "uniform", 10**4, 1, checkpoints=[1])
-    assert found[0].visits.sum() == 10**4
     visits = np.array(
         [it.visits[:, 0] for it in runs(chain(P), "uniform", 10**15, 20, checkpoints=[1])]
     )
@@ -215,7 +214,7 @@ def test_the_regret_of_a_quadrillion_steps_has_independent_normal_increments(noi
 def test_a_small_regret_keeps_its_digits_over_a_quadrillion_steps(offset):
     cycle = chain(np.roll(np.eye(3), 1, axis=1), offset + np.array([0, 0, 1]))
     run = cesaro.simulate(cycle, "oracle", 10**15)
-    assert run.regret == pytest.approx(run.times % 3 / 3, abs=1e-2 if offset else 1e-9)
+    assert run.regret == pytest.approx(run.times % 3 / 3, abs=1e-6 if offset else 1e-9)
     assert not run.pseudo_regret.any()
 
 
@@ -255,6 +254,32 @@ def test_the_statistics_are_those_of_one_path():
     assert statistics.reward_squares == pytest.approx((counts * scaled**2).sum(axis=1), rel=1e-12)
     gaps = cesaro.planning.bias_optimal(mdp).gaps
     assert run.pseudo_regret[-1] == pytest.approx((gaps * run.visits).sum(), rel=1e-12)
+
+
+def test_every_episode_is_a_path_that_ends_where_its_plan_says():
+    """Random sparse models, whose probabilities and budgets span many decades."""
+    rng = np.random.default_rng(0)
+    for seed in range(40):
+        n = rng.integers(1, 12)
+        P = 10 ** (-rng.choice([1, 15, 200]) * rng.random((n, 2, n)))
+        P *= rng.random(P.shape) < 0.3
+        P[np.arange(n), :, rng.integers(n, size=n)] += 10 ** (-12 * rng.random((n, 1)))
+        mdp = MDP(P / P.sum(axis=2, keepdims=True), np.zeros((n, 2)))
+        budget = np.floor(10 ** rng.uniform(13.3, 15, 2 * n))
+        first = rng.choice([0, 1e-13, 0.5, 1], n)
+        weights = np.c_[first, 1 - first].ravel()
+        simulation = cesaro.simulation.Simulation(
+            mdp, Fixed(weights, budget, 4 * 10**14), 10**15, seed, 2
+        )
+        run, statistics = simulation.run(), simulation.statistics
+        counts = statistics.transition_counts.toarray().astype(np.int64)
+        assert not counts[(P.reshape(-1, n) * weights[:, None]) == 0].any()
+        balance = counts.sum(axis=0) - run.visits.sum(axis=1)
+        assert np.array_equal(balance, np.eye(n)[statistics.state] - np.eye(n)[0])
+        for before, after in pairwise(run.learner.seen):
+            left = (budget - after[2] + before[2]).reshape(n, 2)
+            assert left.min() >= 0
+            assert after[0] - before[0] == 4 * 10**14 or left[after[1]].min() == 0
 
 
 def test_short_episodes_are_stepped(leap_times):

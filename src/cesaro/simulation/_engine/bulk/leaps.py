@@ -1,19 +1,20 @@
 """Following a plan by leaps. A *leap* draws all that remains of an episode at once.
 
 Each episode starts by stepping, since many end within a few steps, and leaps only if that pays.
-Costs are counted in the steps that would take as long, and are estimated from the size of the path
-expression, never from the clock. Three rules keep a run from being slower than stepping:
+Costs are counted in the steps that would take as long, and are estimated from the operations done,
+never from the clock. Three rules keep a run from being slower than stepping:
 
 1. An episode is stepped for an eighth of a leap's cost first, and to its end if its deadline is
    nearer than a leap's cost.
-2. All leaps together may cost only the steps that they skipped, plus a twentieth of the steps
-   played, plus a small constant.
+2. All leaps together may cost only half the steps that they skipped, plus a twentieth of the
+   steps played, plus a small constant.
 3. A checkpoint inside a leap costs several leaps. So the size of an expression is limited, such
    that the default checkpoints cost less than stepping to the horizon would.
 
 The decision to leap depends only on the past, so it does not bias the run.
 """
 
+from collections.abc import Callable
 from math import inf
 
 import numpy as np
@@ -48,11 +49,12 @@ from cesaro.simulation._engine.sampler import Sampler
 from cesaro.simulation._engine.streams import Purpose, stream
 
 MAX_NODES = 2**22
-"""The size of the largest path expression, at about 250 bytes a node."""
+"""The size of the largest path expression, at about 200 bytes a node."""
 
-_COST_OF_LEAP, _COST_OF_NODE = 8000, 30
+_COST_OF_LEAP, _COST_OF_NODE = 6000, 4
 _OVERHEAD, _FREE_COST = 0.05, 5e6
-_LEAPS_FOR_CHECKPOINTS = 800
+_CHECKPOINTS_COST_OF_NODE = 20_000
+"""What the default checkpoints, about two hundred, cost for each node of an expression."""
 
 
 def can_leap(mdp: MDP) -> bool:
@@ -63,23 +65,31 @@ def can_leap(mdp: MDP) -> bool:
 
 
 class Leaper:
-    """Advances an episodic driver in a simulation, in place of the driver's own `advance`."""
+    """Advances an episodic driver in a simulation, in place of the driver's own `advance`.
+
+    `best` is the solution behind the accumulator's gain. `report` is told the time now and then
+    during a leap.
+    """
 
     def __init__(
-        self, driver: EpisodicDriver, best: Solution, accumulator: RegretAccumulator, seed: int
+        self,
+        driver: EpisodicDriver,
+        best: Solution,
+        accumulator: RegretAccumulator,
+        seed: int,
+        report: Callable[[float], None],
     ) -> None:
         self._driver, self._horizon = driver, int(accumulator.times[-1])
         self._rows = outcome_rows(best.mdp, driver.problem.scaled(best.mdp.outcomes.reward))
         self._terms = regret_terms(best, accumulator.gain, accumulator.loss)
         self._deviation = (driver.problem.deviation or 0.0) / driver.problem.reward_width
-        self._stream = stream(seed, Purpose.LEAPS)
-        affordable = max(self._horizon, _FREE_COST / _OVERHEAD) / _LEAPS_FOR_CHECKPOINTS
-        self._max_nodes = min(int(affordable / _COST_OF_NODE), MAX_NODES)
-        self._capacity = 256
-        self._cost = _COST_OF_LEAP
-        """The estimated cost of the next leap, which is that of the last."""
+        self._stream, self._report = stream(seed, Purpose.LEAPS), report
+        horizon = max(self._horizon, int(_FREE_COST / _OVERHEAD))
+        self._max_nodes = min(horizon // _CHECKPOINTS_COST_OF_NODE, MAX_NODES)
+        self._n_nodes, self._cost = 0, _COST_OF_LEAP
+        """The size and the cost of the last leap, which serve as estimates for the next."""
         self._savings = _FREE_COST
-        """The steps that leaps have skipped, less their cost, plus a constant."""
+        """Half the steps that leaps have skipped, less their cost, plus a constant."""
         self._leap_time = inf
 
     def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
@@ -105,12 +115,10 @@ class Leaper:
         """Play to the end of the episode or of the run, unless the expression is too large."""
         driver = self._driver
         now, state = driver.statistics.time, driver.statistics.state
-        expression = self._expression(state)
-        self._cost = _COST_OF_LEAP + _COST_OF_NODE * (
-            self._max_nodes if expression is None else len(expression.nodes)
-        )
-        self._savings -= self._cost
+        weights = np.array(policy_weights(driver.policy, driver.problem))
+        expression = path_expression(self._rows, weights, state, self._max_nodes, self._n_nodes)
         if expression is None:  # Fewer states may be within reach later on.
+            self._charge(self._max_nodes, 0)
             self._schedule(now, now - int(driver.compiled.clock[START]))
             return
 
@@ -134,19 +142,14 @@ class Leaper:
         )
         if accumulator.next_checkpoint == now + search.steps:
             accumulator.note_checkpoint(0.0, 0.0)
-        self._savings += search.steps
+        self._charge(len(expression.nodes), search.work)
+        self._savings += search.steps / 2
         driver.over = True
 
-    def _expression(self, state: int) -> PathExpression | None:
-        """The path expression of the current plan, or None if rule 3 forbids its size."""
-        weights = np.array(policy_weights(self._driver.policy, self._driver.problem))
-        while (
-            expression := path_expression(self._rows, weights, state, self._capacity)
-        ) is None and self._capacity < self._max_nodes:
-            self._capacity = min(4 * self._capacity, self._max_nodes)
-        if expression is not None:
-            self._capacity = min(2 * len(expression.nodes) + 64, self._max_nodes)
-        return expression
+    def _charge(self, n_nodes: int, work: int) -> None:
+        """Account for building an expression and searching it."""
+        self._n_nodes, self._cost = n_nodes, _COST_OF_LEAP + _COST_OF_NODE * n_nodes + work
+        self._savings -= self._cost
 
     def _search(
         self, expression: PathExpression, search: PrefixSearch, accumulator: RegretAccumulator
@@ -156,15 +159,18 @@ class Leaper:
         while status := prefix_search.advance(
             expression, search, float(accumulator.next_checkpoint - now)
         ):
-            if status == prefix_search.AT_CHECKPOINT:
-                end = search.steps + search.part[ANY_STEP, USES]
-                while (steps := accumulator.next_checkpoint - now) < end:
-                    inner = prefix_search.search_to_checkpoint(search, steps)
-                    while prefix_search.advance(expression, inner, inf):
-                        pass
-                    accumulator.note_checkpoint(
-                        *regrets(expression, inner.played, self._terms, state, inner.state)
-                    )
+            if status == prefix_search.PAUSED:
+                self._report(now + search.steps)
+                continue
+            end = search.steps + search.part[ANY_STEP, USES]
+            while (steps := accumulator.next_checkpoint - now) < end:
+                inner = prefix_search.search_to_checkpoint(search, steps)
+                while prefix_search.advance(expression, inner, inf) == prefix_search.PAUSED:
+                    pass
+                accumulator.note_checkpoint(
+                    *regrets(expression, inner.played, self._terms, state, inner.state)
+                )
+                self._report(now + steps)
 
 
 @leaf

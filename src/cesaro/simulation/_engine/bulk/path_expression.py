@@ -38,7 +38,7 @@ ANY_STEP = 0
 _NEVER = 1e-100
 _REWARD_KINDS = {"exact": EXACT, "bernoulli": BERNOULLI, "gaussian": GAUSSIAN}
 _TAIL, _HEAD, _NODE, _NEXT_OUT, _NEXT_IN = range(5)
-_FIRST_OUT, _FIRST_IN, _N_OUT, _N_IN, _STATUS = range(5)
+_FIRST_OUT, _FIRST_IN, _N_OUT, _N_IN, _STATUS, _DEPTH = range(6)
 _UNSEEN, _ALIVE, _ELIMINATED = range(3)
 _N_NODES, _N_EDGES = range(2)
 
@@ -105,26 +105,30 @@ def outcome_rows(mdp: MDP, scaled_reward: Floats) -> OutcomeRows:
 
 
 def path_expression(
-    rows: OutcomeRows, weights: Floats, start: int, capacity: int
+    rows: OutcomeRows, weights: Floats, start: int, max_nodes: int, expected_nodes: int = 0
 ) -> PathExpression | None:
     """The trajectory from `start` of the policy that plays each pair with these probabilities.
 
-    Returns None if that takes more than `capacity` nodes. The result does not otherwise depend on
-    `capacity`.
+    Returns None if that needs room for more than `max_nodes`. `expected_nodes` only saves time.
     """
-    nodes, parameter = np.empty((capacity, 4), np.int64), np.empty(capacity)
-    graph = _EliminationGraph(
-        nodes,
-        parameter,
-        edges=np.empty((2 * capacity, 5), np.int64),
-        probability=np.empty(2 * capacity),
-        states=np.zeros((len(rows.state_ptr) + 1, 5), np.int64),
-        table=np.zeros(2 << capacity.bit_length(), np.int64),
-        sizes=np.zeros(2, np.int64),
-    )
-    reached = np.empty(len(rows.state_ptr), np.int64)
-    n_counters, size = _build(graph, rows, weights, start, reached)
-    return PathExpression(nodes[:size], parameter[:size], n_counters) if size else None
+    capacity, scratch = 2 * expected_nodes + 256, np.empty(len(rows.state_ptr), np.int64)
+    while True:
+        capacity = min(capacity, max_nodes)
+        graph = _EliminationGraph(
+            nodes=np.empty((capacity, 4), np.int64),
+            parameter=np.empty(capacity),
+            edges=np.empty((2 * capacity, 5), np.int64),
+            probability=np.empty(2 * capacity),
+            states=np.zeros((len(rows.state_ptr) + 1, 6), np.int64),
+            table=np.zeros(2 << capacity.bit_length(), np.int64),
+            sizes=np.zeros(2, np.int64),
+        )
+        n_counters, size = _build(graph, rows, weights, start, scratch)
+        if size:
+            return PathExpression(graph.nodes[:size], graph.parameter[:size], n_counters)
+        if capacity == max_nodes:
+            return None
+        capacity *= 4
 
 
 @kernel
@@ -134,7 +138,9 @@ def _build(
     """Return the numbers of counters and of nodes, or zeros if the nodes do not fit.
 
     States are eliminated in order of Markowitz's cost, edges in times edges out, which keeps the
-    expression small. The start goes last: the run is there now, so it probably returns often.
+    expression small. A state's depth, the longest chain of eliminations next to it, adds to its
+    cost, which keeps the expression shallow. The start goes last: the run is there now, so it
+    probably returns often.
     """
     states, source = graph.states, len(graph.states) - 2
     n_reached = _add_counters(graph, rows, weights, start, scratch)
@@ -169,6 +175,8 @@ def _build(
                 neighbour = graph.edges[edge, end]
                 if states[neighbour, _STATUS] == _ALIVE:
                     states[neighbour, degree] -= 1
+                    depth = max(states[neighbour, _DEPTH], states[state, _DEPTH] + 1)
+                    states[neighbour, _DEPTH] = depth
                     heapq.heappush(queue, _priority(states, neighbour, start))
                 edge = graph.edges[edge, following]
     return n_counters, graph.sizes[_N_NODES]
@@ -177,7 +185,7 @@ def _build(
 @leaf
 def _priority(states: Ints, state: int, start: int) -> int:
     """A state's cost and its number in one integer, to be taken lowest first."""
-    cost = min(states[state, _N_IN] * states[state, _N_OUT], 2**30)
+    cost = min(4 * states[state, _N_IN] * states[state, _N_OUT] + states[state, _DEPTH], 2**30)
     return int((2**31 if state == start else cost) * len(states) + state)
 
 

@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._util.arrays import Floats
+from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import kernel, leaf
 from cesaro.simulation._engine.bulk.path_expression import (
     ANY_STEP,
@@ -62,9 +62,16 @@ own mean in `pool` and `part`, and about 0 in `played`.
 FINISHED, PAUSED, AT_CHECKPOINT = range(3)
 """What `advance` returns."""
 
-_NODE, _COPIES, _TRIES, _STATE, _PART_NODE, _PART_COPIES = range(6)
+_NODE, _COPIES, _TRIES, _STATE, _N_ACTIVE, _WORK, _PART_NODE, _PART_COPIES = range(8)
+"""The entries of `PrefixSearch.cursor`.
+
+They are the block's node and number of copies; how often those copies were cut; the state in which
+the prefix ends; the length of `active`; the work so far; and the node and number of copies of a
+part that fits, and is yet to be added to `played`.
+"""
+
 _LARGEST_COUNT = 2.0**52
-_WORK_BETWEEN_PAUSES = 2**21
+_WORK_OF_DRAW, _WORK_BETWEEN_PAUSES = 8, 2**23
 _INTERPOLATED_TRIES = 10
 
 
@@ -76,9 +83,9 @@ class PrefixSearch(NamedTuple):
         played: For each counter, the counts of the prefix so far.
         pool: For each node, the counts of the block that breaks a limit.
         part: For each node, the counts of the part that was drawn last.
-        cursor: The block's node and number of copies; how often that node's copies were split; the
-            state in which the prefix ends; and the node and number of copies of a part that fits
-            and is yet to be added to `played`.
+        active: The nodes that the block may use, in order. Other rows of `pool` and `part` are
+            stale, so a pass gets cheaper as the block shrinks.
+        cursor: The search's single numbers.
         stream: The random stream. It branches at each decision, so that what is drawn inside a
             block depends on the block's place in the trajectory and on nothing else.
         bisects: Whether to cut blocks in half, whatever the limits. Searches that start alike then
@@ -89,6 +96,7 @@ class PrefixSearch(NamedTuple):
     played: Floats
     pool: Floats
     part: Floats
+    active: Ints
     cursor: Floats
     stream: Words
     bisects: bool
@@ -103,6 +111,11 @@ class PrefixSearch(NamedTuple):
         """The length of the prefix so far."""
         return int(self.played[ANY_STEP, USES])
 
+    @property
+    def work(self) -> int:
+        """The cost of the search so far, in units of roughly one step of a simulation."""
+        return int(self.cursor[_WORK])
+
 
 def start_search(
     expression: PathExpression, limit: Floats, state: int, stream: Words
@@ -114,7 +127,8 @@ def start_search(
         played=np.zeros((expression.n_counters, 3)),
         pool=np.full((size, 3), inf),
         part=np.empty((size, 3)),
-        cursor=np.array([size - 1, 1, 0, state, 0, 0], np.float64),
+        active=np.arange(size),
+        cursor=np.array([size - 1, 1, 0, state, size, 0, 0, 0], np.float64),
         stream=stream,
         bisects=False,
     )
@@ -128,9 +142,9 @@ def search_to_checkpoint(search: PrefixSearch, steps: int) -> PrefixSearch:
     limit, stream = np.full(len(search.limit), inf), search.stream.copy()
     limit[ANY_STEP] = steps
     branch(stream, 2)
-    cursor = np.array([*search.cursor[_PART_NODE:], 0, search.state, 0, 0])
-    pool, part = search.part.copy(), np.empty_like(search.part)
-    return PrefixSearch(limit, search.played.copy(), pool, part, cursor, stream, True)
+    cursor = np.array([*search.cursor[_PART_NODE:], 0, *search.cursor[_STATE:_WORK], 0, 0, 0])
+    counts = search.played.copy(), search.part.copy(), np.empty_like(search.part)
+    return PrefixSearch(limit, *counts, search.active.copy(), cursor, stream, True)
 
 
 @kernel
@@ -141,8 +155,8 @@ def advance(expression: PathExpression, search: PrefixSearch, checkpoint: float)
     after a fraction of a second's work. Where it stops changes no number.
     """
     nodes, pool, part, cursor = expression.nodes, search.pool, search.part, search.cursor
-    work = 0
-    while work < _WORK_BETWEEN_PAUSES:
+    pause = cursor[_WORK] + _WORK_BETWEEN_PAUSES
+    while cursor[_WORK] < pause:
         if cursor[_PART_COPIES]:
             _play_part(expression, search)
         node, copies = int(cursor[_NODE]), cursor[_COPIES]
@@ -165,10 +179,7 @@ def advance(expression: PathExpression, search: PrefixSearch, checkpoint: float)
         elif kind == SEQUENCE:
             part_node, rest_node, cursor[_TRIES] = nodes[node, FIRST], nodes[node, SECOND], 0
         _draw_part(expression, search, part_node, part_copies)
-        work += part_node + expression.n_counters
-        fits = True
-        for counter in range(expression.n_counters):
-            fits &= search.played[counter, USES] + part[counter, USES] <= search.limit[counter]
+        fits = _fits(search)
         branch(search.stream, int(fits))
         if fits:
             cursor[_NODE], cursor[_COPIES] = rest_node, rest_copies
@@ -177,10 +188,32 @@ def advance(expression: PathExpression, search: PrefixSearch, checkpoint: float)
                 return AT_CHECKPOINT
         else:
             cursor[_NODE], cursor[_COPIES] = part_node, part_copies
-            for row in range(max(part_node + 1, expression.n_counters)):
-                for column in range(3):
-                    pool[row, column] = part[row, column]
+            _make_part_the_pool(search)
     return PAUSED
+
+
+@leaf
+def _fits(search: PrefixSearch) -> bool:
+    """Whether the prefix stays within its limits if the part is added to it."""
+    for node in search.active[: int(search.cursor[_N_ACTIVE])]:
+        if node >= len(search.limit):
+            break
+        if search.played[node, USES] + search.part[node, USES] > search.limit[node]:
+            return False
+    return True
+
+
+@leaf
+def _make_part_the_pool(search: PrefixSearch) -> None:
+    """Drop the rest of the block, which lies after the end of the prefix."""
+    n_active = 0
+    for node in search.active[: int(search.cursor[_N_ACTIVE])]:
+        if search.part[node, USES]:
+            search.active[n_active] = node
+            n_active += 1
+            for column in range(3):
+                search.pool[node, column] = search.part[node, column]
+    search.cursor[_N_ACTIVE] = n_active
 
 
 @leaf
@@ -200,7 +233,9 @@ def _cut(search: PrefixSearch, copies: float) -> float:
     elif pool[ANY_STEP, USES] == inf:
         share = 1 / 64
     else:
-        for counter in range(len(limit)):
+        for counter in search.active[: int(search.cursor[_N_ACTIVE])]:
+            if counter >= len(limit):
+                break
             room = limit[counter] - played[counter, USES] + 0.5
             if room < share * pool[counter, USES]:
                 share = room / pool[counter, USES]
@@ -211,10 +246,11 @@ def _cut(search: PrefixSearch, copies: float) -> float:
 def _draw_part(expression: PathExpression, search: PrefixSearch, top: int, copies: float) -> None:
     """Draw the counts of the first `copies` uses of the node `top`, and take them from the pool."""
     nodes, pool, part, words = expression.nodes, search.pool, search.part, search.stream
-    for node in range(max(top + 1, expression.n_counters)):
+    active, n_draws = search.active[: int(search.cursor[_N_ACTIVE])], 0
+    for node in active:
         part[node, USES] = part[node, SUM] = part[node, SQUARES] = 0.0
     part[top, USES] = copies
-    for node in range(top, -1, -1):
+    for node in active[::-1]:
         uses = part[node, USES]
         if uses == 0:
             continue
@@ -224,6 +260,7 @@ def _draw_part(expression: PathExpression, search: PrefixSearch, top: int, copie
             part[node, USES] = to_first = to_second = inf
         elif kind == GAUSSIAN:
             _draw_noise(pool, part, node, words)
+            n_draws += 1
         elif kind in (CHOICE, BERNOULLI, REPEAT):
             parameter, total = expression.parameter[node], pool[node, SUM]
             if available == inf and kind == REPEAT:
@@ -237,6 +274,7 @@ def _draw_part(expression: PathExpression, search: PrefixSearch, top: int, copie
             else:
                 drawn = draw_hypergeometric(words, total, available, uses)
             part[node, SUM], pool[node, SUM] = drawn, total - drawn
+            n_draws += uses < available and total != 0
             if kind != BERNOULLI:
                 to_first, to_second = drawn, uses - drawn
         pool[node, USES] = available - uses
@@ -244,6 +282,7 @@ def _draw_part(expression: PathExpression, search: PrefixSearch, top: int, copie
             part[nodes[node, FIRST], USES] += to_first
         if kind in (CHOICE, SEQUENCE):
             part[nodes[node, SECOND], USES] += to_second
+    search.cursor[_WORK] += len(active) + _WORK_OF_DRAW * n_draws
 
 
 @leaf
@@ -275,7 +314,9 @@ def _draw_noise(pool: Floats, part: Floats, node: int, words: Words) -> None:
 def _play_part(expression: PathExpression, search: PrefixSearch) -> None:
     """Add the part to the prefix."""
     played, part = search.played, search.part
-    for node in range(expression.n_counters):
+    for node in search.active[: int(search.cursor[_N_ACTIVE])]:
+        if node >= expression.n_counters:
+            break
         uses = part[node, USES]
         if uses:
             played[node, USES] += uses
