@@ -140,7 +140,7 @@ def empty_statistics(state_ptr: Ints) -> Statistics:
 
 def read_only(statistics: Statistics) -> Statistics:
     """Views of the same arrays that refuse writes. In compiled code it costs nothing."""
-    return Statistics(*(frozen(array.view()) for array in statistics))
+    return Statistics._make([frozen(array.view()) for array in statistics])
 
 
 @type_callable(read_only)  # type: ignore[untyped-decorator]

@@ -80,7 +80,9 @@ def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: 
     compiled.clock[DEADLINE] = 0
     policy = np.asarray(plan.policy)
     if _is_deterministic(policy, problem):
-        state = _set_actions(compiled, problem.state_ptr, np.ascontiguousarray(policy, np.int64))
+        state = _set_actions(
+            compiled.pair, problem.state_ptr, np.ascontiguousarray(policy, np.int64)
+        )
         if state >= 0:
             raise ModelError(f"the plan plays {policy[state]} in state {state}: no such action")
     else:
@@ -89,7 +91,9 @@ def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: 
             raise ModelError(f"the plan's probabilities in state {state} are not a distribution")
     if plan.budget is None:
         compiled.limit.fill(np.inf)
-    elif not _set_limits(compiled, statistics.visits, _per_pair("budget", plan.budget, problem)):
+    elif not _set_limits(
+        compiled.limit, statistics.visits, _per_pair("budget", plan.budget, problem)
+    ):
         raise ModelError("the plan's budget holds a negative number or NaN")
     length = _NEVER if plan.max_length is None else plan.max_length
     if not length >= 0:
@@ -126,12 +130,12 @@ def _per_pair(name: str, values: ArrayLike, problem: Problem) -> Floats:
 
 
 @leaf
-def _set_actions(compiled: CompiledPlan, state_ptr: Ints, actions: Ints) -> int:
+def _set_actions(pairs: NDArray[np.uint32], state_ptr: Ints, actions: Ints) -> int:
     """Store a deterministic policy. Return the first state whose action does not exist, or -1."""
     for state in range(len(actions)):
         if not 0 <= actions[state] < state_ptr[state + 1] - state_ptr[state]:
             return state
-        compiled.pair[state] = state_ptr[state] + actions[state]
+        pairs[state] = state_ptr[state] + actions[state]
     return -1
 
 
@@ -155,10 +159,10 @@ def _set_weights(compiled: CompiledPlan, state_ptr: Ints, weights: Floats) -> in
 
 
 @leaf
-def _set_limits(compiled: CompiledPlan, visits: Floats, budget: Floats) -> bool:
+def _set_limits(limit: Floats, visits: Floats, budget: Floats) -> bool:
     """Store each pair's limit. Return False if a budget is negative or NaN."""
     for pair in range(len(budget)):
         if not budget[pair] >= 0:
             return False
-        compiled.limit[pair] = visits[pair] + budget[pair]
+        limit[pair] = visits[pair] + budget[pair]
     return True

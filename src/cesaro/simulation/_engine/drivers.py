@@ -37,6 +37,7 @@ from cesaro.simulation._engine.compiled_plan import (
     DEADLINE,
     EPISODE_OVER,
     START,
+    CompiledPlan,
     choose,
     empty_plan,
     load_plan,
@@ -155,7 +156,9 @@ class Driver(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copied or unpickled view no longer shares memory with its array, so make it anew."""
         vars(self).update(state)
-        self._set_statistics(Statistics(*(np.array(it, it.dtype.type) for it in self.statistics)))
+        self._set_statistics(
+            Statistics._make(np.array(it, it.dtype.type) for it in self.statistics)
+        )
 
     def _reraise(self, error: Exception) -> NoReturn:
         """Raise a learner's error again, in plain words if it wrote to a read-only array."""
@@ -172,7 +175,7 @@ class LiveDriver(Driver):
 
     def load_statistics(self, statistics: Statistics) -> None:
         """Replace the statistics by a copy of these, before the learner's first decision."""
-        self._set_statistics(Statistics(*map(np.array, statistics)))
+        self._set_statistics(Statistics._make(map(np.array, statistics)))
         self.make_room()
 
     def add_counts(
@@ -249,13 +252,13 @@ class EpisodicDriver(LiveDriver):
         )
 
     def act(self, state: int) -> int:
-        while (pair := _choose_in(self.compiled, *self.statistics[:3], state)) == EPISODE_OVER:
+        while (pair := _choose_in(state, *self.statistics[:3], *self.compiled)) == EPISODE_OVER:
             self.replan()
         return pair
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
         limit, clock = self.compiled.limit, self.compiled.clock
-        if _observe_in_plan(limit, clock, self.statistics, pair, reward, next_state):
+        if _observe_in_plan(limit, clock, pair, reward, next_state, *self.statistics):
             self.make_room()
         if self.keeps_observations:
             self.buffered += pair, reward, next_state
@@ -356,17 +359,21 @@ def _add_counts(
 
 
 @leaf
-def _choose_in(compiled: Any, state_ptr: Ints, clock: Ints, visits: Floats, state: int) -> int:
-    """Set the current state, and return the plan's pair there, or `EPISODE_OVER`."""
+def _choose_in(state: int, state_ptr: Ints, clock: Ints, visits: Floats, *plan: Any) -> int:
+    """Set the current state, and return the plan's pair there, or `EPISODE_OVER`.
+
+    The plan comes as separate arrays, since Numba is slow to type a NamedTuple from Python.
+    """
     clock[STATE] = state
-    return choose(compiled, state_ptr, visits, clock[TIME], state)
+    return choose(CompiledPlan(*plan), state_ptr, visits, clock[TIME], state)
 
 
 @leaf
 def _observe_in_plan(
-    limit: Floats, clock: Ints, statistics: Statistics, pair: int, reward: float, next_state: int
+    limit: Floats, clock: Ints, pair: int, reward: float, next_state: int, *arrays: Any
 ) -> bool:
     """Count one step of an episode, and return whether the statistics are full."""
+    statistics = Statistics(*arrays)
     # Only a user who overrules the plan can exceed a budget after the first step.
     if statistics.visits[pair] + 1 > limit[pair] and statistics.clock[TIME] > clock[START]:
         clock[DEADLINE] = 0

@@ -6,7 +6,7 @@ never from the clock. Three rules keep a run from being slower than stepping:
 
 1. An episode is stepped for an eighth of a leap's cost first, and to its end if its deadline is
    nearer than a leap's cost.
-2. All leaps together may cost only half the steps that they skipped, plus a twentieth of the
+2. All leaps together may cost only half the steps that they skipped, plus a fiftieth of the
    steps played, plus a small constant.
 3. A checkpoint inside a leap costs several leaps. So the size of an expression is limited, such
    that the default checkpoints cost less than stepping to the horizon would.
@@ -24,7 +24,6 @@ from cesaro.compiling import leaf
 from cesaro.learners.statistics import SLOTS, STATE, TIME, Statistics, add_sums, slot_for
 from cesaro.model import MDP
 from cesaro.planning import Solution, bias_optimal
-from cesaro.simulation._engine.bulk import prefix_search
 from cesaro.simulation._engine.bulk.path_expression import (
     ANY_STEP,
     BERNOULLI,
@@ -40,7 +39,17 @@ from cesaro.simulation._engine.bulk.path_expression import (
     outcome_rows,
     path_expression,
 )
-from cesaro.simulation._engine.bulk.prefix_search import SQUARES, SUM, USES, PrefixSearch
+from cesaro.simulation._engine.bulk.prefix_search import (
+    FINISHED,
+    PAUSED,
+    SQUARES,
+    SUM,
+    USES,
+    PrefixSearch,
+    resume,
+    search_to_checkpoint,
+    start_search,
+)
 from cesaro.simulation._engine.bulk.regret import regret_terms, regrets
 from cesaro.simulation._engine.compiled_plan import DEADLINE, START, policy_weights
 from cesaro.simulation._engine.drivers import EpisodicDriver
@@ -52,7 +61,7 @@ MAX_NODES = 2**22
 """The size of the largest path expression, at about 200 bytes a node."""
 
 _COST_OF_LEAP, _COST_OF_NODE = 6000, 4
-_OVERHEAD, _FREE_COST = 0.05, 5e6
+_OVERHEAD, _FREE_COST = 0.02, 2e6
 _CHECKPOINTS_COST_OF_NODE = 20_000
 """What the default checkpoints, about two hundred, cost for each node of an expression."""
 
@@ -86,30 +95,27 @@ class Leaper:
         self._stream, self._report = stream(seed, Purpose.LEAPS), report
         horizon = max(self._horizon, int(_FREE_COST / _OVERHEAD))
         self._max_nodes = min(horizon // _CHECKPOINTS_COST_OF_NODE, MAX_NODES)
-        self._n_nodes, self._cost = 0, _COST_OF_LEAP
-        """The size and the cost of the last leap, which serve as estimates for the next."""
-        self._savings = _FREE_COST
-        """Half the steps that leaps have skipped, less their cost, plus a constant."""
-        self._leap_time = inf
+        self._leap_time, self._savings = self._horizon, _FREE_COST
+        self._account(n_nodes=0, work=0, skipped=0)
 
     def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
         """Step until time `stop` at most, or take one leap, which may pass `stop`."""
         driver = self._driver
         if driver.over:
             driver.replan()
-            self._schedule(driver.statistics.time, 0)
-        if driver.statistics.clock[TIME] < self._leap_time:
-            driver.advance(sampler, accumulator, int(min(stop, self._leap_time)))
+            self._schedule(int(driver.statistics.clock[TIME]) + self._warm_up)
+        if stop <= self._leap_time:
+            driver.advance(sampler, accumulator, stop)
+        elif driver.statistics.clock[TIME] < self._leap_time:
+            driver.advance(sampler, accumulator, self._leap_time)
         else:
             self._leap(accumulator)
 
-    def _schedule(self, now: int, wait: int) -> None:
-        """Set the time of this episode's leap by rules 1 and 2, `wait` steps from now at least."""
-        # A user who asks for bulk sampling of a short run gets leaps, though they save nothing.
-        worthwhile = min(self._cost, self._horizon // 100)
-        affordable = int((self._cost - self._savings) / _OVERHEAD)
-        time = max(now + max(wait, worthwhile // 8, 1), affordable)
-        self._leap_time = time if time + worthwhile < self._driver.compiled.clock[DEADLINE] else inf
+    def _schedule(self, earliest: int) -> None:
+        """Set the time of this episode's leap, which is the horizon if there is to be none."""
+        time = max(earliest, self._affordable_from)
+        in_time = time + self._worthwhile < int(self._driver.compiled.clock[DEADLINE])
+        self._leap_time = time if in_time else self._horizon
 
     def _leap(self, accumulator: RegretAccumulator) -> None:
         """Play to the end of the episode or of the run, unless the expression is too large."""
@@ -118,54 +124,55 @@ class Leaper:
         weights = np.array(policy_weights(driver.policy, driver.problem))
         expression = path_expression(self._rows, weights, state, self._max_nodes, self._n_nodes)
         if expression is None:  # Fewer states may be within reach later on.
-            self._charge(self._max_nodes, 0)
-            self._schedule(now, now - int(driver.compiled.clock[START]))
+            self._account(self._max_nodes, 0, 0)
+            self._schedule(2 * now - int(driver.compiled.clock[START]))
             return
 
         limit = np.full(expression.n_counters, inf)
         limit[ANY_STEP] = min(driver.compiled.clock[DEADLINE], self._horizon) - now
         _set_limits(expression, driver.compiled.limit, driver.statistics.visits, limit)
-        search = prefix_search.start_search(expression, limit, state, self._stream)
+        search = start_search(expression, limit, state, self._stream)
         accumulator.carry()
         self._search(expression, search, accumulator)
 
-        accumulator.totals[1] += regrets(
-            expression, search.played, self._terms, state, search.state
-        )
-        while missing := _add_counts(
-            expression, search.played, self._deviation, accumulator.slot, driver.statistics
-        ):
-            driver.make_room(missing)
-        driver.statistics.clock[TIME], driver.statistics.clock[STATE] = (
-            now + search.steps,
-            search.state,
-        )
-        if accumulator.next_checkpoint == now + search.steps:
+        played, last_state = search.played, search.state
+        accumulator.totals[1] += regrets(expression, played, self._terms, state, last_state)
+        slots = accumulator.slot
+        while needed := _add_counts(expression, played, self._deviation, slots, driver.statistics):
+            driver.make_room(needed)
+        driver.statistics.clock[TIME] += search.steps
+        driver.statistics.clock[STATE] = last_state
+        if accumulator.next_checkpoint == driver.statistics.time:
             accumulator.note_checkpoint(0.0, 0.0)
-        self._charge(len(expression.nodes), search.work)
-        self._savings += search.steps / 2
+        self._account(len(expression.nodes), search.work, search.steps)
         driver.over = True
 
-    def _charge(self, n_nodes: int, work: int) -> None:
-        """Account for building an expression and searching it."""
-        self._n_nodes, self._cost = n_nodes, _COST_OF_LEAP + _COST_OF_NODE * n_nodes + work
-        self._savings -= self._cost
+    def _account(self, n_nodes: int, work: int, skipped: int) -> None:
+        """Apply rules 1 and 2 after a leap, whose size and cost are the estimates for the next."""
+        cost = _COST_OF_LEAP + _COST_OF_NODE * n_nodes + work
+        self._n_nodes = n_nodes
+        self._savings += skipped / 2 - cost
+        self._affordable_from = int((cost - self._savings) / _OVERHEAD)
+        # A user who asks for bulk sampling of a short run gets leaps, though they save nothing.
+        self._worthwhile = min(cost, self._horizon // 100)
+        self._warm_up = max(self._worthwhile // 8, 1)
 
     def _search(
         self, expression: PathExpression, search: PrefixSearch, accumulator: RegretAccumulator
     ) -> None:
         """Finish a search, and note the regret at each checkpoint before its end."""
         now, state = self._driver.statistics.time, search.state
-        while status := prefix_search.advance(
-            expression, search, float(accumulator.next_checkpoint - now)
-        ):
-            if status == prefix_search.PAUSED:
+        while True:
+            status = resume(expression, search, float(accumulator.next_checkpoint - now))
+            if status == FINISHED:
+                return
+            if status == PAUSED:
                 self._report(now + search.steps)
                 continue
             end = search.steps + search.part[ANY_STEP, USES]
             while (steps := accumulator.next_checkpoint - now) < end:
-                inner = prefix_search.search_to_checkpoint(search, steps)
-                while prefix_search.advance(expression, inner, inf) == prefix_search.PAUSED:
+                inner = search_to_checkpoint(search, steps)
+                while resume(expression, inner, inf) == PAUSED:
                     pass
                 accumulator.note_checkpoint(
                     *regrets(expression, inner.played, self._terms, state, inner.state)

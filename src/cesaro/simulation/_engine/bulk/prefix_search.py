@@ -60,7 +60,7 @@ own mean in `pool` and `part`, and about 0 in `played`.
 """
 
 FINISHED, PAUSED, AT_CHECKPOINT = range(3)
-"""What `advance` returns."""
+"""What `resume` returns."""
 
 _NODE, _COPIES, _TRIES, _STATE, _N_ACTIVE, _WORK, _PART_NODE, _PART_COPIES = range(8)
 """The entries of `PrefixSearch.cursor`.
@@ -148,7 +148,7 @@ def search_to_checkpoint(search: PrefixSearch, steps: int) -> PrefixSearch:
 
 
 @kernel
-def advance(expression: PathExpression, search: PrefixSearch, checkpoint: float) -> int:
+def resume(expression: PathExpression, search: PrefixSearch, checkpoint: float) -> int:
     """Go on with a search, and return why it stopped.
 
     It is `AT_CHECKPOINT` before it plays a part that takes it past `checkpoint` steps, and `PAUSED`
