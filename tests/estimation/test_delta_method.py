@@ -101,3 +101,11 @@ def test_a_state_that_truly_absorbs_is_kept():
     found = estimate(pd.concat([common_rows(), stuck]))
     assert found.value([1, 1, 0]).estimate == pytest.approx(0, abs=0.01)
     assert cesaro.solve(found.mdp).policy[0] == 0
+
+
+def test_two_short_outages_do_not_show_that_outages_are_short():
+    """Two outages of a mean length of 3 steps are plausible if the true mean is 9 steps."""
+    outage = [(0, 0, 1, 1), (1, 0, 0, 1), (1, 0, 0, 1), (1, 0, 0, 0)]
+    value = estimate(frame_of(([(0, 0, 1, 0)] * 2500 + outage) * 2)).value()
+    assert value.estimate == pytest.approx(1 - 6 / 5008)
+    assert 0.98 < value.low < 1 - 4 * 9 / 5008

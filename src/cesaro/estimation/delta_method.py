@@ -241,11 +241,20 @@ def _pooled(sample: AdjustedSample, residuals: Floats) -> float:
 
 
 def _successor_range(sample: AdjustedSample, bias: Floats) -> Floats:
-    """For each pair, the least and the greatest bias that its successor is allowed to have."""
+    """For each pair, the least and the greatest bias that its successor is allowed to have.
+
+    That is its state's bias, give or take the largest step in the log. A large step stands for a
+    long stay somewhere, such as an outage. If the log holds only k such stays, their true mean may
+    be longer, by the factor that a 90% bound on the mean of k exponential times gives.
+    """
     source, target = sample.moves
-    step = np.abs(bias[target] - bias[source]).max()
-    ends: Floats = bias[sample.frame.pair_state] + np.array([[-step], [step]])
-    return ends.clip(bias.min(), bias.max())
+    steps = np.abs(bias[target] - bias[source])
+    stays = max(sample.transition_counts.data[steps >= steps.max() / 2].sum() / 2, 1)
+    excess = steps.max() * (stays / special.gammaincinv(stays, 0.1) - 1)
+    sides = np.array([[-1], [1]])
+    ends = (bias[sample.frame.pair_state] + sides * steps.max()).clip(bias.min(), bias.max())
+    widened: Floats = ends + sides * excess
+    return widened
 
 
 def _room(sample: AdjustedSample) -> Floats:
