@@ -24,7 +24,7 @@ def test_a_drought_does_not_decide_the_trial(tmp_path):
     old, new = cohort.actions
     assert (old.spread, new.spread) == pytest.approx((0.4, 0.8), rel=0.15)
     assert (old.low_reward, new.low_reward) == pytest.approx((4.24, 4.22), abs=0.15)
-    assert "You can stop" in str(trial.status())
+    assert "The trial can stop" in str(trial.status())
 
 
 def test_old_records_of_other_years_compare_nothing(tmp_path):

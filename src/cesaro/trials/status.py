@@ -63,14 +63,15 @@ class Status:
         if not cohort.policy:
             note = "No action on offer has a complete outcome, so every action is in doubt."
             return [Table(title, [], note=note), pending]
-        actions = actions_table(cohort, self.control)
+        with_states = len(self.choices) > 1
+        actions = actions_table(cohort, self.control, with_states)
         if not everything and len(actions.rows) > _LISTED_ACTIONS:
             note = f"And {len(actions.rows) - _LISTED_ACTIONS:,} more (--all lists them)."
             actions = actions._replace(rows=actions.rows[:_LISTED_ACTIONS], note=note)
         stopping = _listing("Whether to stop", stopping_lines(cohort, self.margin))
         return [
             Table(title, []),
-            policy_table(cohort, self.control),
+            policy_table(cohort, self.control, with_states),
             stopping._replace(warnings=cohort.cautions),
             actions,
             _listing("Still uncertain", _cut(doubts(cohort), everything)),
@@ -90,9 +91,9 @@ def status_of(log: TrialLog, margin: float | None) -> Status:
     return Status(learner, log.reward_range, log.choices.actions, cohorts, control, margin)
 
 
-def policy_table(cohort: Cohort, control: str | None) -> Table:
+def policy_table(cohort: Cohort, control: str | None, with_states: bool) -> Table:
     """Each state's best action, and its advantages."""
-    heads = ["State", "Action", "Chance it is best", "Runner-up", "Advantage (90% interval)"]
+    heads = ["State", "Action", "Chance it is best", "Runner-up", "Advantage over it"]
     rows = [
         [it.state, it.action, percent(it.chance), it.runner_up or "", signed(it.over_runner_up)]
         + ["" if it.action == control else signed(it.over_control)] * bool(control)
@@ -105,10 +106,12 @@ def policy_table(cohort: Cohort, control: str | None) -> Table:
             f"In the long run it earns about {estimate} per unit and season "
             f"(90% chance: {low} to {high})."
         )
-    return Table("Best policy so far", rows, heads + [f"Over {control}"] * bool(control), note)
+    heads += [f"Advantage over {control}"] * bool(control)
+    first = 0 if with_states else 1
+    return Table("Best policy so far", [row[first:] for row in rows], heads[first:], note)
 
 
-def actions_table(cohort: Cohort, control: str | None) -> Table:
+def actions_table(cohort: Cohort, control: str | None, with_states: bool) -> Table:
     """Each action that has an outcome, with its rewards in an average season."""
     heads = ["State", "Action", "Outcomes", "Chance", "Mean", "Spread", "1 in 10 below"]
     rows = [
@@ -123,29 +126,30 @@ def actions_table(cohort: Cohort, control: str | None) -> Table:
         for it in cohort.actions
         if it.outcomes
     ]
-    heads += [f"Over {control}"] * bool(control)
-    return Table("Rewards in an average season", rows, heads, n_left=2)
+    heads += [f"Advantage over {control}"] * bool(control)
+    first, title = 0 if with_states else 1, "Rewards in an average season"
+    return Table(title, [row[first:] for row in rows], heads[first:], n_left=2 - first)
 
 
 def stopping_lines(cohort: Cohort, margin: float | None) -> list[str]:
     """Sentences on the cost of stopping now, and the verdict if there is a margin."""
     if cohort.expected_loss is None:
-        return ["Go on: units have reached states with no outcome yet."]
+        return ["The trial should go on: units have reached states with no outcome yet."]
     cost = (
-        f"Stopping now is expected to lose {amount(cohort.expected_loss)} per unit and season, "
-        f"and at most {amount(cohort.loss_bound)} (95% chance)."
+        f"Stopping now is expected to lose {amount(cohort.expected_loss, 2)} per unit and season, "
+        f"and at most {amount(cohort.loss_bound, 2)} (95% chance)."
     )
     if margin is None:
         return [cost, "For a verdict, say what loss would not matter, with --margin."]
     within = (
-        f"the chance that the policy is within your margin of {margin:.15g} of the best is "
+        f"the chance that the policy is within the margin of {margin:.15g} of the best is "
         f"{percent(cohort.chance_within_margin)}"
     )
     if cohort.can_stop:
-        return [f"You can stop: {within}.", cost]
+        return [f"The trial can stop: {within}.", cost]
     too_early = (cohort.chance_within_margin or 0) >= SURE
     needed = ", but a verdict takes two randomized seasons" if too_early else ", short of 95%"
-    return [f"Go on: {within}{needed}.", cost]
+    return [f"The trial should go on: {within}{needed}.", cost]
 
 
 def doubts(cohort: Cohort) -> list[str]:
@@ -178,9 +182,9 @@ def _pending_lines(cohort: Cohort, everything: bool) -> list[str]:
     ]
 
 
-def amount(value: float | None) -> str:
-    """A reward to three significant digits, or nothing."""
-    return "" if value is None else number(value, keep_zeros=bool(value))
+def amount(value: float | None, digits: int = 3) -> str:
+    """A reward to some significant digits, or nothing."""
+    return "" if value is None else number(value, digits, keep_zeros=bool(value))
 
 
 def signed(interval: Interval | None) -> str:
