@@ -66,7 +66,18 @@ class WritesInAct(cesaro.StepwiseLearner):
         return WriterMemory(0)
 
 
-@pytest.mark.parametrize("learner", [WritesInPlan(), WritesInAct()])
+@leaf
+def adding_act(memory, statistics, rng):
+    visits = statistics.visits
+    visits += 1
+    return memory.arm
+
+
+class AddsInAct(WritesInAct):
+    act = staticmethod(adding_act)
+
+
+@pytest.mark.parametrize("learner", [WritesInPlan(), WritesInAct(), AddsInAct()])
 def test_a_learner_cannot_write_to_its_statistics(learner):
     with pytest.raises(ModelError, match="may not change its statistics"):
         cesaro.simulate(cesaro.envs.bandit(), learner, 10)

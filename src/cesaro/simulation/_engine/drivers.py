@@ -7,6 +7,7 @@ statistics; the learner receives read-only views of them.
 import copy
 import re
 import sys
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn, Protocol, runtime_checkable
@@ -65,8 +66,10 @@ class PlainLearner(Protocol):
 AnyLearner = str | Learner | PlainLearner
 
 _BUFFER_SIZE = 3 * 1024
-_WRITE_ERROR = re.compile(r"is read-only|setitem\(readonly |Cannot modify readonly")
-"""How NumPy and Numba report a write to a read-only array."""
+_WRITE_ERROR = re.compile(
+    r"is read-only|setitem\(readonly |Cannot modify readonly|npydecl.py .* 'args'"
+)
+"""How NumPy and Numba report a write to a read-only array. Numba fails inside itself on ``+=``."""
 
 
 def clone(learner: AnyLearner) -> Learner | PlainLearner:
@@ -162,7 +165,8 @@ class Driver(ABC):
 
     def _reraise(self, error: Exception) -> NoReturn:
         """Raise a learner's error again, in plain words if it wrote to a read-only array."""
-        if not _WRITE_ERROR.search(f"{error} {error.__context__}"):
+        origin = traceback.extract_tb(error.__traceback__)[-1].filename
+        if not _WRITE_ERROR.search(f"{origin} {error} {error.__context__}"):
             raise error
         raise ModelError(
             f"{name_of(self.learner)} writes to a read-only array. A learner may not change its "
