@@ -20,16 +20,54 @@ from pathlib import Path
 
 import numpy as np
 from reference_gains import read
+from scipy import sparse
 
 import cesaro
 from cesaro import envs
 
 TOLERANCE = 1e-6
+
+
+def random_model(successors, rng):
+    """The model in which ``successors[s, a]`` are the next states, with random probabilities."""
+    n_states, n_actions, length = successors.shape
+    n_pairs = n_states * n_actions
+    rows = rng.dirichlet(np.ones(length), n_pairs).ravel(), successors.ravel()
+    kernel = sparse.csr_array((*rows, length * np.arange(n_pairs + 1)), (n_pairs, n_states))
+    kernel.sum_duplicates()
+    return cesaro.MDP.from_pairs(kernel, rng.random(n_pairs), n_actions * np.arange(n_states + 1))
+
+
+def deterministic(n_states, n_actions):
+    """Each action leads to one random state."""
+    rng = np.random.default_rng(0)
+    return random_model(rng.integers(n_states, size=(n_states, n_actions, 1)), rng)
+
+
+def layered(n_layers, width, within):
+    """Layers of transient states, and then 2,000 states in closed classes of 100.
+
+    Each action has three random successors. In a transient state, `within` of them lie in the same
+    layer, which makes cycles, and the others in the next layer.
+    """
+    rng, n_transient = np.random.default_rng(0), n_layers * width
+    layer = np.arange(n_transient)[:, None, None] // width + (np.arange(3) >= within)
+    ahead = np.where(layer < n_layers, width, 2000)
+    transient = layer * width + rng.integers(ahead, size=(n_transient, 3, 3))
+    first = n_transient + np.arange(2000)[:, None, None] // 100 * 100
+    closed = first + rng.integers(100, size=(2000, 3, 3))
+    return random_model(np.concatenate([transient, closed]), rng)
+
+
 FAMILIES = {
     "RiverSwim": [partial(envs.riverswim, n) for n in (10**3, 10**4, 10**5)],
     "Four rooms": [partial(envs.four_rooms, side) for side in (34, 102, 318)],
     "Queue": [partial(envs.queue, n - 1, holding=1 / n) for n in (10**3, 10**4, 10**5)],
     "Garnet": [partial(envs.garnet, n) for n in (10**3, 10**4, 10**5)],
+    "Deterministic": [partial(deterministic, 50_000, actions) for actions in (2, 4, 10)],
+    "Layered": [
+        partial(layered, *shape) for shape in ((2400, 20, 1), (48, 1000, 1), (12, 4000, 2))
+    ],
 }
 PROTOCOLS = ("consensus", "resource", "wlan", "zeroconf")
 

@@ -84,3 +84,27 @@ def small_model(seed, tiny=(), most_states=5):
             row[rng.integers(lowest, n)] += exit_
     reward = rng.integers(-2, 3, len(kernel)) / 2 if seed % 2 else rng.random(len(kernel))
     return cesaro.MDP.from_pairs(kernel, reward, state_ptr)
+
+
+OUTLIERS = ["pairs", "added", "states", "bonus", "mixed", "decades", "offset"]
+
+
+def with_outliers(seed, kind, tiny=()):
+    """A `small_model` in which some rewards are huge, in one of the ways in `OUTLIERS`."""
+    mdp, rng = small_model(seed, tiny), np.random.default_rng([seed, OUTLIERS.index(kind)])
+    reward = mdp.reward.copy()
+    sizes = rng.choice([1e5, 1e10, 1e20, 1e30], mdp.n_pairs if seed % 4 < 2 else 1)
+    some, state = rng.random(mdp.n_pairs) < 0.3, mdp.pair_state == rng.integers(mdp.n_states)
+    if kind in ("pairs", "mixed"):
+        reward = np.where(some, -sizes, reward)
+    if kind in ("states", "mixed"):
+        reward = np.where(state, -sizes[0], reward)
+    if kind in ("bonus", "mixed"):
+        reward[rng.integers(2)] = sizes[-1] * 1.1
+    if kind == "added":
+        reward -= some * sizes
+    if kind == "decades":
+        reward = -(np.abs(reward) + 1) * 10.0 ** rng.integers(0, 25, mdp.n_pairs)
+    if kind == "offset":
+        reward = np.where(some, -sizes * (seed % 3 > 0), np.round(8 * reward) / 8 + 1e12)
+    return cesaro.MDP.from_pairs(mdp.transitions, reward, mdp.state_ptr)

@@ -7,7 +7,15 @@ from functools import cache
 import numpy as np
 import pytest
 from exact_planning import all_policies, exact_optimum, small_model
-from large_models import birth_death, from_moves, random_rows, slippery_grid
+from large_models import (
+    birth_death,
+    from_moves,
+    frozen_lake,
+    gamblers_ruin,
+    layers,
+    random_rows,
+    slippery_grid,
+)
 from scipy import sparse
 
 import cesaro
@@ -173,6 +181,10 @@ LARGE = {
     "lazy": lambda: random_rows(2000, stay=0.999),
     "two blocks": lambda: random_rows(3000, coupling=1e-5),
     "deterministic": lambda: random_rows(2000, successors=1),
+    "large and deterministic": lambda: random_rows(5000, successors=1),
+    "narrow layers": lambda: layers(150, 12, 1),
+    "wide layers": lambda: layers(5, 400, 2),
+    "frozen lake": lambda: frozen_lake(50),
 }
 
 
@@ -254,6 +266,20 @@ def test_a_fair_walk_ends_well_in_proportion_to_its_start(tol):
     best = solve(ruin(101), tol)
     assert np.abs(best.gain - np.arange(101) / 100).max() <= best.error <= tol
     assert (best.policy[1:-1] == 2).all()
+
+
+@pytest.mark.parametrize("solver", [solve, bias_optimal])
+def test_gains_that_span_many_decades_need_no_more_digits(solver):
+    timid = solver(gamblers_ruin(4001, 0.51))
+    exact = np.expm1(np.arange(4001) * np.log(0.49 / 0.51)) / np.expm1(4000 * np.log(0.49 / 0.51))
+    assert np.abs(timid.gain - exact).max() <= timid.error + 1e-13 <= 1e-9
+    bold = solver(gamblers_ruin(5001, 0.49))
+    stakes_of_ten = np.exp((np.arange(501) - 500) * np.log(0.51 / 0.49))
+    lower = (stakes_of_ten - stakes_of_ten[0]) / (1 - stakes_of_ten[0])
+    assert (bold.gain[::10] >= lower - bold.error - 1e-13).all()
+    assert bold.error <= 1e-9
+    assert not timid._answer.precision.digits
+    assert not bold._answer.precision.digits
 
 
 def test_a_bent_gain_is_accepted_only_if_it_is_excessive(monkeypatch):

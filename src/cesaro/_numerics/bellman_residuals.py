@@ -56,6 +56,8 @@ def _advantages(
             variation = rest - rest
             for entry in range(unsigned(indptr[pair]), unsigned(indptr[pair + 1])):
                 target = unsigned(indices[entry])
+                if high[target] == high[state] and low[target] == low[state]:
+                    continue
                 step, step_error = two_sum(high[target], -high[state])
                 fine, fine_error = two_sum(low[target], -low[state])
                 step, join_error = two_sum(step, fine)

@@ -21,6 +21,7 @@ from cesaro._numerics.precision import Precision
 from cesaro._numerics.sparse_rows import PolicyRows
 from cesaro._numerics.strong_components import SCCs, find_sccs
 from cesaro._util.arrays import Floats, Ints, index_in_row, row_indices, sizes_to_indptr
+from cesaro._util.budget import charge
 from cesaro.errors import ConvergenceError
 
 _MOST_WORK = 2 * 10**11
@@ -143,6 +144,7 @@ class Equations:
                 raise WorkLimitReached
             history.triple_limit()
         x = b.copy()
+        charge(self.precision.slowdown * 2 * len(self.factors.weight))
         self.precision.run(solve_factored)(self.factors, len(self.factors.weight), x, transposed)
         return x
 
@@ -169,9 +171,14 @@ class Equations:
         space, factors = allocate(n, capacity, moves.data.dtype)
         counters, length, given = space.counters, -1, work_limit
 
+        def charged(limit: int, kernel: Callable[..., int], *arguments: Any) -> int:
+            length = run_interruptibly(counters, limit, kernel, *arguments)
+            charge(self.precision.slowdown * (limit - int(counters[WORK_LEFT]) + 10 * length))
+            return length
+
         def rounds(limit: int) -> int:
             problem = moves, self.blocks, self.leak, space, factors, limit
-            return run_interruptibly(counters, limit, run(factorize), *problem)
+            return charged(limit, run(factorize), *problem)
 
         if not history.mesh_like:
             given = work_limit if self.precision.digits else self.least_work
@@ -180,12 +187,10 @@ class Equations:
             (order, cost), given = self._dissection, work_limit
             history.mesh_like = cost < (n / 8) ** 3
             if history.mesh_like and cost < work_limit:
-                counters[WORK_LEFT], scratch = (
-                    work_limit,
-                    (np.zeros((3, n + 1), int), np.zeros((2, n))),
-                )
+                counters[WORK_LEFT] = work_limit
+                scratch = np.zeros((3, n + 1), int), np.zeros((2, n))
                 problem = moves, order, self.leak, *scratch, factors, counters
-                length = run_interruptibly(counters, work_limit, factorize_in_order, *problem)
+                length = charged(work_limit, factorize_in_order, *problem)
             elif not history.mesh_like and work_limit > self.least_work:
                 length = rounds(work_limit)
         if length >= 0:
@@ -196,6 +201,7 @@ class Equations:
 
     @cached_property
     def _dissection(self) -> tuple[Ints, float]:
+        charge(100 * self.size)
         return dissection_order(self._jumps[0])
 
     @cached_property
@@ -235,6 +241,7 @@ class Equations:
             floor = min(size * (1e-13 if stalled else 4e-15), 1e-6 * np.abs(b).max())
             if best <= floor or steps <= 0 or not np.isfinite(norm):
                 self.history.spent = products * step_cost // 2
+                charge(self.history.spent)
                 return kept / pivot if transposed else kept, bool(best <= floor)
             reduction = min(max(floor / norm / 4, 1e-9), 1e-2)
             x = x + norm * bicgstab(system, residual / norm, rtol=reduction, maxiter=steps)[0]

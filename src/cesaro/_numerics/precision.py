@@ -39,6 +39,11 @@ class Precision:
         """A bound on the relative error of one operation."""
         return self.power(-1.0) if self.digits else 2.0**-53
 
+    @property
+    def slowdown(self) -> int:
+        """About how many times longer an operation takes than in float64."""
+        return 100 if self.digits else 1
+
     def power(self, exponent: float) -> float:
         """``(10^digits)^exponent``, with 16 digits for float64: a threshold for any precision."""
         if self.digits:

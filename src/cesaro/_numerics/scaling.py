@@ -1,9 +1,19 @@
-"""Exact scaling of rewards to order one, so that tolerances need no units."""
+"""Exact scaling of rewards to order one, so that tolerances need no units.
+
+Rewards of very different magnitudes, such as a penalty of -1e30 beside rewards near 1, have no
+common scale. They are split into *bands* of similar magnitude, which sum to the rewards. A policy's
+gain and bias are linear in the rewards, so each band can be evaluated at its own scale.
+"""
 
 import math
 from typing import NamedTuple
 
-from cesaro._util.arrays import Floats
+import numpy as np
+
+from cesaro._util.arrays import Bools, Floats, Ints
+
+_BAND_BITS = 12
+"""The magnitudes within a band of outliers differ by at most two to this power."""
 
 
 class Scale(NamedTuple):
@@ -26,3 +36,35 @@ def rescale(reward: Floats) -> tuple[Floats, Scale]:
     size = max(most - origin, origin - least)
     unit = math.ldexp(0.5, math.frexp(size)[1]) if size else 1.0
     return (reward - origin) / unit, Scale(origin, unit, most / unit - least / unit)
+
+
+def least_magnitude(reward: Floats) -> float:
+    """The smallest absolute value of a reward that is not 0, or 0 if there is none."""
+    magnitudes = np.abs(reward[reward != 0])
+    return float(magnitudes.min()) if len(magnitudes) else 0.0
+
+
+def magnitude_classes(values: Floats) -> Ints:
+    """Number the values so that those with one number are of similar magnitude."""
+    exponents: Ints = np.frexp(values)[1]
+    return (exponents.max() - exponents) // _BAND_BITS
+
+
+def split_into_bands(reward: Floats, ordinary: Bools) -> list[tuple[Floats, Scale]]:
+    """Scaled reward vectors, each with its scale, that sum to `reward`.
+
+    The first band holds the `ordinary` rewards and any offset that they share. The other rewards
+    are grouped by magnitude. Each pair's scaled reward is 0 in all bands but one.
+    """
+    if ordinary.all() or not ordinary.any():
+        return [rescale(reward)]
+    first = np.zeros(len(reward))
+    first[ordinary], scale = rescale(reward[ordinary])
+    bands, outliers = [(first, scale)], np.flatnonzero(~ordinary)
+    excess = reward[outliers] - scale.origin
+    classes = magnitude_classes(excess)
+    for number in np.unique(classes)[::-1]:
+        band = np.zeros(len(reward))
+        band[outliers] = np.where(classes == number, excess, 0)
+        bands.append(rescale(band))
+    return bands

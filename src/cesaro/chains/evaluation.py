@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from cesaro._numerics.linear_solver import entries_of
 from cesaro._numerics.precision import Precision, with_enough_digits
-from cesaro._numerics.scaling import rescale
+from cesaro._numerics.scaling import least_magnitude, split_into_bands
 from cesaro._numerics.strong_components import find_sccs, reached_from
 from cesaro._util.arrays import Floats, Ints
 from cesaro.chains.chain import Chain, induced_chain
@@ -26,6 +26,8 @@ from cesaro.model import MDP
 from cesaro.model.rows import whole_numbers
 
 _MOST_CELLS = 2 * 10**8
+_WIDEST_BAND = 2.0**20
+"""Rewards over this many times the smallest are evaluated apart, so as not to swamp it."""
 
 
 class Values(NamedTuple):
@@ -46,13 +48,17 @@ def check_table(what: str, n_rows: int, n_states: int) -> None:
 
 def chain_values(chain: Chain) -> Values:
     """The gain and the bias of a chain."""
-    reward, (origin, unit, _) = rescale(chain.reward)
+    ordinary = np.abs(chain.reward) <= _WIDEST_BAND * least_magnitude(chain.reward)
+    bands = split_into_bands(chain.reward, ordinary)
 
     def compute(precision: Precision) -> Values:
-        gain, bias = PoissonSolver(chain.rows.at(precision), precision).values(
-            precision.array(reward)
-        )
-        return Values(origin + unit * gain.astype(float), unit * bias.high.astype(float))
+        solver = PoissonSolver(chain.rows.at(precision), precision)
+        total = Values(*np.zeros((2, chain.n_states)))
+        for reward, (origin, unit, _) in bands:
+            gain, bias = solver.values(precision.array(reward))
+            total.gain[:] += origin + unit * gain.astype(float)
+            total.bias[:] += unit * bias.high.astype(float)
+        return total
 
     return with_enough_digits(compute, len(chain.data))
 

@@ -12,7 +12,7 @@ double-double arithmetic, keeps h accurate when the chain mixes slowly.
 
 import numpy as np
 
-from cesaro._numerics.bellman_residuals import advantages
+from cesaro._numerics.bellman_residuals import advantages, drifts
 from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.linear_solver import Equations, SolverHistory, entries_of
 from cesaro._numerics.precision import Precision, PrecisionLost
@@ -25,6 +25,9 @@ _LEAK = 1e-280
 _LONGEST = 1e260
 _RARE = 1000
 """A root is replaced if another state of its class is visited this many times more often."""
+_METASTABLE = 1e15
+"""A set of states that takes longer than this to leave may be treated as a closed class."""
+_MOST_METASTABLE_SETS = 64
 
 
 def stopped_equations(
@@ -93,6 +96,9 @@ class PoissonSolver:
                 break
         else:
             raise PrecisionLost("the stationary law overflows")
+        if precision.digits:
+            # A root is visited once per return. Its stored row sums to 1 only up to 16 digits.
+            visits[np.isin(self.members, self.roots)] = precision.number(1)
         self.mass = visits / np.add.reduceat(visits, self.bounds[:-1]).repeat(self.sizes)
 
     def check(self, states: Ints | None = None) -> Floats:
@@ -145,3 +151,47 @@ class PoissonSolver:
         rounding = np.abs(gain) * self.precision.eps * int(gain.min() < gain.max())
         rounding[self.members] = 0
         return self.equations.solve(rounding).max()  # type: ignore[no-any-return]
+
+
+class MetastableSolver(PoissonSolver):
+    """The Poisson equation in the limit where sets that are almost never left become closed.
+
+    Suppose that several such *metastable* sets have the same gain, as the corners of a symmetric
+    grid do. The exact difference between their biases is a difference of gains, which is mere
+    rounding, times an astronomical time. Here each set gets a root and has a mean bias of 0, which
+    is right for every horizon that is short beside that time.
+    """
+
+    def __init__(self, exact: PoissonSolver) -> None:
+        self.exact, self.chain, self.precision = exact, exact.chain, exact.precision
+        self.roots, self.equations = exact.roots, exact.equations
+        self.members = states = np.arange(self.chain.n_states)
+        for _ in range(_MOST_METASTABLE_SETS):
+            self.times = self.equations.solve(np.isin(states, self.roots, invert=True) * 1.0)
+            if self.times.max() < _METASTABLE:
+                return
+            visits = self.equations.solve(1.0 * (states == self.times.argmax()), transposed=True)
+            self.roots = np.append(self.roots, visits.argmax())
+            moves = self.chain.moves(states, self.roots)
+            self.equations = stopped_equations(moves, self.precision, self.equations.history)
+        raise PrecisionLost("too many sets of states are almost closed")
+
+    def average(self, values: Floats) -> Floats:
+        """The average of `values` over an excursion from the first root that is reached."""
+        away, result = values.copy(), np.zeros(len(values))
+        away[self.roots] = 0
+        total, time = (
+            drifts(self.chain, self.roots, self.members, until_root, self.precision)
+            for until_root in (self.equations.solve(away), self.times)
+        )
+        means = (values[self.roots] + total) / (1 + time)
+        result[self.roots] = means - means[0]
+        return means[0] + self.equations.solve(result)  # type: ignore[no-any-return]
+
+    def values(self, reward: Floats, small_residual: bool = False) -> tuple[Floats, DoubleDouble]:
+        """As `PoissonSolver.values`. Raise `PrecisionLost` if the sets' gains are not equal."""
+        gain, bias = super().values(reward, small_residual)
+        exact = self.exact.average(reward)
+        if not np.abs(gain - exact).max() <= 1e-14:
+            raise PrecisionLost("the bias is lost in rounding")
+        return exact, bias

@@ -1,5 +1,6 @@
 """A known MDP: end components, value and policy iteration, diameter, class."""
 
+from cesaro._util.budget import BudgetError
 from cesaro.planning.discounted import DiscountedOptimum, discounted
 from cesaro.planning.expected_regret import ExpectedRegret, expected_regret
 from cesaro.planning.finite_horizon import FiniteOptimum, finite_horizon
@@ -19,6 +20,7 @@ from cesaro.planning.value_iteration import ValueIteration, value_iteration
 
 __all__ = [
     "Bracket",
+    "BudgetError",
     "DiscountedOptimum",
     "EndComponents",
     "ExpectedRegret",

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cesaro._numerics.scaling import least_magnitude
 from cesaro._numerics.sparse_rows import argmax_per_row
 from cesaro._util.arrays import Floats, Ints
 from cesaro._util.budget import sweep_cost
 from cesaro.model import MDP
+
+_HUGE = 2.0**20
+"""A reward is huge if it is this many times the smallest."""
 
 
 class BellmanStep(NamedTuple):
@@ -19,15 +23,19 @@ class BellmanStep(NamedTuple):
     change: Floats
     """``T u - u``."""
     action_values: Floats
-    """``r + P u`` for each pair, negated for costs."""
+    """``r + P u`` for each pair, less a constant for each state, and negated for costs."""
 
 
 def bellman_steps(mdp: MDP, minimize: bool, damping: float) -> Iterator[BellmanStep]:
     """Apply the operator for ever, starting from 0. With `minimize`, it takes minima."""
     sign, kernel, values = -1 if minimize else 1, mdp.transitions, np.zeros(mdp.n_states)
+    # A huge reward that all of a state's actions share is added last, so as not to hide the best.
+    shared = sign * np.maximum.reduceat(sign * mdp.reward, mdp.state_ptr[:-1])
+    shared[np.abs(shared) <= _HUGE * least_magnitude(mdp.reward)] = 0
+    reward = mdp.reward - shared[mdp.pair_state]
     while True:
-        action_values = sign * (mdp.reward + kernel @ values)
-        best = sign * np.maximum.reduceat(action_values, mdp.state_ptr[:-1])
+        action_values = sign * (reward + kernel @ values)
+        best = shared + sign * np.maximum.reduceat(action_values, mdp.state_ptr[:-1])
         change = best - values
         values = best if damping == 1 else values + damping * change
         yield BellmanStep(values, change, action_values)

@@ -9,7 +9,8 @@ where E* is the expectation under a bias-optimal policy. The sum is the pseudo-r
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from numpy.typing import ArrayLike
 from cesaro._util import options
 from cesaro._util.arrays import Floats
 from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
+from cesaro.chains.evaluation import check_table
 from cesaro.chains.finite_horizon import average_kernel, step_kernel
 from cesaro.errors import ModelError
 from cesaro.model import MDP, check_model, pair_weights
@@ -37,7 +39,7 @@ class ExpectedRegret:
         remainder: ``(p_1 ... p_T - p*^T) b*`` at the start. Its size is at most the span of b*.
         value: What the policies earn in all.
         optimal_value: What the bias-optimal policy earns.
-        visits: ``E[N_T(s, a)]`` as ``table[state, action]``.
+        pair_visits: ``E[N_T(s, a)]`` for each pair.
     """
 
     horizon: int
@@ -47,7 +49,15 @@ class ExpectedRegret:
     remainder: float
     value: float
     optimal_value: float
-    visits: Floats
+    pair_visits: Floats
+    _mdp: MDP = field(repr=False)
+
+    @cached_property
+    def visits(self) -> Floats:
+        """``E[N_T(s, a)]`` as ``table[state, action]``."""
+        mdp = self._mdp
+        check_table("visits, unlike pair_visits,", mdp.n_states, int(mdp.actions.max()) + 1)
+        return mdp.table(self.pair_visits, 0.0)
 
 
 def expected_regret(
@@ -82,20 +92,12 @@ def expected_regret(
     pseudo_regret = float(visits @ best.pair_losses(mdp.start))
     remainder = sign * float((law - optimal_law) @ best.bias)
     # Of the two equal differences, the one with the smaller terms loses less to rounding.
-    if horizon * np.abs(mdp.reward).max() <= np.abs(best.bias).max():
+    if (visits + optimal_visits) @ np.abs(mdp.reward) <= (law + optimal_law) @ np.abs(best.bias):
         regret = sign * (optimal_value - value)
     else:
         regret = pseudo_regret + remainder
-    return ExpectedRegret(
-        horizon,
-        regret,
-        pseudo_regret,
-        gain_lost,
-        remainder,
-        value,
-        optimal_value,
-        mdp.table(visits, 0.0),
-    )
+    parts = regret, pseudo_regret, gain_lost, remainder
+    return ExpectedRegret(horizon, *parts, value, optimal_value, visits, mdp)
 
 
 def _schedule(policies: Iterable[Any], lengths: Any) -> list[tuple[ArrayLike, int]]:

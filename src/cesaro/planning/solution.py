@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from cesaro._numerics.bellman_residuals import advantages
 from cesaro._numerics.precision import Precision, with_enough_digits
-from cesaro._numerics.scaling import Scale, rescale
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.chain import rows_of, select_rows
+from cesaro.chains.evaluation import check_table
 from cesaro.chains.poisson import PoissonSolver
 from cesaro.model import MDP
 from cesaro.planning._solver.gain_bounds import keeps_gain
+from cesaro.planning._solver.penalties import gaps_of
 from cesaro.planning._solver.types import ScaledSolution
 
 
@@ -35,13 +35,21 @@ class Solution:
     _unit: float = field(repr=False)
 
     @classmethod
-    def of(cls, mdp: MDP, answer: ScaledSolution, scale: Scale, minimize: bool) -> "Solution":
+    def of(cls, mdp: MDP, answer: ScaledSolution, minimize: bool) -> "Solution":
         """Put an answer for the rescaled rewards in the model's own terms."""
-        gain, error = in_reward_units(answer, scale)
+        gain, error = answer.in_reward_units()
         policy = mdp.actions[answer.pairs].astype(np.int64)
         if minimize:
-            return cls(mdp, 0 - gain, policy, error, answer, -scale.unit)
-        return cls(mdp, gain, policy, error, answer, scale.unit)
+            return cls(mdp, 0 - gain, policy, error, answer, -answer.scale.unit)
+        return cls(mdp, gain, policy, error, answer, answer.scale.unit)
+
+    @cached_property
+    def gain_errors(self) -> Floats:
+        """A bound on the error of each state's gain. The largest of them is `error`.
+
+        They differ when gains differ hugely in size, as with a trap that pays -1e30 a step.
+        """
+        return self._answer.state_errors()
 
     @cached_property
     def bias(self) -> Floats:
@@ -74,29 +82,28 @@ class Solution:
         Only a pair that lowers the gain, by leading somewhere worse for good, can have a negative
         gap: it may pay well at once.
         """
-        answer, precision = self._answer, self._answer.precision
+        answer, unit = self._answer, abs(self._unit)
         if answer.gaps is not None:
-            return abs(self._unit) * answer.gaps
-        with precision.context():
-            rows = rows_of(self.mdp).at(precision)
-            reward = precision.array(rescale(np.sign(self._unit) * self.mdp.reward)[0])
-            gaps = -advantages(rows, reward, answer.gain, answer.bias, precision)[0].astype(float)
+            return unit * answer.gaps
+        gaps = gaps_of(rows_of(self.mdp), np.sign(self._unit) * self.mdp.reward, answer)
         gaps[answer.pairs] = 0
-        gaps[(gaps <= 0) & (gaps >= -4 * float(answer.error) - 1e-15)] = 0
-        return np.abs(self._unit) * gaps  # type: ignore[no-any-return]
+        gaps[(gaps <= 0) & (gaps >= -unit * (4 * float(answer.error) + 1e-15))] = 0
+        return gaps
 
     @cached_property
     def optimal_pairs(self) -> Bools:
         """Which pairs keep the gain and have no gap. Only `bias_optimal` finds every tie."""
         answer, precision = self._answer, self._answer.precision
-        with precision.context():
-            keeps = keeps_gain(rows_of(self.mdp).at(precision), answer.gain, precision)[0]
-        keeps[answer.pairs] = True
+        if (keeps := answer.keeps) is None:
+            with precision.context():
+                keeps = keeps_gain(rows_of(self.mdp).at(precision), answer.gain, precision)
+            keeps[answer.pairs] = True
         return keeps & (self.pair_gaps == 0)  # type: ignore[no-any-return]
 
     @cached_property
     def gaps(self) -> Floats:
         """The gaps as ``table[state, action]``, with inf where the state has no such action."""
+        check_table("gaps, unlike pair_gaps,", self.mdp.n_states, int(self.mdp.actions.max()) + 1)
         return self.mdp.table(self.pair_gaps, np.inf)
 
     def gain_losses(self, start: int | Floats) -> Floats:
@@ -116,10 +123,3 @@ class Solution:
         `start` is the first state's number, or a probability distribution over the states.
         """
         return self.pair_gaps + self.gain_losses(start)[self.mdp.pair_state]
-
-
-def in_reward_units(answer: ScaledSolution, scale: Scale) -> tuple[Floats, float]:
-    """The gain and its error bound, which now includes the rounding of the gain itself."""
-    gain = scale.origin + scale.unit * answer.gain.astype(np.float64, copy=False)
-    rounding = 2.0**-52 * float(np.abs(gain).max()) if scale.spread else 0.0
-    return gain, scale.unit * float(answer.error) + rounding

@@ -80,6 +80,20 @@ class ValueIteration:
         return np.array([greedy_policy(self.mdp, step) for step in self._replay("the policies")])
 
 
+def _significant(step: BellmanStep, epsilon: float) -> Floats:
+    """``T u - u``, without the states where it is lost in the rounding of a huge value.
+
+    Such values come from penalties or bonuses that are collected only a few times, so the bounds on
+    the gain follow from the other states.
+    """
+    rounding = 2.0**-50 * np.abs(step.values)
+    if rounding.max() <= epsilon / 4:
+        return step.change
+    huge = rounding > max(epsilon / 4, 2**10 * rounding.min())
+    others = np.abs(step.change[~huge]).max()
+    return step.change[~huge | (np.abs(step.change) > rounding + others)]
+
+
 def value_iteration(
     mdp: MDP,
     epsilon: float = 1e-6,
@@ -119,8 +133,9 @@ def value_iteration(
         )
     lower, upper, window = [], [], 2 * mdp.n_states + 20
     for number, step in zip(count(1), bellman_steps(mdp, minimize, share)):
-        lower.append(step.change.min())
-        upper.append(step.change.max())
+        change = _significant(step, epsilon)
+        lower.append(change.min())
+        upper.append(change.max())
         width = upper[-1] - lower[-1]
         if width <= epsilon or number == sweeps:
             break

@@ -14,7 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cesaro._numerics.bellman_residuals import drift
-from cesaro._numerics.gth import Factorization, Workspace, allocate, factorize, solve_factored
+from cesaro._numerics.gth import (
+    Factorization,
+    Workspace,
+    allocate,
+    append_operation,
+    factorize,
+    solve_factored,
+)
 from cesaro._numerics.linear_solver import run_interruptibly
 from cesaro._numerics.precision import DOUBLE
 from cesaro._numerics.sparse_rows import PolicyRows, SparseRows, unsigned
@@ -29,6 +36,7 @@ from cesaro.planning._solver.gauss_seidel import (
     shift_gain,
     sweep,
 )
+from cesaro.planning._solver.types import LARGE
 
 LEAK = -2.25
 """``precision.power(LEAK)`` is a probability of stopping, which keeps all values finite."""
@@ -97,6 +105,87 @@ def _solve(
 
 
 @leaf
+def _solve_by_sweeps(
+    rows: SparseRows, reward: Floats, members: Ints, now: SolverIterate, policy: _PolicyWorkspace,
+    for_bias: bool, accuracy: float,
+) -> bool:  # fmt: skip
+    """Evaluate the policy as `_solve` does, but by Gauss-Seidel, and return whether that is quick.
+
+    The transitions within the block are first copied to one flat list, and those that leave it are
+    summed into a constant. Sweeps over the list go on until they change less than `accuracy`.
+    """
+    x, label = now.bias if for_bias else now.time, policy.blocks.label
+    target, source, weight = policy.factors
+    constant, previous, length = policy.space.exits, policy.space.value, 0
+    for state in members:
+        label[unsigned(state)] = 0
+    for member in members:
+        state, head = unsigned(member), length
+        pair = unsigned(now.choice[state])
+        first, last = rows.indptr[pair], rows.indptr[pair + unsigned(1)]
+        total, outflow = reward[pair] if for_bias else 1.0, _LEAK
+        for entry in range(unsigned(first), unsigned(min(last, first + len(weight) - length - 1))):
+            other = unsigned(rows.indices[entry])
+            probability = rows.data[entry] if other != state else 0.0
+            within = label[other] == 0
+            append_operation(policy.factors, length, state, other, probability)
+            total += 0.0 if within else probability * x[other]
+            length, outflow = length + within, outflow + probability
+        if length == head and length < len(weight) - 1:
+            append_operation(policy.factors, length, state, state, 0.0)
+            length += 1
+        for step in range(unsigned(head), unsigned(length)):
+            weight[step] /= outflow
+        constant[state], previous[state] = total / outflow, x[state]
+    for state in members:
+        label[unsigned(state)] = -1
+    # Elimination costs more sweeps on a larger block, so a slower rate is then acceptable.
+    change, rate = np.inf, 0.8 if len(members) > 200 else 0.15
+    while length < len(weight) - 1:
+        for _ in range(3):
+            owner, total = target[0], constant[target[0]]
+            for step in range(unsigned(length)):
+                start = constant[target[step]]
+                total = (total if target[step] == owner else start) + weight[step] * x[source[step]]
+                owner = target[step]
+                x[owner] = total
+        before, change, size = change, 0.0, 0.0
+        for member in members:
+            state = unsigned(member)
+            change, size = max(change, abs(x[state] - previous[state])), max(size, abs(x[state]))
+            previous[state] = x[state]
+        if change <= max(accuracy, 4 * _EPS * size):
+            return True
+        if not change < rate * before:
+            break
+    return False
+
+
+@leaf
+def _modified_policy_iteration(
+    rows: SparseRows, reward: Floats, members: Ints, now: SolverIterate, policy: _PolicyWorkspace,
+    goal: float,
+) -> bool:  # fmt: skip
+    """Solve a block of a shortest-path problem with no elimination, if the block is quickly left.
+
+    This is modified policy iteration (Puterman and Shin, 1978): the accuracy of each evaluation
+    follows the residual. Return whether it converged.
+    """
+    if not _solve_by_sweeps(rows, reward, members, now, policy, False, 0.05):
+        return False
+    accuracy, changed = np.inf, False
+    for _ in range(_MOST_ROUNDS):
+        if not _solve_by_sweeps(rows, reward, members, now, policy, True, accuracy):
+            return False
+        changes, residual, _ = sweep(rows, reward, members, now, WITH_BIAS, goal, _EPS)
+        changed |= changes > 0
+        if residual <= goal / 2 or (accuracy == goal and not changes):
+            return not changed or _solve_by_sweeps(rows, reward, members, now, policy, False, 0.05)
+        accuracy = max(goal, residual / 30) if 30 * changes > len(members) else goal
+    return False
+
+
+@leaf
 def sweep_mode(number: int) -> int:
     """The mode of the sweeps that improve the policy in the round `number`.
 
@@ -139,6 +228,10 @@ def _iterate(
             continue  # One sweep solves a whole run of single states.
         members = order[bounds[first] : bounds[block + 1]]
         own, length, converged = now.group[members[0]], 0, False
+        iterative = absorbing and cyclic and len(members) >= 8 and len(order) > LARGE
+        if iterative and _modified_policy_iteration(rows, reward, members, now, policy, goal):
+            visits, first = visits + len(members), block + 1
+            continue
         for number in range(_MOST_ROUNDS):
             if visits > _UPDATES_PER_CALL:
                 return first

@@ -24,6 +24,7 @@ from cesaro._numerics.precision import Precision, PrecisionLost
 from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row
 from cesaro._numerics.strong_components import state_sccs
 from cesaro._util.arrays import Floats, Ints, row_indices
+from cesaro._util.budget import charge
 from cesaro.chains.poisson import departures
 from cesaro.planning._solver.block_policy_iteration import (
     LEAK,
@@ -44,7 +45,7 @@ from cesaro.planning._solver.gauss_seidel import (
 )
 from cesaro.planning._solver.quotient import PairSelection, quotient
 from cesaro.planning._solver.relative_value_iteration import relative_value_iteration
-from cesaro.planning._solver.types import GainBounds, Tolerance
+from cesaro.planning._solver.types import LARGE, GainBounds, Tolerance
 from cesaro.planning.structure.end_components import Predecessors, predecessors
 
 _MOST_REFERENCES = 6
@@ -67,6 +68,12 @@ def solve_communicating(
     if start is None:
         start = iteration.policy_to_reference()
         start[reference] = best
+        large = rows.n_states > 3 * LARGE and not precision.digits
+        if large and iteration.depth < 3 * math.log2(rows.n_states):
+            # Where all states are near each other, value iteration soon finds a good policy.
+            problem = rows, reward, groups, tolerance, precision
+            if found := relative_value_iteration(*problem, policy=start):
+                return found
     iteration.now.choice[:] = start
     return iteration.run(tolerance)
 
@@ -74,12 +81,14 @@ def solve_communicating(
 def solve_shortest_path(
     rows: SparseRows, reward: Floats, tolerance: Tolerance, precision: Precision,
     start: Ints | None = None, *, end: int = -1, bounds: Ints | None = None,
+    guess: Floats | None = None,
 ) -> GainBounds:  # fmt: skip
     """Maximize the expected total reward until the state `end`, which absorbs and pays nothing.
 
     Every state must be able to reach `end`, and no policy may earn a positive gain by avoiding it.
     `start` is a policy that reaches `end`. `bounds`, if given, cuts the states into consecutive
     blocks such that no transition leads to a later block. The totals are returned as the bias.
+    `guess` holds totals that are nearly optimal, and that `start` earns.
     """
     n = rows.n_states
     groups, reference = np.array([0, n]), np.array([end % n])
@@ -89,7 +98,11 @@ def solve_shortest_path(
     iteration.bounds = bounds
     if start is not None or len(bounds) <= n:
         iteration.now.choice[:] = iteration.policy_to_reference() if start is None else start
-    return iteration.run(tolerance)
+    if guess is not None:
+        iteration.now.bias[:] = guess
+        if tolerance.goal < precision.eps:
+            iteration.shape_rewards(DoubleDouble(guess, 0 * guess))
+    return iteration.run(tolerance, warm=guess is not None)
 
 
 class _HybridIteration:
@@ -107,6 +120,7 @@ class _HybridIteration:
         self.now = SolverIterate(group, reference, gain, zeros(n), zeros(n), choice)
         self.order, self.bounds = np.arange(n), groups
         self.potential: DoubleDouble | None = None
+        self.depth = 0
         self.sweep_work = 2 * (len(rows.data) + 2 * len(reward) + 4 * n)
         self.history = SolverHistory(raise_limit=False)
 
@@ -125,16 +139,19 @@ class _HybridIteration:
         self.precision.run(backward_search_policy)(
             self.rows, self.sources, self.now.reference, *places, depth, choice
         )
+        self.depth = depth.max()
         return choice
 
-    def run(self, tolerance: Tolerance) -> GainBounds:
-        """Iterate until the bounds on the gain are within the tolerance."""
+    def run(self, tolerance: Tolerance, warm: bool = False) -> GainBounds:
+        """Iterate until the bounds are within the tolerance. If `warm`, `now` is nearly optimal."""
         if self.precision.digits:
             return self._policy_iteration(tolerance)
         problem, blocks = (self.rows, self.reward), (self.order, self.bounds)
         if iterate_policies(*problem, *blocks, self.now, tolerance.goal, self.absorbing):
             found = self._bound_gains()
             return found if found.width <= tolerance.limit else self._policy_iteration(tolerance)
+        if warm:
+            return self._policy_iteration(tolerance)
         # Elimination fills in most where mixing is fastest, so value iteration gets another try.
         if not self.absorbing and (
             quick := relative_value_iteration(
@@ -228,13 +245,15 @@ class _HybridIteration:
                 break
             narrowest, idle = min(narrowest, width), 0
             seen.clear()
-            self._shape_rewards(found.bias)
+            self.shape_rewards(found.bias)
         raise PrecisionLost("the bounds on the gain do not meet")
 
     def _sweep(self, repeats: int, goal: float, mode: int) -> tuple[int, float, int]:
         sweep, eps = self.precision.run(sweep_until_converged), self.precision.eps
         state = self.rows, self.reward, self.order, self.bounds, self.now
-        return sweep(*state, repeats, mode, goal, eps)
+        changes, residual, updates = sweep(*state, repeats, mode, goal, eps)
+        charge(self.precision.slowdown * self.sweep_work * updates / len(self.order))
+        return changes, residual, updates
 
     def _sweep_until(self, work: int, goal: float, move_gain: bool) -> GainBounds | None:
         """Sweep for about `work` multiply-adds. Return the solution if its bounds reach `goal`."""
@@ -265,7 +284,7 @@ class _HybridIteration:
         gain = np.minimum(np.maximum(now.gain, lower), upper)
         return GainBounds(gain, lower, upper, bias, now.choice, now.time)
 
-    def _shape_rewards(self, bias: DoubleDouble) -> None:
+    def shape_rewards(self, bias: DoubleDouble) -> None:
         """Add the drift of `bias` to the rewards, which changes no policy's gain."""
         self.potential, zero = bias, self.precision.zeros(len(bias.high))
         self.reward = advantages(self.rows, self.original_reward, zero, bias, self.precision)[0]

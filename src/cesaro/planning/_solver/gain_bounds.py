@@ -8,6 +8,7 @@ function u (Dynkin, 1963), which is one that satisfies::
 The computed gain meets these inequalities only up to rounding, so it is perturbed until they hold.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -20,8 +21,11 @@ from cesaro.chains.poisson import stopped_equations, times_to_stop
 from cesaro.planning._solver.communicating import solve_shortest_path
 from cesaro.planning._solver.gauss_seidel import SolverIterate, bound_gains, level_drifts
 from cesaro.planning._solver.quotient import Nodes, StoppingModel, terminal_payoff_model
-from cesaro.planning._solver.types import Tolerance
+from cesaro.planning._solver.types import LARGE, SMALL, GainBounds, Tolerance
 from cesaro.planning.structure.end_components import decompose
+
+_QUICK_ABSORPTION = 1000
+"""If the best policy stops within this many steps, near-optimal ones probably stop soon too."""
 
 
 def gain_levels(values: Floats, precision: Precision) -> tuple[Ints, Floats]:
@@ -35,17 +39,29 @@ def gain_levels(values: Floats, precision: Precision) -> tuple[Ints, Floats]:
     return maxima.searchsorted(values), maxima
 
 
-def gain_drifts(rows: SparseRows, gain: Floats, precision: Precision) -> tuple[Floats, Floats]:
-    """Each pair's expected change of gain, and a bound on the rounding error of that change."""
-    slope, crossing = np.empty((2, len(rows.indptr) - 1), rows.data.dtype)
-    precision.run(level_drifts)(rows, gain, precision.power(-0.8), slope, crossing)
-    return slope, crossing * precision.power(-0.75)
+def gain_drifts(
+    rows: SparseRows, gain: Floats, precision: Precision, relative: bool = False
+) -> tuple[Floats, Floats]:
+    """Each pair's expected change of gain, and the size below which that change counts as a tie.
+
+    In float64 that size is 1e-12, or if `relative` that share of the gains concerned. But where
+    the changes run continuously through it, as when gains span many decades, small losses at many
+    steps would add up. On all but small models, only a few rounding errors then count as a tie.
+    """
+    slope, noise = np.empty((2, len(rows.indptr) - 1), rows.data.dtype)
+    tie, compute = precision.power(-0.75), precision.run(level_drifts)
+    compute(rows, gain, tie * (not relative), tie * relative, slope, noise)
+    if rows.n_states > SMALL and ((slope < -noise) & (slope > -30 * noise)).any():
+        compute(rows, gain, 0 * tie, 32 * precision.eps, slope, noise)
+    return slope, noise
 
 
-def keeps_gain(rows: SparseRows, gain: Floats, precision: Precision) -> tuple[Bools, Bools]:
-    """Two masks of pairs: those that do not lower the expected gain, and those that raise it."""
+def keeps_gain(rows: SparseRows, gain: Floats, precision: Precision) -> Bools:
+    """Which pairs do not lower the expected gain."""
+    if gain.min() == gain.max():
+        return np.ones(len(rows.indptr) - 1, np.bool_)
     slope, noise = gain_drifts(rows, gain, precision)
-    return slope >= -noise, slope > noise
+    return slope >= -noise
 
 
 def policy_gain(
@@ -74,15 +90,20 @@ def policy_gain(
     return equations.solve(np.where(stays, gain, 0)), 8 * precision.eps * (1 + steps)
 
 
-def _excessive_majorant(model: StoppingModel, bonus: float, precision: Precision) -> Floats:
+def _excessive_majorant(
+    model: StoppingModel, bonus: float, precision: Precision, near: GainBounds | None
+) -> Floats:
     """An upper bound on any policy's payoff from each state, in a model with no end component.
 
     An advantage below the rounding error can add up over many steps. So every step is paid a
     `bonus` that exceeds the rounding error, and the optimal value of that problem is excessive.
+    `near` is the solution without the bonus, to start from.
     """
     reward = np.where(model.origin < 0, model.reward, 2 * bonus)
-    problem = model.rows, reward, Tolerance(bonus, bonus), precision, model.start
-    return solve_shortest_path(*problem, end=0, bounds=model.bounds).bias.high[model.node] + bonus
+    problem = model.rows, reward, Tolerance(bonus, bonus), precision
+    start, guess = (near.choice, near.bias.high) if near else (model.start, None)
+    found = solve_shortest_path(*problem, start, end=0, bounds=model.bounds, guess=guess)
+    return found.bias.high[model.node] + bonus
 
 
 def _merge_levels(
@@ -118,39 +139,64 @@ def _concave_majorant(
     fails.
     """
     crowded = margin * (maxima[1:] - maxima[:-1]).min(initial=1) < DOUBLE.eps
-    # The check would not see a product that underflows.
-    if crowded or model.rows.data.min() < 1e-200:
+    if crowded:
         return None
     concave = 1 + (maxima - maxima[0]) ** 0.25 + (maxima[-1] - maxima) ** 0.25
     bias = np.zeros(len(model.start))
     bias[model.node] = (maxima + margin / 4 * concave)[level]
-    group, bounds = np.zeros(len(bias), np.int64), np.zeros((2, 1))
-    now = SolverIterate(group, group, bias, bias, bias, model.start)
+    return bias[model.node] if _is_excessive(model, bias) else None
+
+
+def _is_excessive(model: StoppingModel, values: Floats) -> bool:
+    """Whether no row of the model has a positive ``reward + drift``, allowing for rounding."""
+    group, bounds = np.zeros(len(values), np.int64), np.zeros((2, 1))
+    now = SolverIterate(group, group, values, values, values, model.start)
     bound_gains(model.rows, model.reward, now, DOUBLE.eps, bounds[0], bounds[1])
-    return bias[model.node] if bounds[1, 0] <= 0 else None
+    # The check would not see a product that underflows.
+    return bool(bounds[1, 0] <= 0 and model.rows.data.min() >= 1e-200)
+
+
+def _majorants(
+    rows: SparseRows, gain: Floats, payoff: Floats, model: StoppingModel, best: GainBounds,
+    margin: float, precision: Precision,
+) -> Iterator[Floats | None]:  # fmt: skip
+    """Excessive functions that may be within `margin` of the gain, cheapest first."""
+
+    def with_bonus(model: StoppingModel, exponent: float, near: GainBounds | None) -> Floats | None:
+        bonus = precision.power(max(exponent, -0.85) if precision.digits else exponent)
+        with suppress(PrecisionLost):
+            return _excessive_majorant(model, bonus, precision, near)
+        return None
+
+    large = rows.n_states > LARGE and not precision.digits
+    quick = large and bool(best.time.max() < _QUICK_ABSORPTION)
+    if quick:
+        # Under the best policy the time left falls by 1 a step, which outweighs rounding.
+        values = best.bias.high + min(margin / best.time.max(), 1e-12) * best.time
+        yield values[model.node] if _is_excessive(model, values) else None
+    level, maxima = gain_levels(gain, precision)
+    if not precision.digits:
+        yield _concave_majorant(model, level, maxima, margin)
+    if many_levels := large and 4 * len(maxima) > rows.n_states:
+        yield from (with_bonus(model, exponent, best) for exponent in [-0.8] * quick + [-1.5])
+    merged = _merge_levels(rows, level, payoff, precision)
+    yield with_bonus(merged, -0.85, None)
+    yield with_bonus(merged, -1.5, None)
+    if not many_levels:
+        yield with_bonus(model, -1.5, best if large else None)
 
 
 def optimality_gap_bound(
-    rows: SparseRows, gain: Floats, payoff: Floats, unmerged: StoppingModel, tolerance: Tolerance,
-    precision: Precision,
+    rows: SparseRows, gain: Floats, payoff: Floats, model: StoppingModel, best: GainBounds,
+    tolerance: Tolerance, precision: Precision,
 ) -> float:  # fmt: skip
-    """A bound on how much any policy's gain exceeds `gain`. The cheapest proofs are tried first.
+    """A bound on how much any policy's gain exceeds `gain`.
 
-    `payoff` is the reward for stopping in each state, and `unmerged` the model of those payoffs
-    with only the end components merged. If no bound is within `tolerance`, raise `PrecisionLost`.
+    `payoff` is the reward for stopping in each state, `model` the stopping problem with only the
+    end components merged, and `best` its solution. If no bound is within `tolerance`, raise
+    `PrecisionLost`.
     """
-    level, maxima = gain_levels(gain, precision)
-    majorant = (
-        None if precision.digits else _concave_majorant(unmerged, level, maxima, tolerance.goal / 2)
-    )
-    if majorant is not None and (found := (majorant - gain).max()) <= tolerance.goal:
-        return max(found, 0)
-    merged = _merge_levels(rows, level, payoff, precision)
-    for model, exponent in (merged, -0.85), (merged, -1.5), (unmerged, -1.5):
-        if exponent < -1 and precision.digits:
-            exponent = -0.85
-        with suppress(PrecisionLost):
-            found = (_excessive_majorant(model, precision.power(exponent), precision) - gain).max()
-            if found <= tolerance.limit:
-                return max(found, 0)
+    for majorant in _majorants(rows, gain, payoff, model, best, tolerance.goal / 2, precision):
+        if majorant is not None and (excess := (majorant - gain).max()) <= tolerance.limit:
+            return max(excess, 0)  # type: ignore[no-any-return]
     raise PrecisionLost("a better policy cannot be ruled out")

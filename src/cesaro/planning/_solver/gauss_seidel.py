@@ -42,21 +42,24 @@ class SolverIterate(NamedTuple):
 
 @leaf
 def level_drifts(
-    rows: SparseRows, values: Floats, resolution: float, slope: Floats, crossing: Floats
+    rows: SparseRows, values: Floats, absolute: float, relative: float, slope: Floats, noise: Floats
 ) -> None:
-    """For each pair, write the drift of `values` to `slope`, and its probability to `crossing`.
+    """For each pair, write the drift of `values` to `slope`, and its uncertainty to `noise`.
 
-    Only transitions that change `values` by more than `resolution` count, in both.
+    A change of `values` is uncertain by `absolute` plus `relative` times their magnitude. Changes
+    far below their uncertainty count as none, so they cannot hide a rare transition's effect.
     """
     for state in range(len(values)):
+        here = values[state]
         for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
-            total = flow = 0
+            total = uncertainty = 0
             for entry in range(unsigned(rows.indptr[pair]), unsigned(rows.indptr[pair + 1])):
-                step = values[unsigned(rows.indices[entry])] - values[state]
-                probability = rows.data[entry] if abs(step) > resolution else 0
-                total += probability * step
-                flow += probability
-            slope[pair], crossing[pair] = total, flow
+                there = values[unsigned(rows.indices[entry])]
+                uncertain = absolute + relative * max(abs(here), abs(there))
+                probability = rows.data[entry] if 6 * abs(there - here) > uncertain else 0
+                total += probability * (there - here)
+                uncertainty += probability * uncertain
+            slope[pair], noise[pair] = total, uncertainty
 
 
 @leaf

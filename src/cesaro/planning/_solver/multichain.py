@@ -153,7 +153,7 @@ class Multichain:
             payoff = gain.copy()
             payoff[members] = np.maximum(own, gain[members])
             half = Tolerance(self.tolerance.goal / 2, self.tolerance.limit / 2)
-            error += optimality_gap_bound(rows, gain, payoff, model, half, precision)
+            error += optimality_gap_bound(rows, gain, payoff, model, best, half, precision)
         if not error + self.width <= self.tolerance.limit:
             raise PrecisionLost("the bounds on the gain do not meet")
         return ScaledSolution(gain, found.bias, found.choice, error + self.width, precision)

@@ -10,6 +10,7 @@ The method is abandoned as soon as its observed rate of convergence predicts too
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _FEW_STEPS = 50
 _EARLY_STEPS = 48
 """For this many steps, progress is judged by the residuals' standard deviation, not their span."""
 _DAMPING = 0.7
+_WARM_UP_STEPS = 30
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -86,25 +88,36 @@ def _bellman_step(
 
 def relative_value_iteration(
     rows: SparseRows, reward: Floats, bounds: Ints, tolerance: Tolerance, precision: Precision,
-    guess: Floats | None = None, persist: bool = False,
+    guess: Floats | None = None, persist: bool = False, policy: Ints | None = None,
+    hopeless: Callable[[], bool] | None = None,
 ) -> GainBounds | None:  # fmt: skip
     """Solve each closed group of states ``bounds[i]:bounds[i + 1]``, or return None if too slow.
 
     The bounds on the gain hold on any model, so a model that mixes quickly needs no graph analysis.
     `guess` is a bias to start from. `persist` allows more steps, for when elimination has failed.
+    If the array `policy` is given, some damped steps are taken whatever their progress, and it
+    receives their greedy pairs. `hopeless` is asked when the bounds stall, and may end the run.
     """
     # Elimination is costlier when rows are long, so more steps are then worth trying first.
     n, length = rows.n_states, len(rows.data) / len(reward)
     allowed = _MOST_STEPS if persist else min(15 * length**2, _MOST_STEPS)
-    if n <= SMALL or precision.digits or (allowed < _FEW_STEPS and guess is None):
+    if (
+        n <= SMALL
+        or precision.digits
+        or (allowed < _FEW_STEPS and guess is None and policy is None)
+    ):
         return None
     choice, sizes = argmax_per_row(reward, rows.state_ptr), bounds[1:] - bounds[:-1]
+    least_steps, damping = 6 if persist else 1, 1.0
+    if policy is not None:
+        policy[:], choice = choice, policy
+        least_steps, damping, allowed = _WARM_UP_STEPS, 0.85, _FEW_STEPS
     if guess is None:
         bias, upper_value, residual = np.zeros(n), reward.copy(), reward[choice]
     else:
         bias, upper_value, residual = guess.copy(), np.full(len(reward), np.inf), np.empty(n)
         _bellman_step(rows, reward, bias, upper_value, 0.0, choice, residual)
-    rise, damping, widths, deviations = 0.0, 1.0, [], []
+    rise, widths, deviations = 0.0, [], []
     for steps in range(1, 4 * _MOST_STEPS):
         lower, upper = _extremes(residual, bounds)
         gain = (lower + upper) / 2
@@ -125,11 +138,11 @@ def relative_value_iteration(
             deviations.append(math.sqrt(max(variance, 0)))
         else:
             allowed = _MOST_STEPS
-        progress, factor = (
-            deviations if len(widths) <= _EARLY_STEPS else widths,
-            max(width / tolerance.goal, 1),
-        )
-        if len(widths) > (6 if persist else 1) and _steps_left(progress, factor) > allowed:
+        progress = deviations if len(widths) <= _EARLY_STEPS else widths
+        factor = max(width / tolerance.goal, 1)
+        if hopeless and len(widths) > 3 and width > 0.9 * widths[-2] and hopeless():
+            return None
+        if len(widths) > least_steps and _steps_left(progress, factor) > allowed:
             if damping != 1 or allowed < _FEW_STEPS:
                 return None
             # The model may be periodic, which calls for shorter steps, or lazy, for longer ones.
