@@ -8,7 +8,7 @@ import pytest
 from hardness_models import chain_model, drifting_chain
 from typer.testing import CliRunner
 
-from cesaro import MDP, ModelError, analyze, envs, load, plots, save, solve
+from cesaro import MDP, ModelError, analyze, envs, evaluate, load, plots, save, solve
 from cesaro.analysis import reachable_part
 from cesaro.cli import app
 
@@ -172,3 +172,34 @@ def test_memory_follows_the_transitions_when_one_state_has_many_actions():
     assert summary["gaps"][0][17] == found.solution.pair_gaps[17] > 0
     assert summary["gaps"][5] == {0: 0}
     assert json.dumps(summary, allow_nan=False)
+
+
+@pytest.mark.parametrize("minimize", [False, True])
+@pytest.mark.parametrize("penalty", [1e10, 1e30])
+def test_a_penalty_on_unplayed_pairs_changes_nothing_else(penalty, minimize):
+    sign = -1 if minimize else 1
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        P, R = rng.dirichlet(np.full(5, 0.3), (5, 4)), rng.normal(size=(5, 4))
+        P[:, 1], R[:, 1] = P[:, 0], R[:, 0] - 1e-7 * (seed % 2)  # A tie, or nearly one.
+        masked = analyze(MDP(P[:, :3], sign * R[:, :3]), minimize=minimize, budget=0.1)
+        R[:, 3] = -penalty
+        mdp = MDP(P, sign * R)
+        found = analyze(mdp, minimize=minimize, budget=0.1)
+        assert found.gain == pytest.approx(masked.gain, abs=1e-12)
+        assert found.solution.error < 1e-11
+        assert found.span == pytest.approx(masked.span, rel=1e-10)
+        assert found.least_gap == pytest.approx(masked.least_gap, rel=1e-6)
+        assert found.to_dict()["optimal_actions"] == masked.to_dict()["optimal_actions"]
+        assert evaluate(mdp, found.policy).bias == pytest.approx(masked.bias, abs=1e-10)
+
+
+def test_a_ruinous_state_does_not_blur_the_gain_from_the_start():
+    P = np.zeros((2, 2, 2))
+    P[0, 0, 0] = P[0, 1, 1] = P[1, :, 1] = 1
+    found = analyze(MDP(P, [[0.25, 1], [-1e30, -1e30]]))
+    assert found.start_gain == 0.25
+    line = str(found).splitlines()[1]
+    assert "0.25 from the start" in line
+    assert float(line.split("error at most ")[1].split(")")[0]) < 1e-12
+    assert "1 (worse gain)" in str(found)

@@ -166,6 +166,20 @@ def test_the_constant_is_in_reward_units(unit, offset):
     assert bounds.boone_maillard(mdp).constant == pytest.approx(6.0940796 * unit, rel=1e-6, abs=0)
 
 
+@pytest.mark.parametrize("penalty", [1e10, 1e30])
+@pytest.mark.parametrize("noise", ["exact", "gaussian"])
+def test_a_penalty_on_unplayed_pairs_changes_no_constant(noise, penalty):
+    for mdp in (envs.random(states=3, actions=2, seed=1), needs_travel(4, 3, noise)):
+        P, R = mdp.transitions.toarray().reshape(3, 2, 3), mdp.reward.reshape(3, 2)
+        masked = MDP(P, R, noise=noise)
+        penalized = MDP(P[:, [0, 1, 1]], np.column_stack([R, np.full(3, -penalty)]), noise=noise)
+        expected, found = map(bounds.boone_maillard, (masked, penalized))
+        assert found.exact
+        assert found.constant == pytest.approx(expected.constant, rel=1e-6)
+        if planning.verdict(mdp, "ergodic").holds:
+            assert bounds.burnetas_katehakis(penalized).constant == pytest.approx(found.constant)
+
+
 def test_what_one_play_reveals_needs_no_exploring():
     bound = bounds.boone_maillard(crossing(noise="exact"))
     assert (bound.constant, bound.upper, bound.exact) == (0, 0, True)

@@ -51,8 +51,12 @@ def value_rows(
 ) -> list[list[str]]:
     """The rows for the optimal `gain` from the start, the bias span, and the least `gap`."""
     low, high = _number(solution.gain.min()), _number(solution.gain.max())
-    where = "in every state" if low == high else f"from the start; {low} to {high} by state"
-    value = f"{_number(gain)} {where} (error at most {_rounded_up(solution.error)})"
+    where, error = "in every state", solution.error
+    if low != high:
+        where = "from the start"
+        error = float(solution.gain_errors[solution.mdp.start > 0].max())
+    value = f"{_number(gain)} {where} (error at most {_rounded_up(error)})"
+    value += f"; {low} to {high} by state" * (low != high)
     least = "none is positive" if gap == math.inf else _number(gap)
     if gap is not None and gap < math.inf:
         least += f" ({solution.mdp.describe(int(np.argmax(solution.pair_gaps == gap)))})"
@@ -116,7 +120,10 @@ def policy_table(solution: Solution, minimize: bool, bias_optimal: bool) -> Tabl
         """An action with its gap, or with a note if it may lead to states of a worse gain."""
         entries = slice(mdp.indptr[pair], mdp.indptr[pair + 1])
         changes = solution.gain[mdp.indices[entries]] - solution.gain[mdp.pair_state[pair]]
-        loses = sign * (mdp.data[entries] @ changes) < -2 * solution.error
+        errors = (
+            solution.gain_errors[mdp.indices[entries]] + solution.gain_errors[mdp.pair_state[pair]]
+        )
+        loses = mdp.data[entries] @ (sign * changes + errors) < 0
         if not optimal[pair] and (loses or gaps[pair] <= 0):
             return f"{mdp.action_label(pair)} (worse gain)"
         return f"{mdp.action_label(pair)} {gaps[pair]:.4g}"

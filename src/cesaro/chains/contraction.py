@@ -93,7 +93,7 @@ def first_contraction(
     queue[:n_states] = np.arange(n_states)[:, None]
     columns = arriving.indptr.astype(np.int64), arriving.indices.astype(np.int32)
     progress = np.array([0, n_states, 0, 0])
-    access_cost = 2 if n_states < 2000 else 5  # A large table of pairs is not in the cache.
+    access_cost = 2 if n_states < 2000 else 8  # A large table of pairs is not in the cache.
     while progress[1] < len(queue):
         limit.spend(sweep_cost(access_cost * _search_state_pairs(*columns, met, queue, progress)))
     return int(progress[3])

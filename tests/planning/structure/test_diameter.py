@@ -15,8 +15,9 @@ from hardness_models import (
 )
 
 from cesaro import MDP, ConvergenceError, diameter, envs
-from cesaro.chains import BudgetError
-from cesaro.planning import farthest_pair
+from cesaro._util.budget import Budget
+from cesaro.planning import BudgetError, farthest_pair
+from cesaro.planning.structure.hitting_times import hitting_times_cost, optimal_hitting_times
 
 
 def exact_distances(mdp):
@@ -117,3 +118,23 @@ def test_the_edge_cases():
         diameter(chain_model(drifting_chain(5, up=1e-90)))
     with pytest.raises(BudgetError, match="the diameter needs more than its budget of about 1 s"):
         diameter(envs.riverswim(50_000), budget=1)
+
+
+def test_the_budget_counts_the_work_of_each_shortest_path():
+    """A queue of two classes is a mesh with a drift, which takes many rounds of elimination."""
+    size, states = 50, np.arange(50 * 50)
+    first, second = np.divmod(states, size)
+    arrivals = [(states + size * (first < size - 1), 0.2), (states + (second < size - 1), 0.2)]
+    served = states - size * (first > 0), states - (second > 0)
+    outcomes = [
+        (2 * states + action, successors, np.full(len(states), chance), np.zeros(len(states)))
+        for action in (0, 1)
+        for successors, chance in [*arrivals, (served[action], 0.6)]
+    ]
+    columns = map(np.concatenate, zip(*outcomes, strict=True))
+    queue = MDP.from_outcomes(2 * np.arange(len(states) + 1), *columns)
+    budget = Budget("the times", math.inf)
+    optimal_hitting_times(queue, 0, budget)
+    assert budget.spent > 3 * hitting_times_cost(len(queue.data))
+    with pytest.raises(BudgetError, match="the times"):
+        optimal_hitting_times(queue, 0, Budget("the times", budget.spent / 2))

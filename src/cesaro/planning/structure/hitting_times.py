@@ -35,7 +35,7 @@ class HittingTimes(NamedTuple):
 
 def hitting_times_cost(n_transitions: int) -> float:
     """The least seconds that solving for one target is counted as."""
-    return 5e-4 + sweep_cost(60 * n_transitions)
+    return 5e-4 + sweep_cost(30 * n_transitions)
 
 
 def optimal_hitting_times(
