@@ -109,3 +109,14 @@ def test_a_rehearsal_refuses_a_bad_plot_before_it_runs(command, path, cause):
     status, out, (line,) = command(f"trial rehearse crop-rotation --plot {path}")
     assert (status, out) == (2, "")
     assert cause in line
+
+
+def test_an_asymptotic_bound_adds_the_slopes_and_says_what_it_means(command):
+    line = "compare riverswim:noise=bernoulli -l uniform --horizon 1e3 --bulk --out out --plot svg"
+    status, out, _ = command(f"{line} --bound boone-maillard")
+    assert status == 0
+    assert "against ln T on riverswim:noise=bernoulli, from 32 steps on" in out
+    assert "lower bound 22.3" in " ".join(out.split())
+    assert cesaro.Results.open("out")["uniform"].recipe.bulk
+    for text in (out, Path("out/regret.svg").read_text("utf-8")):
+        assert "The lower bound is a limit as T grows" in text

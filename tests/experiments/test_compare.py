@@ -6,6 +6,7 @@ import cesaro
 from cesaro import ModelError
 from cesaro.experiments import RunWarning, study
 from cesaro.experiments._execution import processes
+from cesaro.experiments._kinds.mdp import _bulk_progress
 
 
 class Stubborn:
@@ -157,3 +158,14 @@ def test_a_lone_surrogate_in_a_label_is_escaped(tmp_path):
     assert opened.learners == opened.models == [r"a\ud800"]
     assert len(opened.summary()) == len(opened.runs) // 2 == len(opened.frame) // 20 == 1
     assert opened.table("csv").count("\n") == 2
+
+
+@pytest.mark.parametrize(("work", "expected"), [(np.sqrt, 0.01), (np.log, 2 / 3)])
+def test_the_progress_of_a_bulk_run_follows_its_work(work, expected, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.thread_time", lambda: now[0])
+    fraction = _bulk_progress(10**12)
+    for steps in np.logspace(1, 8, 200):
+        now[0] = work(steps)
+        last = fraction(steps)
+    assert last == pytest.approx(expected, rel=0.15)

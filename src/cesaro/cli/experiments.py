@@ -93,7 +93,8 @@ _Bounds = Annotated[
     _option(
         "--bound",
         metavar="NAME",
-        help="A regret bound to draw, such as minimax or ucrl2. Repeat the option for each bound.",
+        help="A regret bound to draw, such as ucrl2 or boone-maillard. Repeat the option for each "
+        "bound. An asymptotic lower bound adds a table of the learners' slopes against ln T.",
     ),
 ]
 
@@ -157,9 +158,8 @@ def compare(
     steps, chosen = schedule_of(horizon, checkpoints, hide_horizon).horizon, _seeds(seeds)
     _refuse_listed_learners(models, learners)
     adapters = list(map(adapter_of, models))
-    for adapter in adapters:  # A mistake in a bound's name should not wait for the runs to end.
-        for name in bound or []:
-            adapter.bound(name, steps)
+    # A mistake in a bound's name should not wait for the runs to end.
+    bounds = [[adapter.bound(name, steps) for name in bound or []] for adapter in adapters]
     with _running(stored=out is not None):
         results = experiments.compare(
             [adapter.model for adapter in adapters],
@@ -174,7 +174,7 @@ def compare(
             bulk=bulk,
             command=shlex.join(["cesaro", *sys.argv[1:]]),
         )
-    _present(results, metric, table, plot, log, bound or [])
+    _present(results, metric, table, plot, log, bounds)
 
 
 def run(
@@ -210,7 +210,7 @@ def run(
             allow_code=allow_code,
             bulk=bulk,
         )
-    _present(results, metric, table, plot, log, bound or [])
+    _present(results, metric, table, plot, log, [bound or []] * len(results.models))
 
 
 def report(
@@ -287,16 +287,26 @@ def _present(
     table: TableFormat,
     plot: PlotFormat,
     log: bool,
-    bounds: Sequence[str],
+    bounds: Sequence[Sequence[Any]],
 ) -> None:
+    """Print the tables and write the plots. `bounds` lists each model's bounds, or their names."""
+    from cesaro.experiments.results import summaries, tables
     from cesaro.experiments.results.plot_files import write_plots
     from cesaro.experiments.results.results import MAX_PANELS
 
     typer.echo(results.table(table.value, metric.value).rstrip("\n"))
+    drawn = {}
+    for model, given in zip(results.models[:MAX_PANELS], bounds, strict=False):
+        part = results.select(model)
+        drawn[model] = part.bounds(given)
+        for found in filter(summaries.is_asymptotic, drawn[model]):
+            slopes = tables.slope_table(part.series, found, metric.value, 0.95)
+            render = tables.FORMATS.get(table.value, tables.FORMATS["text"])
+            typer.echo(f"\n{render([slopes])}", err=table == TableFormat.csv)
     notices = []
     if reused := sum(len(series.outcomes) for series in results.series) - results.n_computed:
         notices.append(f"reused {reused:,} stored runs, and computed {results.n_computed:,}")
-    written = write_plots(results, metric.value, plot.value, log, bounds)
+    written = write_plots(results, metric.value, plot.value, log, drawn)
     notices += [f"wrote {path}" for path in written]
     if len(results.models) > MAX_PANELS:
         notices.append(f"only the first {MAX_PANELS} models are plotted; cesaro report shows all")

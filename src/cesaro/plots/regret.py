@@ -17,6 +17,7 @@ from cesaro.plots import style
 
 _ROUNDING = 1e-10
 _BOUND_WIDTH = 32
+_FOOTNOTE_WIDTH = 80
 _MAX_DOTS = 300
 _MAX_LABEL = 60
 _LEGEND_ROWS = 16
@@ -105,7 +106,7 @@ def _legend(ax: Axes, caption: str, quantity: str, most_inside: int) -> None:
             frameon=False,
             ncols=n_columns,
         )
-        style.widen(ax, legend.get_window_extent().width)
+        style.enlarge(ax, wider=legend.get_window_extent().width)
 
 
 def regret_curves(
@@ -117,11 +118,13 @@ def regret_curves(
     quantity: str = "regret",
     log: bool | str = False,
     bounds: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+    footnote: str = "",
 ) -> Axes:
     """Draw curves with their bands.
 
     `bounds` maps labels to times and values. A linear axis stays fitted to the curves, since upper
-    bounds are often far above them; the legend then gives the value at which the bound ends.
+    bounds are often far above them; the legend then gives the value at which the bound ends. A
+    `footnote` goes below the axes.
     """
     ax = _styled_axes(ax, title, log)
     floor = _lowest_drawn(lines, ax)
@@ -155,6 +158,11 @@ def regret_curves(
     if ax.get_xscale() == "linear":
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlabel("steps")
+    if footnote:
+        lines_of_note = "\n".join(map(text.figure, textwrap.wrap(footnote, _FOOTNOTE_WIDTH)))
+        below: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "va": "top"}
+        note = ax.annotate(lines_of_note, (0, -0.5), size="small", color="0.35", **below)
+        style.enlarge(ax, taller=2 * note.get_window_extent().height)
     _legend(ax, caption, quantity, most_inside=0 if bounds else 6)
     return ax
 

@@ -69,11 +69,12 @@ def panels(count: int) -> list[Axes]:
     return [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(count)]
 
 
-def widen(ax: Axes, pixels: float) -> None:
-    """Widen a figure to make room for a legend. A figure that the user made is left alone."""
+def enlarge(ax: Axes, wider: float = 0, taller: float = 0) -> None:
+    """Add pixels to a figure, for a legend or a note. A figure that the user made is left alone."""
     figure, cell = cast(Figure, ax.figure), ax.get_subplotspec()
-    if figure.get_gid() == _OURS and cell and cell.is_first_row():
-        figure.set_figwidth(figure.get_figwidth() + pixels / figure.dpi)
+    if figure.get_gid() == _OURS and cell:
+        pixels = np.array([wider * cell.is_first_row(), taller * cell.is_first_col()])
+        figure.set_size_inches(*(figure.get_size_inches() + pixels / figure.dpi))
 
 
 def _figure_of(drawing: Drawing) -> Figure:

@@ -93,7 +93,7 @@ def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, 
     learners = [
         [
             series.learner,
-            f"{series.recipe.learner}, {series.recipe.code}",
+            f"{series.recipe.learner}, {series.recipe.code}" + ", in bulk" * series.recipe.bulk,
             ", ".join(
                 f"{name}={value}"
                 for name, value in (series.recipe.options | series.recipe.resolved).items()
@@ -102,6 +102,9 @@ def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, 
         ]
         for series in results.series
     ]
+    bounds = results.bounds(bounds)
+    asymptotic = filter(summaries.is_asymptotic, bounds)
+    slopes = [tables.slope_table(results.series, it, metric, _LEVEL) for it in asymptotic]
     plots = {
         "Mean regret": results.plot(_axes(), metric=metric, bounds=bounds),
         "On logarithmic axes": results.plot(_axes(), metric=metric, log=True, bounds=bounds),
@@ -115,6 +118,7 @@ def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, 
         "notes": results.notes(),
         "images": {title: _image(ax) for title, ax in plots.items()},
         "ranking": ranking and as_html([tables.ranking_table(ranking, metric, _LEVEL)]),
+        "slopes": slopes and as_html(slopes),
         "learners": as_html(
             [Table("Learners as they ran", learners, ["learner", "code", "options"])]
         ),

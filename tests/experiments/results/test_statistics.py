@@ -3,7 +3,9 @@ import pytest
 from scipy import stats
 from study_helpers import made_up
 
+import cesaro
 from cesaro import ModelError
+from cesaro.experiments.results import statistics, summaries
 
 TIMES = (1, 10, 20, 50, 100, 1000)
 
@@ -107,3 +109,40 @@ def test_intervals_scale_with_the_rewards(unit):
         np.testing.assert_allclose(ends[1] / unit, ends[0], rtol=1e-12)
     ends = [it.growth()[["low", "high"]] for it in (plain, scaled)]
     np.testing.assert_allclose(*ends, rtol=1e-9)
+
+
+DECADES = tuple(10**power for power in range(13))
+
+
+def test_the_slope_is_that_of_a_logarithm_after_the_square_root_of_the_horizon():
+    curves = 7 + np.outer([1, 2, 3, 4, 5], np.log(DECADES))
+    curves[:, :6] = 0
+    row = made_up({"a": curves}, DECADES).slope(bound=None).iloc[0]
+    assert (row.since, row.slope) == pytest.approx((1e6, 3))
+    student = stats.ttest_1samp([1, 2, 3, 4, 5], 0).confidence_interval()
+    assert row.low <= student.low + 1e-9 < student.high - 1e-9 <= row.high < 8
+
+
+@pytest.mark.parametrize(("rate", "n_runs"), [(0.01, 20), (0.05, 20), (0.2, 10), (5, 10)])
+def test_the_interval_of_the_slope_covers_the_truth_when_mistakes_are_rare(
+    rate, n_runs, monkeypatch
+):
+    """Mistakes, of mean cost 1, come at `rate` per unit of ln t."""
+    monkeypatch.setattr(statistics, "RESAMPLES", 400)
+    rng = np.random.default_rng(7)
+    costs = rng.gamma(rng.poisson(rate * np.log(10), (300, n_runs, len(DECADES))))
+    rows = made_up(dict(zip(map(str, range(300)), costs.cumsum(axis=2), strict=True)), DECADES)
+    ends = [summaries.slope_row(it, "regret", 0.95, None) for it in rows.series]
+    assert np.mean([it["low"] <= rate <= it["high"] for it in ends]) > 0.92
+    assert rate < 5 or np.median([it["high"] - it["low"] for it in ends]) < 2
+
+
+def test_the_slope_stands_beside_the_lower_bound_where_there_is_one():
+    results = cesaro.compare(["riverswim:noise=bernoulli", "laplacian"], "oracle", 100, 3)
+    river, system = results.slope().itertuples()
+    assert (river.slope, river.low, river.high) == (0, 0, np.inf)
+    assert river.lower_bound == pytest.approx(22.255843)
+    assert np.isnan(system.lower_bound)
+    assert "no regret bounds are known" in system.notes
+    with pytest.raises(ModelError, match="asymptotic lower bound"):
+        results.select(river.model).slope(bound="ucrl2")

@@ -1,6 +1,8 @@
 """Experiments on finite MDPs."""
 
 import math
+import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +17,30 @@ from cesaro.model import MDP
 from cesaro.simulation import Simulation, uses_bulk
 from cesaro.simulation._engine.drivers import clone
 from cesaro.simulation.feasibility import check_duration
+
+
+def _bulk_progress(horizon: int) -> Callable[[float], float]:
+    """A function from the steps t that a bulk run has played to the completed fraction of its work.
+
+    The work is that of the episodes. With a doubling rule it grows as ln t. A run that proves slow
+    may have a rule such as TSDE's, so its work is then extrapolated as t^b, with the exponent b
+    measured over the last tenfold of steps.
+    """
+    began, history = time.thread_time(), deque[tuple[float, float]]()
+
+    def fraction(steps: float) -> float:
+        seconds = time.thread_time() - began
+        if not history or steps > 2 * history[-1][0]:
+            history.append((steps, seconds))
+        while len(history) > 1 and 10 * history[1][0] <= steps:
+            history.popleft()
+        steps_before, seconds_before = history[0]
+        if seconds < 1 or not seconds_before or not 0 < steps_before < steps:
+            return math.log1p(steps) / math.log1p(horizon)
+        exponent = math.log(seconds / seconds_before) / math.log(steps / steps_before)
+        return math.pow(steps / horizon, min(exponent, 1))
+
+    return fraction
 
 
 class MDPAdapter(ModelAdapter):
@@ -55,11 +81,9 @@ class MDPAdapter(ModelAdapter):
     def run(
         self, learner: Any, schedule: Schedule, bulk: bool, seed: int, report: Report
     ) -> RunResult:
-        # A bulk run's time goes into its episodes, whose lengths grow geometrically.
-        scale: Callable[[float], float] = math.log1p if bulk else float
-        total = scale(schedule.horizon)
+        fraction = _bulk_progress(schedule.horizon) if bulk else lambda it: it / schedule.horizon
         simulation = self._simulation(learner, schedule, bulk, seed)
-        run = simulation.run(lambda steps: report(scale(steps) / total))
+        run = simulation.run(lambda steps: report(fraction(steps)))
         return RunResult(seed, run.regret, run.pseudo_regret)
 
     def analysis(self) -> Any:

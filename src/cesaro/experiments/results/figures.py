@@ -17,6 +17,7 @@ from cesaro.envs.registry import as_typed
 from cesaro.errors import unknown
 from cesaro.experiments.results import statistics
 from cesaro.experiments.results.series import METRICS, Series
+from cesaro.experiments.results.summaries import ASYMPTOTIC_NOTE, is_asymptotic
 from cesaro.plots import regret
 
 _OPTION = re.compile(r"[:,]\s*(\w+)\s*=\s*([^,]*)")
@@ -83,6 +84,7 @@ def curves(
         quantity=METRICS[metric],
         log=log,
         bounds={bound.label: (times, bound.curve(times)) for bound in bounds},
+        footnote=ASYMPTOTIC_NOTE * any(map(is_asymptotic, bounds)),
     )
 
 

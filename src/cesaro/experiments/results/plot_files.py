@@ -3,7 +3,7 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,12 @@ from cesaro.plots import style
 
 
 def write_plots(
-    results: Results, metric: str, kind: str, log: bool, bounds: Sequence[Any]
+    results: Results, metric: str, kind: str, log: bool, bounds: Mapping[str, Sequence[Any]]
 ) -> list[Path]:
-    """Save the plots in the results folder or else in the current one, under new names."""
+    """Save the plots in the results folder or else in the current one, under new names.
+
+    `bounds` holds the bounds to draw for each model, by its label.
+    """
     written = []
     for name, ax in _plots(results, metric, log, bounds):
         if results.folder:
@@ -27,13 +30,13 @@ def write_plots(
 
 
 def _plots(
-    results: Results, metric: str, log: bool, bounds: Sequence[Any]
+    results: Results, metric: str, log: bool, bounds: Mapping[str, Sequence[Any]]
 ) -> Iterator[tuple[str, Any]]:
     models = results.models
     for model in models[:MAX_PANELS]:
         ax = style.blank_figure().add_subplot()
         name = "regret" if len(models) == 1 else f"regret-{text.file_name(model)}"
-        yield name, results.select(model).plot(ax, metric=metric, log=log, bounds=bounds)
+        yield name, results.select(model).plot(ax, metric=metric, log=log, bounds=bounds[model])
     for parameter in figures.swept(results.series):
         ax = style.blank_figure().add_subplot()
         name = f"regret-by-{text.file_name(parameter)}"

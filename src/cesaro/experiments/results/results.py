@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MAX_PANELS = 24
 """The most models that are plotted at once."""
 
+_DEFAULT_BOUND = "boone-maillard"
+
 
 def _frame(data: Any, columns: Sequence[str] | None = None) -> "pd.DataFrame":
     import pandas as pd
@@ -206,6 +208,41 @@ class Results:
         """
         return _frame([summaries.growth_row(it, metric, level, since) for it in self.series])
 
+    def slope(
+        self,
+        metric: str = "pseudo_regret",
+        level: float = 0.95,
+        since: float | None = None,
+        bound: Any = _DEFAULT_BOUND,
+    ) -> "pd.DataFrame":
+        """The slope c of a fit ``a + c ln t`` to each mean curve, beside the lower bound's.
+
+        The columns are `slope`, its interval (`low`, `high`), and the constant `lower_bound`.
+        That constant is a limit, for learners that do well on every model of a class, so a slope
+        may be lower. `high` is infinite if the slope rests on too few runs to be bounded.
+
+        Args:
+            metric: The regret to fit.
+            level: The confidence of the interval.
+            since: The time at which the fit starts. By default, the square root of the horizon.
+            bound: An asymptotic lower bound, or its name, or None. Where the default does not
+                apply, as on a model that is not communicating, the constant is NaN.
+        """
+        rows = []
+        for part in map(self.select, self.models):
+            own = [summaries.slope_row(series, metric, level, since) for series in part.series]
+            constant, notes = part._lower_constant(bound)
+            for row, series in zip(own, part.series, strict=True):
+                all_notes = "; ".join([*series.failure_notes(), *notes])
+                rows.append(row | {"lower_bound": constant, "notes": all_notes})
+        return _frame(rows)
+
+    def bounds(self, bounds: Any) -> list[Any]:
+        """The regret bounds of these names for the only model. A bound object is passed through."""
+        horizon = int(self.series[0].times[-1])
+        listed = bounds if isinstance(bounds, list | tuple) else [bounds]
+        return [self.subject().bound(it, horizon) if isinstance(it, str) else it for it in listed]
+
     def table(
         self, format: str = "text", metric: str = "pseudo_regret", level: float = 0.95
     ) -> str:
@@ -246,7 +283,7 @@ class Results:
 
         def draw(part: Results, ax: "Axes | None") -> "Axes":
             return figures.curves(
-                part.series, self.places, ax, metric, log, band, level, part._bounds(bounds)
+                part.series, self.places, ax, metric, log, band, level, part.bounds(bounds)
             )
 
         return self._panels(ax, draw)
@@ -290,11 +327,23 @@ class Results:
             raise ModelError(f"these results have {len(models)} models; choose with select(models)")
         return np.array(list(map(draw, map(self.select, models), style.panels(len(models)))))
 
-    def _bounds(self, bounds: Any) -> list[Any]:
-        """Bound objects for the only model, from objects or names."""
-        horizon = int(self.series[0].times[-1])
-        listed = bounds if isinstance(bounds, list | tuple) else [bounds]
-        return [self.subject().bound(it, horizon) if isinstance(it, str) else it for it in listed]
+    def _lower_constant(self, bound: Any) -> tuple[float, list[str]]:
+        """The constant of an asymptotic bound on the only model, and notes on it."""
+        if bound is None:
+            return np.nan, []
+        try:
+            (found,) = self.bounds([bound])
+        except ModelError as error:
+            if bound != _DEFAULT_BOUND:
+                raise
+            return np.nan, [str(error)]
+        if not summaries.is_asymptotic(found):
+            raise ModelError(
+                f"bound should be an asymptotic lower bound, such as {_DEFAULT_BOUND!r}"
+            )
+        if getattr(found, "exact", True):
+            return found.constant, found.caveats
+        return found.constant, [f"the true constant may be up to {found.upper:.4g}", *found.caveats]
 
     def _only_model(self) -> str:
         if len(self.models) != 1:

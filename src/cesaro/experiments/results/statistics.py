@@ -1,7 +1,7 @@
 """Estimates and confidence intervals from independent runs, which are the rows of an array.
 
-The methods are Student's t interval, a paired bootstrap over seeds, and weighted least squares in
-log-time. A run that diverged is included, with an infinite value.
+The methods are Student's t interval, a paired bootstrap over seeds, the bootstrap-t interval, and
+weighted least squares in log-time. A run that diverged is included, with an infinite value.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,8 @@ from cesaro._util.arrays import Floats, Ints
 
 RESAMPLES = 4000
 _DRAWS_AT_ONCE = 2**21
+_ROUNDING = 1e-12
+_FEWEST_EFFECTIVE_RUNS = 4
 
 
 def mean_interval(values: Floats, level: float) -> tuple[Floats, Floats, Floats]:
@@ -73,24 +75,75 @@ def central(draws: Floats, level: float) -> Floats:
     return np.asarray(np.quantile(draws, tails, axis=-1, method="inverted_cdf"))
 
 
+def _slope_weights(times: Ints) -> Floats:
+    """The weights w for which ``w @ y`` is the least-squares slope of y against ``ln(times)``.
+
+    Each time is weighted by the length of log-time that it stands for (the trapezoid rule), so the
+    fit does not depend on where the checkpoints are dense.
+    """
+    log_time = np.log(times)
+    gaps = np.diff(log_time)
+    weight = np.append(gaps, 0) + np.append(0, gaps)
+    centred = log_time - np.average(log_time, weights=weight)
+    return np.asarray(weight * centred / (weight @ centred**2))
+
+
 def growth(times: Ints, curves: Floats, since: float, level: float) -> tuple[float, float, float]:
     """The exponent b in ``mean regret = a t^b`` from time `since` on, with its interval.
 
-    It is a least-squares line on logarithmic axes, each checkpoint weighted by the stretch of
-    log-time that it stands for. The interval is Student's, of each run's first-order influence.
-    There is no exponent (NaN) unless the mean is positive and finite throughout.
+    It is the slope of the logarithm of the mean against ln t. The interval is Student's, by the
+    delta method. There is no exponent (NaN) unless the mean is positive and finite throughout.
     """
-    kept = times >= since
-    log_time, late = np.log(times[kept]), curves[:, kept]
-    if len(log_time) < 2 or not len(late):
+    late = curves[:, times >= since]
+    if late.shape[1] < 2 or not len(late):
         return np.nan, np.nan, np.nan
     mean = late.mean(axis=0)
     if not (np.isfinite(mean) & (mean > 0)).all():
         return np.nan, np.nan, np.nan
-    gaps = np.diff(log_time)
-    weight = np.append(gaps, 0) + np.append(0, gaps)
-    centred = log_time - np.average(log_time, weights=weight)
-    slope_of = weight * centred / (weight @ centred**2)
-    exponent = float(slope_of @ np.log(mean))
-    _, low, high = mean_interval(exponent + late @ (slope_of / mean), level)
+    weights = _slope_weights(times[times >= since])
+    exponent = float(weights @ np.log(mean))
+    _, low, high = mean_interval(exponent + (late / mean) @ weights, level)
     return exponent, float(low), float(high)
+
+
+def log_slope(
+    times: Ints, curves: Floats, since: float, level: float
+) -> tuple[float, float, float]:
+    """The slope c in ``mean regret = a + c ln t`` from time `since` on, with its interval.
+
+    The fit is linear in the curve, so c is the mean of the runs' own slopes. Those are independent,
+    however a run's checkpoints are correlated, but they are skewed, as late mistakes are rare.
+    """
+    late = curves[:, times >= since]
+    if late.shape[1] < 2 or not len(late):
+        return np.nan, np.nan, np.nan
+    if not np.isfinite(late).all():
+        return np.inf, np.inf, np.inf
+    slopes = (late - late[:, :1]) @ _slope_weights(times[times >= since])
+    slopes[np.abs(slopes) <= _ROUNDING * np.abs(late).max(axis=1)] = 0
+    return skewed_mean_interval(slopes, level)
+
+
+def skewed_mean_interval(values: Floats, level: float) -> tuple[float, float, float]:
+    """A mean, and the hull of Student's interval and Efron's bootstrap-t interval for it.
+
+    The upper end is infinite if the mean rests on very few values, since nothing then shows how
+    large or how frequent such values are. Their number is measured by Kish's effective sample size,
+    ``sum(|x|)^2 / sum(x^2)``.
+    """
+    mean, low, high = map(float, mean_interval(values, level))
+    n, unit = len(values), float(np.abs(values).max())
+    if n < 2 or not unit:
+        return mean, low, high if n < 2 else np.inf
+    scaled, pivots = values / unit, []
+    for rows in _resamples(n, np.random.default_rng(0)):
+        drawn = scaled[rows]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pivots.append((drawn.mean(axis=1) - scaled.mean()) / drawn.std(axis=1, ddof=1))
+    if np.ptp(scaled) > _ROUNDING:
+        pivot = np.concatenate(pivots)
+        ends = mean - central(pivot[~np.isnan(pivot)], level) * scaled.std(ddof=1) * unit
+        low, high = min(low, float(ends[1])), max(high, float(ends[0]))
+    if np.abs(scaled).sum() ** 2 / (scaled @ scaled) < min(_FEWEST_EFFECTIVE_RUNS, 0.8 * n):
+        high = np.inf
+    return mean, low, high

@@ -12,8 +12,20 @@ from cesaro.experiments.results.series import METRICS, Series
 
 Row = dict[str, Any]
 
+ASYMPTOTIC_NOTE = (
+    "The lower bound is a limit as T grows, and holds only for learners that are good on every "
+    "model of its class. A curve may lie below it at any finite T, or for ever if its learner "
+    "fails on some other model."
+)
+"""What a figure or a table says wherever it shows a bound of the form ``constant * ln T``."""
+
 _MAX_GROWTH_WIDTH = 0.5
 """The summary shows a growth exponent only if its confidence interval is no wider than this."""
+
+
+def is_asymptotic(bound: Any) -> bool:
+    """Whether a bound is a lower bound of the form ``constant * ln T``."""
+    return getattr(bound, "side", None) == "lower" and hasattr(bound, "constant")
 
 
 def summary_row(
@@ -57,6 +69,17 @@ def growth_row(series: Series, metric: str, level: float, since: float | None) -
     exponent, low, high = statistics.growth(series.times, series.curves(metric), start, level)
     labels = {"model": series.model, "learner": series.learner}
     return labels | {"since": float(start), "exponent": exponent, "low": low, "high": high}
+
+
+def slope_row(series: Series, metric: str, level: float, since: float | None) -> Row:
+    """The slope of one mean curve against ln t, by default over the second half of log-time."""
+    level = options.check("level", level, options.Level)
+    start = options.check("since", since, options.Positive | None) or np.sqrt(series.times[-1])
+    slope, low, high = statistics.log_slope(series.times, series.curves(metric), start, level)
+    if metric == "pseudo_regret" and low < 0 <= slope:  # It is a sum of gaps, so it never falls.
+        low = 0.0
+    labels = {"model": series.model, "learner": series.learner}
+    return labels | {"since": float(start), "slope": slope, "low": low, "high": high}
 
 
 def difference_row(first: Series, second: Series, metric: str, level: float) -> Row:

@@ -1,13 +1,14 @@
-"""The summary and the ranking of a study, as tables for people to read."""
+"""The summary, the ranking and the slopes of a study, as tables for people to read."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from cesaro._util import tables
 from cesaro._util.tables import NO_VALUE, Table, interval, number
-from cesaro.experiments.results.series import METRICS
-from cesaro.experiments.results.summaries import Row
+from cesaro.experiments.results.series import METRICS, Series
+from cesaro.experiments.results.summaries import ASYMPTOTIC_NOTE, Row, slope_row
 
 FORMATS: dict[str, Callable[[Sequence[Table]], str]] = {
     "text": partial(tables.as_text, indent=0),
@@ -42,6 +43,22 @@ def summary_table(rows: Sequence[Row], metric: str, level: float, notes: Sequenc
         for row in rows
     ]
     return Table(caption, cells, [*header, "growth", "CPU s"], n_left=len(labels), warnings=notes)
+
+
+def slope_table(members: Sequence[Series], bound: Any, metric: str, level: float) -> Table:
+    """The slopes against ln T of one model's learners, and an asymptotic bound's constant."""
+    rows = [slope_row(series, metric, level, None) for series in members]
+    cells = [[it["learner"], number(it["slope"]), interval(it["low"], it["high"])] for it in rows]
+    title = (
+        f"Slope of mean {METRICS[metric]} against ln T on {rows[0]['model']}, "
+        f"from {rows[0]['since']:,.0f} steps on"
+    )
+    cells.append(["lower bound", number(bound.constant), ""])
+    heads, notes = (
+        ["learner", "slope", f"{100 * level:g}% CI"],
+        [f"{bound.label}. {ASYMPTOTIC_NOTE}"],
+    )
+    return Table(title, cells, heads, n_left=1, warnings=notes)
 
 
 def ranking_table(rows: Sequence[Row], metric: str, level: float) -> Table:
