@@ -1,8 +1,10 @@
 """Experiments at scale: the gain from a second core, a short study, and a folder of 10^5 runs.
 
-Times are by the wall clock, so run it on a quiet machine with two cores or more.
+Times are by the wall clock, so run it on a quiet machine with two cores or more. Name a
+case, ``second_core`` or ``many_runs``, to run it alone.
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,7 +14,7 @@ import numpy as np
 import cesaro
 
 LEARNERS = ["ucrl2", "psrl"]
-LONG_SECONDS = 40
+LONG_SECONDS = 30
 
 
 def timed(work):
@@ -60,4 +62,5 @@ if __name__ == "__main__":
     print("| Case | Measured | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for case in (second_core, many_runs):
-            case(Path(scratch))
+            if case.__name__ in (sys.argv[1:] or [case.__name__]):
+                case(Path(scratch))

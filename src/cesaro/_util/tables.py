@@ -43,9 +43,6 @@ class Table(NamedTuple):
         return [self.note] * bool(self.note) + [mark + warning for warning in self.warnings]
 
 
-Section = Table
-
-
 def number(value: float, digits: int = 3, *, keep_zeros: bool = False) -> str:
     """A number rounded to `digits` significant digits, or to a whole number if that has more.
 

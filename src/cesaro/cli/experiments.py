@@ -214,12 +214,18 @@ def run(
 
 
 def report(
-    folder: Annotated[
-        Path,
-        typer.Argument(
-            metavar="DIR", help="A results folder, as written by compare --out or by run."
-        ),
+    source: Annotated[
+        Path, typer.Argument(metavar="DIR|TRIAL", help="A results folder, or a trial file.")
     ],
+    out: Annotated[
+        Path | None, _option("--out", "-o", metavar="FILE", help="Where to write the page.")
+    ] = None,
+    margin: Annotated[
+        float | None,
+        _option(
+            "--margin", help="For a trial: the loss per unit and season that would not matter."
+        ),
+    ] = None,
     metric: _Metric = Metric.pseudo_regret,
     bound: _Bounds = None,
     history: Annotated[
@@ -230,11 +236,19 @@ def report(
         ),
     ] = False,
 ) -> None:
-    """Write DIR/report.html: one page with a study's summary, ranking, figures and commands."""
+    """Write one HTML page on a study (DIR/report.html) or on a trial (TRIAL.report.html)."""
     from cesaro.experiments import Results
-    from cesaro.report import write
+    from cesaro.report import write, write_trial
 
-    page = write(Results.open(folder, history=history), metric=metric.value, bounds=bound or [])
+    if source.is_file():
+        if bound or history:
+            raise ModelError(f"--bound and --history are for a results folder, unlike {source}")
+        page = write_trial(source, out, margin=margin)
+    elif margin is not None:
+        raise ModelError(f"--margin is for a trial file, and {source} is not a file")
+    else:
+        results = Results.open(source, history=history)
+        page = write(results, out, metric=metric.value, bounds=bound or [])
     typer.echo(f"wrote {text.terminal(page)}")
 
 

@@ -1,15 +1,9 @@
 """The HTML report of a study, rendered from the template ``page.html``."""
 
-import base64
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-import cesaro
-from cesaro._util import text
 from cesaro._util.files import AnyPath, replacing
 from cesaro._util.progress import progress_bar
 from cesaro._util.tables import Table, as_html
@@ -18,6 +12,7 @@ from cesaro.experiments import Results
 from cesaro.experiments.results import figures, summaries, tables
 from cesaro.experiments.results.series import METRICS
 from cesaro.plots import style
+from cesaro.report.rendering import data_url, fill_template
 
 _LEVEL = 0.95
 _WIDTH, _HEIGHT = 5.6, 3.7
@@ -56,32 +51,22 @@ def render(results: Results, *, metric: str = "pseudo_regret", bounds: Sequence[
         for model in results.models:
             sections.append(_section(results.select(model), metric, bounds))
             show(len(sections))
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["label"] = text.terminal
-    template = resources.files("cesaro.report").joinpath("page.html").read_text("utf-8")
-    return environment.from_string(template).render(
+    return fill_template(
+        "page.html",
         results=results,
         quantity=METRICS[metric],
         n_runs=sum(len(series.outcomes) for series in results.series),
         overview=overview,
         sweeps={
-            name: _image(results.plot_sweep(name, _axes(), metric=metric))
+            name: data_url(results.plot_sweep(name, _axes(), metric=metric))
             for name in figures.swept(results.series)
         },
         sections=sections,
-        version=cesaro.__version__,
     )
 
 
 def _axes(height: float = 0) -> Any:
     return style.blank_figure((_WIDTH, max(_HEIGHT, height))).add_subplot()
-
-
-def _image(ax: Any) -> str:
-    """A figure as a data URL. Inside ``img``, an SVG file can run and fetch nothing."""
-    return "data:image/svg+xml;base64," + base64.b64encode(style.render(ax, "svg")).decode()
 
 
 def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, Any]:
@@ -116,7 +101,7 @@ def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, 
         "horizon": int(results.series[0].times[-1]),
         "file": results.series[0].recipe.model_file,
         "notes": results.notes(),
-        "images": {title: _image(ax) for title, ax in plots.items()},
+        "images": {title: data_url(ax) for title, ax in plots.items()},
         "ranking": ranking and as_html([tables.ranking_table(ranking, metric, _LEVEL)]),
         "slopes": slopes and as_html(slopes),
         "learners": as_html(

@@ -17,7 +17,6 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from types import FunctionType, GetSetDescriptorType, MappingProxyType, MethodType, ModuleType
 from typing import Any
@@ -150,7 +149,9 @@ class ObjectGraph:
             name = self._globals_of[home].get(id(value))
         else:
             name = getattr(value, "__qualname__", "")
-            found = reduce(lambda at, key: getattr(at, key, 0), name.split("."), sys.modules[home])
+            found: object = sys.modules[home]
+            for part in name.split("."):
+                found = getattr(found, part, None)
             is_built_in = isinstance(value, type) and not value.__flags__ & _HEAP_TYPE
             name = name if found is value or is_built_in else None
         self.names.update([name] if name else [])

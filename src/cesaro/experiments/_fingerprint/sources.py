@@ -12,12 +12,12 @@ import importlib.util
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from functools import cache
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 Origin = Literal["user", "installed", "versioned", "trusted"]
 """Where a unit comes from. Python's own modules and Cesaro's are *trusted*, and not digested."""
@@ -28,6 +28,9 @@ _SKIPPED_FOLDERS = {"__pycache__", *_INSTALL_FOLDERS}
 _CODE_SUFFIXES = (".py", ".so", ".pyd")
 _MAX_USER_FILES = 5000
 _MAX_READ_BYTES = 2**24
+_SETTLING_SECONDS = 3
+
+_Content = TypeVar("_Content")
 
 
 class Untraceable(Exception):
@@ -39,11 +42,44 @@ def digest(content: object) -> str:
     return hashlib.sha256(ascii(content).encode()).hexdigest()[:20]
 
 
+def _cached_by_status(read: Callable[[Path], _Content]) -> Callable[[Path], _Content]:
+    """Remember what was read from a file until its status changes.
+
+    A file that has just changed is always read, since a second change could get the same time.
+    """
+    cached = lru_cache(maxsize=2**16)(lambda file, *status: read(file))
+
+    def read_if_changed(file: Path) -> _Content:
+        status = file.stat()
+        if time.time() - max(status.st_mtime, status.st_ctime) < _SETTLING_SECONDS:
+            return read(file)
+        return cached(file, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    return read_if_changed
+
+
+@_cached_by_status
 def file_digest(file: Path) -> str:
     """A digest of a file's bytes or, if it is large, of its size and time of modification."""
     if (status := file.stat()).st_size > _MAX_READ_BYTES:
         return digest((status.st_size, status.st_mtime_ns))
     return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@_cached_by_status
+def _parsed(file: Path) -> tuple[str, set[str]]:
+    """The digest of a file's syntax tree, and the units that it imports anywhere."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # A binary module, or an unfinished file.
+        return file_digest(file), set()
+    imported = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imported |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            imported.add(node.module)
+    return digest(ast.dump(tree)), {name.partition(".")[0] for name in imported}
 
 
 def locations(unit: str) -> tuple[str, ...]:
@@ -106,7 +142,7 @@ def is_users_folder(folder: Path) -> bool:
 
 def _files(places: Iterable[str], suffixes: str | tuple[str, ...]) -> Iterator[tuple[str, Path]]:
     """The files with these suffixes in some files or folders, each after its relative name."""
-    for place in map(Path, places):
+    for place in map(Path.absolute, map(Path, places)):
         if place.is_file():
             yield place.name, place
         elif not place.is_dir() and place.suffix != ".py":
@@ -154,7 +190,7 @@ class Sources:
             return self._users(places)
         if kind == "installed":
             return digest([(name, file_digest(it)) for name, it in _files(places, "")]), set()
-        if kind == "versioned":
+        if kind == "versioned" and places:
             from importlib.metadata import version
 
             return f"{unit} {version(unit)}", set()
@@ -165,17 +201,6 @@ class Sources:
         files = list(islice(_files(places, _CODE_SUFFIXES), _MAX_USER_FILES + 1))
         if len(files) > _MAX_USER_FILES:
             raise Untraceable(f"the code in {places[0]}, which has over {_MAX_USER_FILES:,} files")
-        digests, imported = [], set()
-        for name, file in files:
-            tree = None
-            with suppress(
-                SyntaxError, ValueError
-            ):  # A binary module, or a file that is unfinished.
-                tree = ast.parse(file.read_bytes())
-            digests.append((name, digest(ast.dump(tree)) if tree else file_digest(file)))
-            for node in ast.walk(tree) if tree else ():
-                if isinstance(node, ast.Import):
-                    imported |= {alias.name for alias in node.names}
-                elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                    imported.add(node.module)
-        return digest(digests) if files else "", {name.partition(".")[0] for name in imported}
+        parsed = [(name, *_parsed(file)) for name, file in files]
+        imported = {unit for _, _, units in parsed for unit in units}
+        return digest([it[:2] for it in parsed]) if files else "", imported
