@@ -78,3 +78,13 @@ def test_names_take_options():
     ]:
         with pytest.raises(ModelError, match=message):
             bounds.by_name(spec, COINS)
+
+
+@pytest.mark.parametrize("name", ["ortner", "ucrl2"])
+def test_delta_may_be_one_over_the_horizon(name):
+    def at(delta, time):
+        return bounds.by_name(f"{name}:delta={delta}", COINS).curve(time).tolist()
+
+    fixed = bounds.by_name(f"{name}:delta=1/T", COINS, 10**6)
+    assert fixed.curve([100, 10**6]) == pytest.approx(at(1e-6, [100, 10**6]))
+    assert at("1/T", [100, 10**6]) == pytest.approx([at(0.01, 100), at(1e-6, 10**6)])

@@ -21,6 +21,9 @@ from cesaro._util.options import Count, Level, Positive
 from cesaro.bounds.base import Bound
 from cesaro.model import MDP, check_model
 
+Delta = Level | Literal["1/T"]
+"""A bound's chance of failing. ``"1/T"`` is one over the horizon."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrtnerBound(Bound):
@@ -34,7 +37,7 @@ class OrtnerBound(Bound):
 
     side = "upper"
 
-    delta: float
+    delta: Delta
     t_mix: float
     mu_min: float
     n_pairs: int
@@ -45,7 +48,7 @@ class OrtnerBound(Bound):
         return f"Ortner's upper bound for OSP, t_mix = {self.t_mix:g}"
 
     def _values(self, times: Floats) -> Floats:
-        confidence = np.log(16 / self.delta) + 2 * np.log(times)
+        confidence = np.log(16 / _delta_at(self.delta, times)) + 2 * np.log(times)
         values: Floats = 10 * confidence * np.sqrt(self.t_mix * self.n_pairs * times)
         return self.width * values
 
@@ -64,7 +67,7 @@ class PhaseBound(OrtnerBound):
 
 
 def ortner(
-    mdp: MDP, horizon: int | None = None, *, delta: Level = 0.05, t_mix: Positive | None = None
+    mdp: MDP, horizon: int | None = None, *, delta: Delta = 0.05, t_mix: Positive | None = None
 ) -> OrtnerBound:
     """Ortner's (2020) bound on the regret of exhaustive OSP, with probability 1 - `delta`.
 
@@ -74,23 +77,25 @@ def ortner(
     Args:
         mdp: The model.
         horizon: If given, `Bound.holds` also checks that this T meets that condition.
-        delta: The confidence level.
+        delta: The chance that the bound fails. ``"1/T"`` is one over `horizon` or, if there is
+            none, one over each time that `Bound.curve` is given.
         t_mix: OSP's option of that name. By default the model's own, or an upper bound on it.
     """
     return _ortner(OrtnerBound, mdp, horizon, delta, t_mix)
 
 
 def osp_phases(
-    mdp: MDP, horizon: int | None = None, *, delta: Level = 0.05, t_mix: Positive | None = None
+    mdp: MDP, horizon: int | None = None, *, delta: Delta = 0.05, t_mix: Positive | None = None
 ) -> OrtnerBound:
     """Ortner's bound on the number of OSP's phases, under the conditions of `ortner`."""
     return _ortner(PhaseBound, mdp, horizon, delta, t_mix)
 
 
 def _ortner(
-    kind: type[OrtnerBound], mdp: MDP, horizon: int | None, delta: float, told: float | None
+    kind: type[OrtnerBound], mdp: MDP, horizon: int | None, delta: Delta, told: float | None
 ) -> OrtnerBound:
-    horizon, delta = _checked_horizon(mdp, horizon), options.check("delta", delta, Level)
+    horizon = _checked_horizon(mdp, horizon)
+    delta = _checked_delta(delta, horizon)
     told = options.check("t_mix", told, Positive | None)
     broken = _broken_assumptions(mdp, "uniformly ergodic", "ergodic")
     true = mdp.derived(planning.t_mix)
@@ -105,7 +110,8 @@ def _ortner(
         factor = mdp.n_pairs * (152 * mdp.n_states * t_mix / np.float64(mu_min) ** 2) ** 2
         least = factor
         for _ in range(20):  # Each round gains more than a digit.
-            least = factor * (np.log(16 / delta) + 2 * np.log(max(least, 1))) ** 2
+            least = max(least, 1)
+            least = factor * (np.log(16 / _delta_at(delta, least)) + 2 * np.log(least)) ** 2
     width = float(np.ptp(mdp.reward_range))
     return kind(broken, float(np.ceil(least)), horizon, delta, t_mix, mu_min, mdp.n_pairs, width)
 
@@ -116,7 +122,7 @@ class UCRL2Bound(Bound):
 
     side = "upper"
 
-    delta: float
+    delta: Delta
     diameter: float
     factor: float
 
@@ -125,15 +131,17 @@ class UCRL2Bound(Bound):
         return f"UCRL2's upper bound, D = {self.diameter:.4g}"
 
     def _values(self, times: Floats) -> Floats:
-        return self.factor * np.sqrt(times * np.log(times / self.delta))
+        return self.factor * np.sqrt(times * np.log(times / _delta_at(self.delta, times)))
 
 
-def ucrl2(mdp: MDP, horizon: int | None = None, *, delta: Level = 0.05) -> UCRL2Bound:
+def ucrl2(mdp: MDP, horizon: int | None = None, *, delta: Delta = 0.05) -> UCRL2Bound:
     """Jaksch, Ortner and Auer's (2010) Theorem 2, which holds with probability 1 - `delta`.
 
     It needs a communicating model. A single state, whose diameter is 0, counts as D = 1.
+    `delta` may be ``"1/T"``, as in `ortner`.
     """
-    horizon, delta = _checked_horizon(mdp, horizon), options.check("delta", delta, Level)
+    horizon = _checked_horizon(mdp, horizon)
+    delta = _checked_delta(delta, horizon)
     diameter = max(planning.diameter(mdp), 1.0)
     factor = 34 * diameter * math.sqrt(mdp.n_states * mdp.n_pairs) * (np.ptp(mdp.reward_range) or 1)
     return UCRL2Bound(
@@ -190,6 +198,17 @@ def _checked_horizon(mdp: MDP, horizon: int | None) -> int | None:
     check_model(mdp)
     checked: int | None = options.check("horizon", horizon, Count | None)
     return checked
+
+
+def _checked_delta(delta: Delta, horizon: int | None) -> Delta:
+    if isinstance(delta, str) and delta == "1/T":
+        return 1 / horizon if horizon else delta
+    checked: float = options.check("delta", delta, Level)
+    return checked
+
+
+def _delta_at(delta: Delta, times: Floats | float) -> Floats | float:
+    return 1 / times if isinstance(delta, str) else delta
 
 
 def _broken_assumptions(mdp: MDP, *classes: str) -> tuple[str, ...]:

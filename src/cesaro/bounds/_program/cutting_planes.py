@@ -107,7 +107,7 @@ class CuttingPlanes:
         slacks = minor.gaps + minor.drift @ potential
         found = minor.divergences(potential[None], slacks[None])
         floor = 1 / found.divergence[0]
-        solution = program.solve(floor, [], floor @ program.slacks or 1)
+        solution = program.solve(floor, [], float(floor @ program.slacks) or 1)
         self._offer(solution.rates)
         # The elasticity of k in the slack turns a share of the bound into a share of its gradient.
         elasticity = np.where(floor > 0, found.multiplier[0], 0) * slacks * floor
@@ -198,7 +198,7 @@ class CuttingPlanes:
             floor = affine_rule_rates(minor, (1 - part) * base + part * self._corners)
             if not np.isfinite(floor).all():
                 return np.inf
-            return self._offer(program.solve(floor, [], floor @ program.slacks or 1).rates)
+            return self._offer(program.solve(floor, [], float(floor @ program.slacks) or 1).rates)
 
         bases = potential, program.centre, self._corners.mean(axis=0)
         base = min(bases, key=lambda it: cost(it, 0.45))
