@@ -243,14 +243,16 @@ def _pooled(sample: AdjustedSample, residuals: Floats) -> float:
 def _successor_range(sample: AdjustedSample, bias: Floats) -> Floats:
     """For each pair, the least and the greatest bias that its successor is allowed to have.
 
-    That is its state's bias, give or take the largest step in the log. A large step stands for a
-    long stay somewhere, such as an outage. If the log holds only k such stays, their true mean may
-    be longer, by the factor that a 90% bound on the mean of k exponential times gives.
+    That is its state's bias, give or take the largest step in the log. A large step to or from a
+    common state stands for a long stay elsewhere, such as an outage. If the log holds only k such
+    stays, their true mean may be longer, as a 90% bound on the mean of k exponential times says.
     """
     source, target = sample.moves
     steps = np.abs(bias[target] - bias[source])
-    stays = max(sample.transition_counts.data[steps >= steps.max() / 2].sum() / 2, 1)
-    excess = steps.max() * (stays / special.gammaincinv(stays, 0.1) - 1)
+    common = sample.state_visits >= sample.state_visits.mean()
+    near = steps * (common[source] | common[target])
+    stays = max(sample.transition_counts.data[near >= near.max() / 2].sum() / 2, 1)
+    excess = near.max() * (stays / special.gammaincinv(stays, 0.1) - 1)
     sides = np.array([[-1], [1]])
     ends = (bias[sample.frame.pair_state] + sides * steps.max()).clip(bias.min(), bias.max())
     widened: Floats = ends + sides * excess
