@@ -192,6 +192,17 @@ def test_nothing_beats_the_top_of_the_reward_range():
     assert (bound.constant, bound.upper, bound.exact) == (0, 0, True)
 
 
+def test_a_model_that_can_only_tie_is_not_confusing():
+    """Each pair of a cycle may be made to stay where it is, and the best of them pays `best`."""
+
+    def bound(best):
+        rewards = [0.6, 0.1, 0.2, best, 0.3]
+        mdp = MDP.from_outcomes([0, 2, 3, 4, 5], range(5), [0, 1, 2, 3, 0], np.ones(5), rewards)
+        return bounds.boone_maillard(mdp, budget=0.2)
+
+    assert bound(0.6).upper == 0 < bound(0.61).constant
+
+
 def behind_a_door(chance):
     """A loop pays 1. Each try opens the way, with this chance, to a cycle of two that pays 0.9."""
     P = np.zeros((3, 2, 3))

@@ -27,7 +27,6 @@ class Alternatives:
 
     Attributes:
         bias: The optimal bias.
-        gain_is_highest: Whether the optimal gain is the highest reward that any model may pay.
         gaps: Each pair's gap, which is 0 if it is within rounding of a tie.
     """
 
@@ -38,8 +37,6 @@ class Alternatives:
         self.laws = _pair_laws(mdp, self.rewards, known_support)
         solution = mdp.derived(planning.bias_optimal)
         self.bias = solution.bias
-        headroom = self.laws.high - solution.gain[0]
-        self.gain_is_highest = not mdp.deviation and headroom <= 1e-15 * abs(self.laws.high)
         steps = self.bias[mdp.indices] - self.bias[row_indices(mdp.indptr[mdp.state_ptr])]
         terms = np.add.reduceat(mdp.data * np.abs(steps), mdp.indptr[:-1]) + solution.pair_gaps
         self._rounding = ROUNDING * terms + 1e-15 * np.abs(mdp.reward)

@@ -79,7 +79,8 @@ def tilt_pairs(
     """Fill `out`, for the multipliers that it holds or, if `amounts` has rows, to rise by those.
 
     An amount that no law reaches gets an infinite multiplier and divergence. An amount of 0 gets
-    the divergence 0, and the limit of the multipliers of small amounts.
+    the divergence 0, and the limit of the multipliers of small amounts. For bounded rewards, an
+    infinite multiplier gives the supremum of the rises.
     """
     excess = np.empty(len(laws.probability))
     is_successor = np.zeros(potentials.shape[1], np.bool_)
@@ -95,7 +96,8 @@ def tilt_pairs(
             multiplier = out.multiplier[point, column]
             if len(amounts):
                 multiplier = _find_multiplier(laws, law, headroom, amounts[point, column])
-            rise = reward_rise = divergence = new_mass = 0.0
+            rise, reward_rise = room, headroom if laws.width else 0.0
+            divergence, new_mass = math.inf, 0.0
             if multiplier < math.inf:
                 rise = _transition_rise(law, multiplier)
                 reward_rise = _reward_rise(laws, headroom, multiplier)
@@ -108,11 +110,10 @@ def tilt_pairs(
                     new_mass -= out.probability[entry]
                 if multiplier == 0 or rise > room - 1 / multiplier:
                     new_mass = 0.0
-            if len(amounts):
-                shortfall = amounts[point, column] - rise - reward_rise
-                divergence += multiplier * shortfall
-                if amounts[point, column] <= 0:
-                    divergence = 0.0
+            if len(amounts) and amounts[point, column] <= 0:
+                divergence = 0.0
+            elif len(amounts) and multiplier < math.inf:
+                divergence += multiplier * (amounts[point, column] - rise - reward_rise)
             out.multiplier[point, column] = multiplier
             out.divergence[point, column] = max(divergence, 0.0)
             out.rise[point, column] = rise + reward_rise

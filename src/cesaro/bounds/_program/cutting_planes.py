@@ -49,12 +49,12 @@ class CuttingPlanes:
         if minor.n_nodes == 1:
             self._solve_single_node()
             return
-        if minor.alternatives.gain_is_highest:  # Then no model is confusing.
-            self.upper = 0.0
-            return
         budget = minor.budget
         budget.expect(minor.n_nodes * 5e-4)
         budget.hold(8 * minor.n_nodes * (8 * minor.n_nodes + len(minor.pairs)))
+        if not minor.has_confusing_model():
+            self.upper = 0.0
+            return
         self._program = LinearProgram(minor)
         centre = self._program.centre
         corners = [minor.corner(node, centre) for node in range(minor.n_nodes)]
@@ -150,10 +150,8 @@ class CuttingPlanes:
         for tolerance in (100 * _LOOSE_TOLERANCE, _LOOSE_TOLERANCE, TOLERANCE):
             while not self.closed:
                 rates = self._cut_locally(tolerance)
-                # A constant of 0 is proved by showing that no confusing model exists.
-                goal = 1 - tolerance / 2 if self.lower else np.inf
                 try:
-                    found = searcher.search(rates, goal, violated=1 - tolerance / 4)
+                    found = searcher.search(rates, 1 - tolerance / 2, violated=1 - tolerance / 4)
                 finally:
                     if searcher.proven > 0:
                         self._offer(rates / searcher.proven)

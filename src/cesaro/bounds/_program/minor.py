@@ -10,7 +10,7 @@ from cesaro._numerics.sparse_rows import sparse_rows
 from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro._util.budget import Budget, product_cost, sweep_cost
 from cesaro.bounds.confusing_instances import Alternatives
-from cesaro.bounds.tilting import TiltedLaws
+from cesaro.bounds.tilting import ROUNDING, TiltedLaws
 from cesaro.errors import ConvergenceError
 from cesaro.planning.structure.hitting_times import optimal_hitting_costs
 
@@ -107,6 +107,26 @@ class Minor:
         self.budget.spend(
             5e-5 + sweep_cost(per_outcome * outcomes + 3 * len(slacks) * mdp.n_states)
         )
+
+    def has_confusing_model(self) -> bool:
+        """Whether the gain rises if every pair may take any law that its class allows.
+
+        The best law of a pair has a single outcome, so this is Bellman and Ford's search for a
+        cycle of positive weight among the nodes.
+        """
+        if self.alternatives.laws.deviation:
+            return True
+        potential, unlimited = np.zeros((1, self.n_nodes)), np.full((1, len(self.pairs)), np.inf)
+        for _ in range(self.n_nodes + 1):
+            self._spend(unlimited, per_outcome=10)
+            values = self.state_potentials(potential)
+            rises = self.alternatives.tilt(self.pairs, values, unlimited).rise
+            surplus = rises - self.gaps - self.drift @ potential[0]
+            surplus[surplus <= ROUNDING * rises + self.rounding(potential)] = 0
+            if not surplus.any():
+                return False
+            potential = potential + np.maximum.reduceat(surplus, self.node_ptr[:-1], axis=1)
+        return True
 
     def interior_point(self) -> Floats:
         """A potential at which every slack is positive: the bias for the rewards ``-gaps``."""
