@@ -11,7 +11,7 @@ Columns, of which all but the last two are percentages:
     level       the same for the interval of the long-run reward, over all looks
     claims      trials that ever gave some action a chance of 95%
     wrong       of all such claims, those for an action that is not the best; trials with one
-    stops       trials that were ever within the margin with a chance of 95%
+    stops       trials whose status ever said that they could stop
     bad stops   trials whose policy was not within the margin at that first look
     right       trials that end with an optimal policy, beside the plain trial's
     loss        the regret during the trial, as a share of the plain trial's

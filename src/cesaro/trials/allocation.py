@@ -1,12 +1,9 @@
 """Response-adaptive randomization: the probability with which each unit gets each action.
 
-The trial's own rule is Thompson sampling with tempered probabilities (Thall and Wathen, 2007). In
-each state, an action's share of the units grows with its chance ``c`` of being the best::
-
-    share is proportional to c ** _TEMPERING
-
-Tempering gives a close rival enough units to be compared with the leader. Whatever the learner,
-these least shares then hold, in so far as the state has the units for them:
+The trial's own rule is Thompson sampling (Thompson, 1933): in each state, an action's share of the
+units is its chance of being the best. That chance allows for a tie, so a close rival keeps enough
+units to be compared with the leader. With another learner, the shares are the average of those and
+the learner's own. These least shares then hold, in so far as the state has the units for them:
 
 - An action with no outcome gets an equal share, so a first season is balanced.
 - An action whose outcomes were never randomized gets half an equal share.
@@ -29,9 +26,8 @@ from cesaro.trials.learner_shares import learner_shares
 from cesaro.trials.randomization import draw_entries, within_limits
 
 _DRAWS = 400
-_TEMPERING = 0.75
-_EVEN_SHARE = 0.08
-"""The share of the units that is always spread evenly over the actions."""
+_EVEN_SHARE, _EVEN_SEASONS = 0.08, 8
+"""This share of the units is spread evenly for this many seasons, and then falls as 1 / seasons."""
 
 _CONTESTED = 0.05
 """The chance of being the best from which an action is contested."""
@@ -114,8 +110,8 @@ def _shares(design: Design, learner: Learner, request: Request, rng: np.random.G
     if posterior and learner.name != "uniform":
         pairs, outcomes = posterior.pairs, posterior.outcomes
         chance, tested = even.copy(), np.zeros(design.n_pairs, bool)
-        chance[pairs], tested[pairs] = posterior.chances, posterior.tested
-        weight = tested * chance**_TEMPERING
+        chance[pairs], tested[pairs] = posterior.ranking.chance, posterior.tested
+        weight = tested * chance
         weight /= design.state_totals(weight).clip(1e-300)
         if learner.name != "default":
             wanted = tested * learner_shares(learner, design, posterior, *request[1:], rng)
@@ -127,6 +123,7 @@ def _shares(design: Design, learner: Learner, request: Request, rng: np.random.G
         never_randomized[pairs[outcomes.pair[outcomes.randomized]]] = False
         contested = design.offered & (chance >= _CONTESTED)
         one_unit = np.where(design.state_totals(contested) <= units, contested / units, 0)
+        least *= _EVEN_SEASONS / max(posterior.n_seasons, _EVEN_SEASONS)
         least = np.max([least, ~tested * even, never_randomized * even / 2, one_unit], axis=0)
     control = design.offered & (design.action == design.control)
     whole_units = np.ceil(design.control_share * units - 1e-9) / units

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 
-from cesaro._util.labels import canonical, loose, match
+import numpy as np
+
+from cesaro._util.labels import canonical, is_rounded, loose, match
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.reader import Table
 from cesaro.trials._storage.log import HOW_TO_CORRECT, Key, TrialLog, named
@@ -36,8 +38,9 @@ class TrialSheet:
         table = table.declaring(log.choices.action_numbers, "action").declaring(known, "season")
         table = table.declaring(log.cohorts, "unit").declaring(log.cohorts.values(), "cohort")
         self.table, self._log = table, log
-        table.labels("unit")  # Refuses a blank name, or a long number that has lost digits.
-        units = respelt(table.text("unit"), log.cohorts)
+        units = respelt(typed := table.text("unit"), log.cohorts)
+        if rounded := [row for row, unit in enumerate(typed) if is_rounded(unit)]:
+            table.select(np.array(rounded)).labels("unit")  # Refuses a number that has lost digits.
         self._cohorts = respelt(table.text("cohort", required=False), log.cohorts.values())
         asked = "" if season is None else canonical(season)
         common, *seasons = respelt([asked, *table.text("season", required=False)], known)
@@ -115,9 +118,10 @@ def respelt(labels: Sequence[str], known: Iterable[str]) -> list[str]:
     """Labels that need no declaring, each in the spelling in which it was first met."""
     spellings, distinct = list(dict.fromkeys(known)), list(dict.fromkeys(labels))
     new: dict[str, str] = {}
+    indices = match(distinct, spellings, retyped=True) if spellings else [-1] * len(distinct)
     found = {
         label: spellings[index] if index >= 0 else new.setdefault(loose(label), canonical(label))
-        for label, index in zip(distinct, match(distinct, spellings, retyped=True), strict=True)
+        for label, index in zip(distinct, indices, strict=True)
     }
     return [found[label] for label in labels]
 

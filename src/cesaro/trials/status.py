@@ -147,8 +147,9 @@ def stopping_lines(cohort: Cohort, margin: float | None) -> list[str]:
     )
     if cohort.can_stop:
         return [f"The trial can stop: {within}.", cost]
-    too_early = (cohort.chance_within_margin or 0) >= SURE
-    needed = ", but a verdict takes two randomized seasons" if too_early else ", short of 95%"
+    needed = ", but a verdict takes two randomized seasons"
+    if cohort.chance_needed:
+        needed = f", short of the {cohort.chance_needed:.0%} that is needed at this stage"
     return [f"The trial should go on: {within}{needed}.", cost]
 
 
@@ -198,12 +199,12 @@ def signed(interval: Interval | None) -> str:
 
 
 def percent(chance: float | None) -> str:
-    """A chance in words that claim no certainty, and that never round up to `SURE`."""
+    """A chance in words that claim no certainty, and that are never rounded up."""
     if chance is None:
         return ""
     if not 0.01 <= chance <= 0.99:
         return "over 99%" if chance > 0.99 else "under 1%"
-    return f"{min(chance, SURE - 0.01) if chance < SURE else chance:.0%}"
+    return f"{int(100 * chance + 1e-9)}%"
 
 
 def _cut(items: list[str], everything: bool) -> list[str]:

@@ -15,7 +15,7 @@ from cesaro.trials.allocation import posterior_of
 Interval = tuple[float, float, float]
 """The low end of a 90% interval, the estimate, and the high end."""
 
-_DRAWS = 4000
+_DRAWS = 2000
 _LOW_QUANTILE = 0.1
 
 
@@ -113,7 +113,9 @@ class Cohort:
         expected_loss: The long-run reward that is expected to be lost by adopting the policy now.
         loss_bound: The policy is within this much of the best one, with a chance of 95%.
         chance_within_margin: The chance that it is within the margin. None if there is no margin.
-        can_stop: Whether that chance is at least 95%, after two or more randomized seasons.
+        chance_needed: The chance from which the trial can stop: 99% after two randomized seasons,
+            falling to 95% after six. None before the second.
+        can_stop: Whether that chance is reached.
         randomized: The number of outcomes whose action the trial drew.
         cautions: Sentences on what may bias these figures.
     """
@@ -129,6 +131,7 @@ class Cohort:
     expected_loss: float | None = None
     loss_bound: float | None = None
     chance_within_margin: float | None = None
+    chance_needed: float | None = None
     can_stop: bool = False
     randomized: int = 0
     cautions: list[str] = field(default_factory=list)
@@ -169,6 +172,7 @@ def summarize(
         expected_loss=known.expected_loss if known else None,
         loss_bound=known.loss_bound if known else None,
         chance_within_margin=known.chance_within(margin) if known and margin is not None else None,
+        chance_needed=found.chance_needed if found else None,
         can_stop=known is not None and margin is not None and known.can_stop(margin),
         randomized=int(outcomes.randomized.sum()),
         cautions=_cautions(log, name, keys, posterior) if posterior else [],

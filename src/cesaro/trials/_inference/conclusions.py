@@ -6,19 +6,12 @@ Three safeguards keep these figures honest.
   (the winner's curse).
 - Pooling can also shrink a lead that is real. So an interval spans those of the pooled and the
   wide prior, and the loss from stopping is the larger of the two.
-- Two actions that are equal will at some time look different to a user who looks after every
-  season. So a chance allows for the hypothesis that a state's two leading actions are tied. Its
-  Bayes factor is the normal-mixture martingale of Robbins (1970), which seldom grows large under a
-  tie, however often it is consulted. With a lead of mean ``m`` and variance ``v``, and a prior
-  variance ``w``::
-
-      bayes_factor = sqrt(v / (v + w)) * exp(m**2 / v * w / (v + w) / 2)
+- Chances allow for a tie, and so for looking after every season: see `ranking`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from cesaro._util.arrays import Floats, Ints
 from cesaro.trials._inference.data import Design, first_maximum
@@ -28,9 +21,6 @@ SURE = 0.95
 """The chance from which a claim is made: that an action is the best, or a policy good enough."""
 
 _TAILS = 0.05, 0.95
-_ODDS_AGAINST_TIE = 2.0
-_LEAD_SCALE = 0.4
-"""The prior standard deviation of a lead, in standard deviations of one outcome."""
 
 
 class Conclusions(NamedTuple):
@@ -75,34 +65,28 @@ class Conclusions(NamedTuple):
         """The chance that the policy's gain is within `margin` of the optimal gain."""
         return float((self.losses <= margin).mean(axis=1).min())
 
-    def can_stop(self, margin: float) -> bool:
-        """Whether the policy is surely within `margin`, on at least two randomized seasons.
+    @property
+    def chance_needed(self) -> float | None:
+        """The chance of being within the margin from which the trial can stop, if it can at all.
 
-        One season cannot show how much the differences between actions depend on the season.
+        A few seasons may agree by luck, and each look is another opportunity for that. So, as in
+        group-sequential trials, the bar starts high: 99% after two seasons, and `SURE` from six.
         """
-        known = self.n_seasons > 1 and not np.isnan(self.long_run_reward[1])
-        return known and self.chance_within(margin) >= SURE
+        return max(1 - (self.n_seasons - 1) / 100, SURE) if self.n_seasons > 1 else None
+
+    def can_stop(self, margin: float) -> bool:
+        """Whether the policy is within `margin` of the best, with the chance that is needed."""
+        if self.chance_needed is None or np.isnan(self.long_run_reward[1]):
+            return False
+        return self.chance_within(margin) >= self.chance_needed
 
 
 def conclude(design: Design, posterior: Posterior) -> Conclusions:
     """Summarize a posterior, in the numbers of the whole trial's `design`."""
     part, tested = posterior.design, posterior.tested
     values = np.array([posterior.optimum(prior).action_value for prior in (POOLED, WIDE)])
-    chance = posterior.chances.copy()
-    mean = values[WIDE].mean(axis=0)
-    # The mean value breaks ties between chances, as among actions that never win a draw.
-    rank = chance + 1e-9 * (mean - mean.min()) / (np.ptp(mean) or 1)
-    best = first_maximum(np.where(tested, rank, part.offered - 2.0), part.state_ptr)
-    rivals = tested & (np.arange(part.n_pairs) != best[part.state])
-    runner_up = first_maximum(np.where(rivals, rank, -1.0), part.state_ptr)
+    chance, best, runner_up, contested = posterior.ranking
     lead = values[..., best] - values[..., runner_up]
-
-    contested = rivals[runner_up]
-    tie = _chance_of_tie(lead[WIDE][:, contested], _LEAD_SCALE * posterior.scale)
-    moved = tie * (chance[best] - chance[runner_up])[contested] / 2
-    chance[best[contested]] -= moved
-    chance[runner_up[contested]] += moved
-
     is_control = tested & (part.action == part.control)
     control = first_maximum(is_control * 1.0, part.state_ptr)[part.state]
     gains = np.array([posterior.gains(prior, best) for prior in (POOLED, WIDE)])
@@ -140,12 +124,3 @@ def _interval(draws: Floats) -> Floats:
     pooled, wide = ordered[:, [last // 2, (last + 1) // 2]].mean(axis=1)
     # Pooling may shrink a difference to 0, but not reverse it.
     return np.stack([low, np.where(pooled * wide > 0, pooled, 0).clip(low, high), high], -1)
-
-
-def _chance_of_tie(lead: Floats, prior_deviation: float) -> Floats:
-    """The posterior chance that each lead is exactly 0, from its draws under the wide prior."""
-    mean, variance = lead.mean(axis=0).clip(0), lead.var(axis=0)
-    shrinkage = variance / (variance + prior_deviation**2)
-    log_factor = (np.log(shrinkage) + mean**2 / variance * (1 - shrinkage)) / 2
-    chance: Floats = expit(-log_factor - np.log(_ODDS_AGAINST_TIE))
-    return chance

@@ -23,18 +23,18 @@ from cesaro.trials._inference.additive_model import fit_additive
 from cesaro.trials._inference.data import (
     Design,
     Outcomes,
-    first_maximum,
     group_means,
     renumbered,
 )
 from cesaro.trials._inference.effects import sample_pair_effects, treatments
 from cesaro.trials._inference.mixed_model import sample_mean_error
+from cesaro.trials._inference.ranking import Ranking, rank
 from cesaro.trials._inference.transitions import Solved, Transitions
 
 POOLED, WIDE = range(2)
 """The two priors of `mixed_model`."""
 
-_MOST_DRAWN, _FEWEST_DRAWS = 4_000_000, 100
+_MOST_DRAWN, _FEWEST_DRAWS = 2_000_000, 100
 """Large models get fewer draws, so that about this many probabilities are drawn in all."""
 
 _LONE_SEASONS = 8
@@ -118,18 +118,9 @@ class Posterior:
         return self._solved[prior]
 
     @cached_property
-    def chances(self) -> Floats:
-        """Each pair's chance of being the best of its state in the long run.
-
-        An action that has no outcome is as likely to be the best as any other was at the start.
-        The tested actions share what is left, by how often each is the best of them in the draws.
-        Those are of the wide prior, as pooling would hold back an action whose outcomes vary much.
-        """
-        design, value = self.design, self.optimum(WIDE).action_value
-        winners = first_maximum(np.where(self.tested, value, -np.inf), design.state_ptr)
-        wins = np.bincount(winners.ravel(), minlength=design.n_pairs) / len(value)
-        shares = np.where(self.tested, wins * design.state_totals(self.tested), design.offered)
-        return shares / design.state_totals(design.offered)
+    def ranking(self) -> Ranking:
+        """The order under the wide prior, as pooling holds back an action that varies much."""
+        return rank(self.design, self.tested, self.optimum(WIDE).action_value, self.scale)
 
     def gains(self, prior: int, policy: Ints) -> Floats:
         """The gain of the policy that plays these pairs in each draw, less `level`."""
