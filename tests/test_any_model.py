@@ -44,3 +44,9 @@ def test_swapped_arguments_of_save_are_named(tmp_path):
 
 def test_the_functions_can_be_sent_to_other_processes():
     assert pickle.loads(pickle.dumps(cesaro.solve)) is cesaro.solve
+
+
+def test_a_warning_points_at_the_users_line():
+    with pytest.warns(cesaro.GuaranteeWarning) as caught:
+        cesaro.simulate("trap", "ucrl2", 10)
+    assert caught[0].filename == __file__

@@ -1,7 +1,6 @@
 """The warning that something was left out in reading or writing."""
 
-import inspect
-import warnings
+from cesaro._util.warning import warn
 
 
 class LossWarning(UserWarning):
@@ -10,7 +9,4 @@ class LossWarning(UserWarning):
 
 def warn_of_loss(message: str) -> None:
     """Give a `LossWarning` that points at the first caller outside Cesaro."""
-    level, frame = 1, inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").startswith("cesaro."):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, LossWarning, stacklevel=level)
+    warn(message, LossWarning)

@@ -1,6 +1,5 @@
 """`Agent`: a learner that takes one decision at a time, in a process that the caller runs."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Self
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from cesaro._util import options
 from cesaro._util.files import AnyPath
 from cesaro._util.progress import progress_bar
+from cesaro._util.warning import warn
 from cesaro.errors import ModelError
 from cesaro.formats.loss import LossWarning
 from cesaro.learners import Learner, Problem, Statistics, make
@@ -267,7 +267,7 @@ class Agent:
             if len(self._calls) > _MAX_BYTES:
                 self._calls = None
                 message = f"past {MAX_CALLS:,} calls, this agent can no longer be saved"
-                warnings.warn(message, LossWarning, stacklevel=3)
+                warn(message, LossWarning)
 
     def _check(self, calls: NDArray[Any], offers: list[list[int]]) -> None:
         """Refuse stored calls that do not fit this agent, since kernels check no index."""

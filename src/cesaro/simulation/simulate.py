@@ -5,7 +5,6 @@ The pseudo-regret is the sum of `Solution.pair_losses` over the pairs played.
 """
 
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -19,6 +18,7 @@ from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints
 from cesaro._util.memory import check_memory
 from cesaro._util.progress import progress_bar
+from cesaro._util.warning import warn
 from cesaro.errors import GuaranteeWarning, ModelError
 from cesaro.learners import Learner, Plan, Statistics
 from cesaro.learners.statistics import STATE, TIME
@@ -83,10 +83,10 @@ def simulate(
     )
     if (days := simulation.estimated_seconds / DAY) > 1:
         message = f"stepping through this run will take {days:,.1f} days or more"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warn(message, RuntimeWarning)
     caveats = simulation.caveats()
     for caveat in caveats:
-        warnings.warn(caveat, GuaranteeWarning, stacklevel=2)
+        warn(caveat, GuaranteeWarning)
     with progress_bar(name_of(simulation.learner), simulation.horizon) as report:
         run = simulation.run(report)
     run.caveats.extend(caveats)
