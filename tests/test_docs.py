@@ -45,3 +45,16 @@ def test_the_links_lead_somewhere(page):
 def test_the_api_reference_is_current():
     built = runpy.run_path(str(ROOT / "docs/build_api.py"))["build"]()
     assert built == (ROOT / "docs/api.md").read_text("utf-8"), "run python docs/build_api.py"
+
+
+def test_the_api_reference_holds_every_name_that_the_manual_uses():
+    listed = set(
+        re.findall(r"^#+ (?:cesaro\.)?(\w+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    )
+    code = "\n".join(
+        block[2] for page in PAGES for block in BLOCK.finditer(page.read_text("utf-8"))
+    )
+    imported = " ".join(re.findall(r"^from cesaro\S* import (.*)", code, re.M))
+    dotted = " ".join(re.findall(r"\bcesaro\.([\w.]+)\(", code))
+    classes_and_functions = re.sub(r"(\b[A-Z]\w*)\.\w+", r"\1", dotted)
+    assert set(re.findall(r"\w+", f"{imported} {classes_and_functions}")) - listed == set()
