@@ -12,7 +12,7 @@ _HOMES = {
     "errors": ["CesaroError", "ConvergenceError", "GuaranteeWarning", "ModelError"],
     "model": ["MDP"],
     "formats": ["save"],
-    "chains": ["evaluate", "mixing_time", "stationary"],
+    "chains": ["evaluate", "long_run_mean", "mixing_time", "stationary"],
     "planning": ["diameter", "solve"],
     "learners": ["EpisodicLearner", "Plan", "StepwiseLearner"],
     "simulation": ["Agent", "Run", "check_learner", "simulate"],
@@ -24,7 +24,7 @@ _HOMES = {
 }
 _PACKAGES = {*_HOMES, "bounds", "confidence", "envs", "gym", "lq", "plots", "report"}
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-_TAKE_ANY_MODEL = "diameter", "evaluate", "mixing_time", "save", "simulate", "solve", "stationary"
+_TAKE_ANY_MODEL = {*_HOMES["chains"], *_HOMES["planning"], "save", "simulate"}
 __all__ = list(_HOME_OF)
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from cesaro.trials import rehearse as rehearse
 
     evaluate = for_any_model(chains.evaluate)
+    long_run_mean = for_any_model(chains.long_run_mean)
     mixing_time = for_any_model(chains.mixing_time)
     stationary = for_any_model(chains.stationary)
     diameter = for_any_model(planning.diameter)

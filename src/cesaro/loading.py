@@ -1,4 +1,4 @@
-"""`load`: a model from a built-in name, a Gymnasium name or a file."""
+"""`load`: a model from a built-in name, a Gymnasium name, a file or a user's function."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from cesaro.envs.registry import as_typed
 from cesaro.errors import ModelError, unknown
 from cesaro.model.mdp import MDP, Settings
 from cesaro.model.penalties import forbid_below
+from cesaro.model.variants import negated
 
 SHARED_OPTIONS = {
     "start": str,
@@ -20,6 +21,7 @@ SHARED_OPTIONS = {
     "concentration": options.Positive,
     "reward_range": options.Numbers,
     "forbid_below": options.Finite,
+    "negate": bool,
     "name": str,
 }
 """The options that every model takes, and how each is read from text."""
@@ -28,9 +30,9 @@ _SUFFIX = "|".join(map(re.escape, formats.FORMATS))
 
 
 class Source(NamedTuple):
-    """Where a model comes from: a built-in's name, a Gymnasium name or a path, with options."""
+    """Where a model comes from, with its options. Code is named ``file.py:function``."""
 
-    kind: Literal["builtin", "gym", "file"]
+    kind: Literal["builtin", "gym", "file", "code"]
     name: str
     options: dict[str, str]
 
@@ -39,12 +41,18 @@ def parse(spec: str | os.PathLike[str]) -> Source:
     """Tell what a model's name refers to, and split off its options, without loading it."""
     text = os.fspath(spec)
     head, _, rest = text.partition(":")
-    if not isinstance(spec, str) or (text not in envs.MODELS and os.path.isfile(text)):  # noqa: PTH113
+    is_data = text not in envs.MODELS and not text.endswith(".py") and os.path.isfile(text)  # noqa: PTH113
+    if is_data or not isinstance(spec, str):
         return Source("file", text, {})
     if head.strip() in envs.MODELS:
         return Source("builtin", *options.split(text))
     if head.strip() == "gym":
         return Source("gym", *options.split(rest))
+    if found := re.fullmatch(r"([^=]+?\.py)(?::\s*([^\W\d]\w*\s*(?::.*)?))?", text):
+        if not found[2]:
+            raise ModelError(f"name the function that builds the model too, as in {text}:build")
+        function, typed = options.split(found[2])
+        return Source("code", f"{os.path.expanduser(found[1])}:{function}", typed)  # noqa: PTH111
     # A path may hold colons of its own, so the options start only after its suffix.
     if found := re.fullmatch(
         rf"(.+?({_SUFFIX})(?:\.gz)?)(?::(.*))?", text, re.IGNORECASE | re.DOTALL
@@ -67,8 +75,10 @@ def load(model: Any, **given: Any) -> Any:
 
     Options follow a colon, as in ``riverswim:n=25``, ``gym:CliffWalking-v1:goal_reward=10`` or
     ``farm.csv:renormalize=true,start=dry``, or come as keywords, which win. Every model takes
-    `start`, `noise`, `deviation`, `concentration`, `reward_range` (typed ``-1/1``), `name` and
-    `forbid_below`, which rules out the actions that can pay less. A file also takes `renormalize`;
+    `start`, `noise`, `deviation`, `concentration`, `reward_range` (typed ``-1/1``), `name`,
+    `forbid_below`, which rules out the actions that can pay less, and last `negate`, which makes
+    rewards of costs. ``file.py:function`` runs that file, and calls the function with the other
+    options. A file also takes `renormalize`;
     a table `columns` (your own headings), `encoding` and `sheet`; the arrays P and R in a JSON or
     NPZ file `layout`; and a DRN file `reward_model`.
 
@@ -99,6 +109,8 @@ def _from_source(source: Source, own: dict[str, Any], start: Any) -> Any:
         from cesaro.gym.to_mdp import read_environment
 
         return read_environment(source.name, start, **own)
+    if source.kind == "code":
+        return _from_function(source, own)
     if source.kind == "builtin" and source.name in envs.MODELS:
         return envs.MODELS[source.name](**own)
     if source.kind == "file" and Path(source.name).suffix.lower() not in (".json", ".npz"):
@@ -110,6 +122,19 @@ def _from_source(source: Source, own: dict[str, Any], start: Any) -> Any:
     if lq.files.holds_system(Path(source.name)):
         return _from_object(lq.read(source.name), own)
     return formats.read(Path(source.name), start, **own)
+
+
+def _from_function(source: Source, own: dict[str, Any]) -> Any:
+    """The model that a user's function returns. An MDP with no name takes the function's."""
+    from cesaro.learners import specs
+
+    typed = {key: it for key, it in own.items() if source.options.get(key) is it}
+    given = {key: it for key, it in own.items() if key not in typed}
+    model = _from_object(specs.make(options.join(source.name, typed), given), {})
+    if isinstance(model, MDP) and model.name == "mdp":
+        shown = {key: as_typed(it) for key, it in own.items()}
+        return model.replace(name=options.join(source.name.rpartition(":")[2], shown))
+    return model
 
 
 def _from_object(model: Any, own: Any, start: Any = None) -> Any:
@@ -145,7 +170,8 @@ def _with_settings(mdp: MDP, shared: dict[str, Any]) -> MDP:
         for key, value in shared.items()
     }
     start = changes.get("start")
-    labelled = isinstance(start, Integral) and str(start) in (mdp.state_labels or ())
+    names = mdp.state_names
+    labelled = isinstance(start, Integral) and names and not names.typed and str(start) in names
     if labelled and mdp.state_number(str(start)) != start:
         raise ModelError(
             f"start={start} may be a state's number or another's label; "
@@ -155,7 +181,9 @@ def _with_settings(mdp: MDP, shared: dict[str, Any]) -> MDP:
     name = f"{mdp.name}{',' if '=' in mdp.name else ':'}{shown}"
     if "forbid_below" in changes:
         mdp = forbid_below(mdp, options.check("forbid_below", changes.pop("forbid_below"), float))
-    return mdp.replace(**Settings(name=name) | changes)
+    negate = options.check("negate", changes.pop("negate", False), bool)
+    mdp = mdp.replace(**Settings(name=name) | changes)
+    return negated(mdp) if negate else mdp
 
 
 def environment(model: Any, render_mode: None = None, **given: Any) -> Any:

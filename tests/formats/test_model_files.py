@@ -220,7 +220,7 @@ def test_json_may_name_its_transitions(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"version": 2, "rows": 1}', "version 2 .* upgrade"),
+        ('{"version": 3, "rows": 1}', "version 3 .* upgrade"),
         ('{"format": "other"}', "not 'cesaro-mdp'"),
         ('{"P": [[[1]]],\n"R": [[1]],}', "not valid JSON.* line 2"),
         ('{"P": [[[1]]], "R": [[1]], "R": [[2]]}', "'R' is there twice"),
@@ -272,7 +272,7 @@ def test_a_damaged_archive_is_refused(load):
         (huge.getvalue(), "not a whole archive"),
         (archive(state_ptr=[0, 1], **rows)[:-30], "not a whole archive"),
         (archive(state_ptr=[0, 10**12], **rows), "indptr should"),
-        (archive(header=b'{"version": 2}'), "upgrade"),
+        (archive(header=b'{"version": 3}'), "upgrade"),
         (archive(P=[[[1]]], R=[[0]], terminal=[1]), "'terminal' would be ignored"),
         (archive(x=1), "needs the arrays"),
     ]:
@@ -293,7 +293,7 @@ def test_storms_rewards_labels_and_initial_states(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("MDP", "CTMC", "should be MDP or DTMC"),
+        ("MDP", "POMDP", "should be MDP, DTMC or CTMC"),
         ("@parameters\n", "@parameters\np", "parameters"),
         ("states\n2", "states\n99999999999999", "but the file holds 2"),
         ("1/3", "p", "line 13, '0 : p': this is not a number"),
@@ -302,7 +302,7 @@ def test_storms_rewards_labels_and_initial_states(load):
         ("\taction __NOLABEL__ [0, -1]\n", "", "line 19, .*before its action"),
         ("\t1 : 1", "\t2 : 1", "leads to 2, not a state"),
         ("@model", "", "no line @model"),
-        ("// Exported by storm", '// cesaro: {"version": 2}', "upgrade"),
+        ("// Exported by storm", '// cesaro: {"version": 3}', "upgrade"),
     ],
 )
 def test_wrong_drn_is_explained(load, old, new, message):

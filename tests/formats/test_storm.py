@@ -53,3 +53,28 @@ def test_we_read_a_prism_model_with_its_names(tmp_path):
     assert set(mdp.pair_labels) == {"up", "reset"}
     np.testing.assert_allclose(cesaro.solve(mdp).gain, (4 * 0.5 + 9) / 9)
     np.testing.assert_allclose(storm_gains(model), (4 * 0.5 + 9) / 9, atol=1e-5)
+
+
+QUEUE = """
+ctmc
+module queue
+  n : [0..3] init 0;
+  [come] true -> 2 : (n' = min(n + 1, 3));
+  [go] n > 0 -> 3 : (n' = n - 1);
+endmodule
+rewards "pay"
+  true : n;
+  [go] true : 5;
+  [come] n = 3 : 7;
+endrewards
+"""
+
+
+def test_we_read_a_continuous_time_chain(tmp_path):
+    (tmp_path / "queue.prism").write_text(QUEUE)
+    program = stormpy.parse_prism_program(str(tmp_path / "queue.prism"), prism_compatibility=True)
+    model = stormpy.build_model(program)
+    stormpy.io.export_to_drn(model, str(tmp_path / "queue.drn"))
+    result = stormpy.model_checking(model, stormpy.parse_properties("R=? [LRA]")[0])
+    gain = cesaro.solve(tmp_path / "queue.drn").gain
+    np.testing.assert_allclose(gain, result.get_value(0), rtol=1e-5)

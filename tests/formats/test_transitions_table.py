@@ -41,7 +41,7 @@ def test_a_terminal_flag_restarts_the_episode(load, heading):
 @pytest.mark.parametrize(
     ("heading", "cells", "message"),
     [
-        ("Duration (h)", "2 2 2 2", "may hold durations"),
+        ("Duration (h)", "2 2 2 2", "columns=duration:Duration"),
         ("aika", "1:30 1:30 2:00 1:00", "may hold durations"),
         ("kesto", "2 2 0.5 1", "may hold durations"),
         ("rate", "1 2 3 5", "seems to hold rates"),
@@ -71,9 +71,9 @@ def test_any_other_column_is_named_once(load, heading, cells):
     assert [it.filename for it in caught] == [__file__]
 
 
-@pytest.mark.parametrize("heading", ["rate", "probability"])
+@pytest.mark.parametrize("heading", ["rate per day", "probability"])
 def test_rates_are_not_told_to_renormalize(load, heading):
-    with pytest.raises(ModelError, match=r"(?i)uniformize") as refusal:
+    with pytest.raises(ModelError, match=r"columns?[ =]rate") as refusal:
         load(HEADER.replace("probability", heading), "0,a,1,2,1", "1,a,0,3,0")
     assert "renormalize=" not in str(refusal.value)
 

@@ -113,7 +113,7 @@ def test_other_programs_layouts_load_and_the_hints_name_them():
 
 @pytest.mark.parametrize("rates", [[[0, 2], [3, 0]], [[-2, 2], [3, -3]]])
 def test_rates_are_not_told_to_renormalize(rates):
-    with pytest.raises(ModelError, match="uniformized") as refusal:
+    with pytest.raises(ModelError, match="from_rates") as refusal:
         MDP(np.array(rates)[:, None], [[0], [1]])
     assert "renormalize" not in str(refusal.value)
 

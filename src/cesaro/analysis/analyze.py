@@ -75,9 +75,9 @@ def _analyze_mdp(mdp: MDP, minimize: bool, budget: float) -> Analysis:
     solution = _solve(mdp, minimize, left_out, budget)
     classes = planning.classify(mdp)
     farthest = _attempt(left_out, "diameter", lambda: planning.farthest_pair(mdp, budget=budget))
-    chain = _describe_chain(mdp, solution, left_out, budget * _SHARE)
+    chain = _describe_chain(mdp.reduced, solution, left_out, budget * _SHARE)
     search = min(budget * _SHARE, _LONGEST_SEARCH)
-    t_mix = planning.t_mix(mdp, budget=search)
+    t_mix = planning.t_mix(mdp.reduced, budget=search)
     if chain.mixing_time is not None and chain.mixing_time > t_mix.lower:
         t_mix = planning.Bracket(chain.mixing_time, t_mix.upper, solution.policy)
     mu_min = None if classes["unichain"].holds is False else planning.mu_min(mdp, budget=search)

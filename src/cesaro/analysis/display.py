@@ -86,6 +86,17 @@ def hardness_rows(
     return rows
 
 
+def units_note(mdp: MDP) -> str:
+    """The units of a model with durations or rates."""
+    if not mdp.timing:
+        return ""
+    gap = "unit of time" if mdp.timing.durations is None else "decision"
+    return (
+        f"The gain is per unit of time, a gap per {gap}, and the diameter in units of time. "
+        f"Mixing, periods and contraction count steps of {mdp.time_step:.6g} units of time."
+    )
+
+
 def class_rows(classes: dict[str, Verdict]) -> list[list[str]]:
     """A row for each class of MDP, with the reason for each "no"."""
     answers = {True: "yes", False: "no", None: "unknown"}

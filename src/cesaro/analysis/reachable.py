@@ -3,8 +3,9 @@
 import numpy as np
 
 from cesaro._numerics.strong_components import reached_from
-from cesaro._util.arrays import Bools, row_indices, sizes_to_indptr
+from cesaro._util.arrays import Bools, row_indices
 from cesaro.model import MDP
+from cesaro.model.variants import restricted
 from cesaro.planning import verdict
 
 
@@ -24,23 +25,4 @@ def reachable_part(mdp: MDP) -> MDP:
     reached = mdp.derived(reachable_states)
     if reached.all():
         return mdp
-    kept_pairs = reached[mdp.pair_state]
-    indptr, next_state, probability, reward = mdp.outcomes
-    pair = row_indices(indptr)
-    kept = kept_pairs[pair]
-    states = np.flatnonzero(reached).tolist()
-    settings = mdp.settings
-    names, ends = mdp.pair_labels, mdp.state_ptr.tolist()
-    settings["start"], settings["grid_map"] = mdp.start[reached], None
-    settings["state_labels"] = [mdp.state_label(state) for state in states]
-    settings["action_labels"] = names and [names[ends[s] : ends[s + 1]] for s in states]
-    settings["name"] = f"{mdp.name} (reachable part)"
-    return MDP.from_outcomes(
-        sizes_to_indptr(mdp.n_actions[reached]),
-        (kept_pairs.cumsum() - 1)[pair[kept]],
-        (reached.cumsum() - 1)[next_state[kept]],
-        probability[kept],
-        reward[kept],
-        actions=mdp.actions[kept_pairs],
-        **settings,
-    )
+    return restricted(mdp, reached[mdp.pair_state], reached, name=f"{mdp.name} (reachable part)")

@@ -132,6 +132,7 @@ class Analysis:
             "n_states": mdp.n_states,
             "n_pairs": mdp.n_pairs,
             "minimize": self.minimize,
+            **({"time_step": mdp.time_step} if mdp.timing else {}),
             "states": [mdp.state_label(state) for state in range(mdp.n_states)],
             "gain": _plain(self.gain),
             "start_gain": self.start_gain,
@@ -174,7 +175,7 @@ class Analysis:
         values = display.value_rows(self.solution, self.minimize, self.start_gain, self.least_gap)
         hardness = display.hardness_rows(self.mdp, self.farthest, self.t_mix, self.mu_min)
         return [
-            Table(title, values + hardness),
+            Table(title, values + hardness, note=display.units_note(self.mdp)),
             Table(f"{class_title}: {self.kind}", display.class_rows(self.classes)),
             Table(chain_title, display.chain_rows(vars(self.chain), self.left_out)),
         ]

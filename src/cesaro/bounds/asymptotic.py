@@ -105,7 +105,7 @@ def burnetas_katehakis(
             f"Burnetas and Katehakis's theorem is for ergodic models, and {reason}; "
             "boone_maillard extends it to communicating models"
         )
-    return _asymptotic("Burnetas-Katehakis", mdp, rewards, known_support)
+    return _asymptotic("Burnetas-Katehakis", mdp.reduced, rewards, known_support)
 
 
 def lai_robbins(mdp: MDP, *, rewards: Rewards | None = None) -> AsymptoticBound:
@@ -119,7 +119,7 @@ def lai_robbins(mdp: MDP, *, rewards: Rewards | None = None) -> AsymptoticBound:
             "burnetas_katehakis extends it to ergodic models, and boone_maillard to communicating"
             " ones"
         )
-    return _asymptotic("Lai-Robbins", mdp, rewards, False)
+    return _asymptotic("Lai-Robbins", mdp.reduced, rewards, False)
 
 
 def _asymptotic(

@@ -105,6 +105,7 @@ def boone_maillard(
             f"Boone and Maillard's theorem is for communicating models, and {reason}; if the start "
             "reaches only some of the states, try cesaro.analysis.reachable_part(mdp)"
         )
+    mdp = mdp.reduced
     alternatives = Alternatives(mdp, rewards, known_support)
     minor = Minor(alternatives, Budget("Boone and Maillard's bound", budget))
     bracket = CuttingPlanes(minor)

@@ -98,7 +98,7 @@ def _ortner(
     delta = _checked_delta(delta, horizon)
     told = options.check("t_mix", told, Positive | None)
     broken = _broken_assumptions(mdp, "uniformly ergodic", "ergodic")
-    true = mdp.derived(planning.t_mix)
+    true = mdp.reduced.derived(planning.t_mix)
     t_mix = told or (true.upper if true.upper < math.inf else true.lower)
     if t_mix < true.lower < math.inf:
         broken += (f"t_mix is given as {t_mix:g}, but the model's is at least {true.lower:g}",)
@@ -142,7 +142,7 @@ def ucrl2(mdp: MDP, horizon: int | None = None, *, delta: Delta = 0.05) -> UCRL2
     """
     horizon = _checked_horizon(mdp, horizon)
     delta = _checked_delta(delta, horizon)
-    diameter = max(planning.diameter(mdp), 1.0)
+    diameter = max(planning.diameter(mdp.reduced), 1.0)
     factor = 34 * diameter * math.sqrt(mdp.n_states * mdp.n_pairs) * (np.ptp(mdp.reward_range) or 1)
     return UCRL2Bound(
         _broken_assumptions(mdp, "communicating"), 1, horizon, delta, diameter, float(factor)
@@ -182,7 +182,11 @@ def minimax(
     """
     horizon = _checked_horizon(mdp, horizon)
     form = options.check("form", form, Literal["published", "proved"])
-    diameter, n_states, n_actions = planning.diameter(mdp), mdp.n_states, mdp.n_pairs / mdp.n_states
+    diameter, n_states, n_actions = (
+        planning.diameter(mdp.reduced),
+        mdp.n_states,
+        mdp.n_pairs / mdp.n_states,
+    )
     broken = _broken_assumptions(mdp, "communicating")
     if min(n_states, n_actions) < 10:
         broken += (f"it needs 10 states and 10 actions, not {n_states} and {n_actions:.3g}",)

@@ -22,6 +22,7 @@ from cesaro.chains.finite_horizon import (
     cumulated_value,
     step_kernel,
 )
+from cesaro.chains.long_run import long_run_mean
 from cesaro.chains.mixing import mixing_time
 from cesaro.chains.spectral_gap import pseudo_spectral_gap
 
@@ -40,6 +41,7 @@ __all__ = [
     "hitting_times",
     "induced_chain",
     "limit_kernel",
+    "long_run_mean",
     "mixing_time",
     "pseudo_spectral_gap",
     "stationary",

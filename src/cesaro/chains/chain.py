@@ -19,16 +19,24 @@ from cesaro._numerics.sparse_rows import SparseRows, read_only_rows, sparse_rows
 from cesaro._numerics.strong_components import SCCs, state_sccs
 from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
 from cesaro.model import MDP, check_model, pair_weights
+from cesaro.model.typed_labels import Labels
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    """A Markov chain in CSR form, with the mean reward of each state."""
+    """A Markov chain in CSR form, with the mean reward of each state.
+
+    Attributes:
+        time_step: The time that one step stands for.
+        state_names: The states' labels, if they have any.
+    """
 
     indptr: Ints
     indices: Ints
     data: Floats
     reward: Floats
+    time_step: float = 1.0
+    state_names: Labels | None = None
 
     @property
     def n_states(self) -> int:
@@ -102,12 +110,12 @@ def rows_of(mdp: MDP) -> SparseRows:
 def induced_chain(mdp: MDP, policy: ArrayLike | None = None) -> Chain:
     """The Markov chain of a policy. The policy may be left out if every state has one action."""
     weights = pair_weights(check_model(mdp), policy)
-    pairs = np.flatnonzero(weights)
+    pairs, of_model = np.flatnonzero(weights), (mdp.time_step, mdp.state_names)
     if len(pairs) == mdp.n_states:
-        return Chain(*select_rows(rows_of(mdp), pairs)[1:], mdp.reward[pairs])
+        return Chain(*select_rows(rows_of(mdp), pairs)[1:], mdp.reward[pairs], *of_model)
     policy_matrix = sparse.csr_array((weights[pairs], (mdp.pair_state[pairs], pairs)))
     policy_matrix.resize(mdp.n_states, mdp.n_pairs)
     matrix = policy_matrix @ mdp.transitions
     matrix.sort_indices()
     indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
-    return Chain(indptr, indices, matrix.data, policy_matrix @ mdp.reward)
+    return Chain(indptr, indices, matrix.data, policy_matrix @ mdp.reward, *of_model)

@@ -19,7 +19,7 @@ from cesaro._util.budget import DEFAULT_BUDGET, Budget, sweep_cost
 from cesaro.chains.chain import induced_chain
 from cesaro.chains.mixing import mixes
 from cesaro.compiling import kernel
-from cesaro.model import MDP
+from cesaro.model import MDP, check_steps
 
 _WORK_PER_CALL = 2 * 10**6
 """How many pairs of transitions one compiled call looks at, between checks of the budget."""
@@ -41,7 +41,7 @@ def contraction_coefficient(
     """
     steps = options.check("steps", steps, options.Count)
     limit = Budget("the contraction coefficient", budget)
-    chain = induced_chain(mdp, policy)
+    chain = induced_chain(check_steps(mdp, "contraction"), policy)
     n_states = chain.n_states
     if not mixes(chain) or (steps < n_states and _stays_apart(chain.transitions, steps, limit)):
         return 1.0
@@ -79,7 +79,7 @@ def first_contraction(
     `contraction_coefficient`.
     """
     limit = Budget("the first step that contracts", budget)
-    chain = induced_chain(mdp, policy)
+    chain = induced_chain(check_steps(mdp, "contraction"), policy)
     if not mixes(chain):
         return math.inf
     n_states = chain.n_states

@@ -15,7 +15,7 @@ from cesaro._util import options
 from cesaro._util.arrays import Floats, frozen
 from cesaro.chains.chain import Chain, induced_chain
 from cesaro.chains.evaluation import check_table
-from cesaro.model import MDP
+from cesaro.model import MDP, check_steps
 
 Discount = Annotated[float, Field(ge=0, lt=1)]
 
@@ -34,7 +34,7 @@ def discounted_value(
     The scaled value tends to the gain as the discount tends to 1.
     """
     discount = options.check("discount", discount, Discount)
-    chain = induced_chain(mdp, policy)
+    chain = induced_chain(check_steps(mdp, "a discount"), policy)
     return _discounted_equations(chain, discount).solve(
         chain.reward * (1 - discount if scaled else 1)
     )
@@ -43,7 +43,7 @@ def discounted_value(
 def discounted_kernel(mdp: MDP, policy: ArrayLike | None = None, *, discount: float) -> Floats:
     """``(1 - discount) (I - discount P)^-1``: the discounted share of time in each state."""
     discount = options.check("discount", discount, Discount)
-    chain = induced_chain(mdp, policy)
+    chain = induced_chain(check_steps(mdp, "a discount"), policy)
     check_table("the discounted transition matrix", chain.n_states, chain.n_states)
     equations, matrix = (
         _discounted_equations(chain, discount),

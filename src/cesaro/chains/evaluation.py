@@ -8,8 +8,10 @@ The rows of `limit` are mixtures of the closed classes' stationary laws. `cesaro
 solves these equations. The expected times to hit a set of states are here too.
 """
 
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +26,8 @@ from cesaro.chains.poisson import PoissonSolver, stopped_equations, times_to_sto
 from cesaro.errors import ModelError
 from cesaro.model import MDP
 from cesaro.model.rows import whole_numbers
+from cesaro.model.start import state_of
+from cesaro.model.typed_labels import Labels
 
 _MOST_CELLS = 2 * 10**8
 _WIDEST_BAND = 2.0**20
@@ -57,7 +61,7 @@ def chain_values(chain: Chain) -> Values:
         for reward, (origin, unit, _) in bands:
             gain, bias = solver.values(precision.array(reward))
             total.gain[:] += origin + unit * gain.astype(float)
-            total.bias[:] += unit * bias.high.astype(float)
+            total.bias[:] += unit * chain.time_step * bias.high.astype(float)
         return total
 
     return with_enough_digits(compute, len(chain.data))
@@ -67,7 +71,7 @@ def evaluate(mdp: MDP, policy: ArrayLike | None = None) -> Values:
     """The gain g and the bias b of a policy, on any chain: periodic, or with several classes.
 
     They solve ``g = P g``, ``b = r - g + P b`` and ``limit(P) b = 0``. A bias past the range of
-    float64 is infinite.
+    float64 is infinite. With durations or rates, the gain is per unit of time.
 
     Args:
         mdp: The model.
@@ -145,8 +149,11 @@ def _may_miss(chain: Chain, targets: Ints) -> Ints:
 def hitting_times(chain: Chain, targets: ArrayLike) -> Floats:
     """The expected number of transitions until the chain is in one of the target states.
 
-    It is 0 in a target, and infinite where the chain might never get there.
+    It is 0 in a target, and infinite where the chain might never get there. With durations or
+    rates it is in units of time. The targets are numbers or labels; typed labels come first.
     """
+    if chain.state_names:
+        targets = _target_numbers(targets, chain.state_names)
     goals = whole_numbers("targets", np.atleast_1d(targets))
     if not len(goals) or goals.min() < 0 or goals.max() >= chain.n_states:
         raise ModelError(f"targets should be one or more states, from 0 to {chain.n_states - 1}")
@@ -158,4 +165,17 @@ def hitting_times(chain: Chain, targets: ArrayLike) -> Floats:
 
     times = with_enough_digits(compute, len(chain.data))
     times[lost] = np.inf
-    return times
+    return times * chain.time_step
+
+
+def _target_numbers(targets: Any, names: Labels) -> Any:
+    if isinstance(targets, np.ndarray) and targets.dtype.kind in "iuf":
+        if names.has_numbers:
+            raise ModelError("an array may hold the states' numbers or labels; list the labels")
+        return targets
+    is_one = isinstance(targets, str) or not isinstance(targets, Iterable)
+    is_one = is_one or (names.find(targets) >= 0 if names.typed else str(targets) in names)
+    listed = [targets] if is_one else targets
+    if not names.typed and all(isinstance(it, Real) for it in listed):
+        return listed
+    return [state_of(target, len(names), names) for target in listed]

@@ -16,7 +16,7 @@ from cesaro._util.arrays import Floats
 from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
 from cesaro.chains.chain import Chain, induced_chain
 from cesaro.chains.evaluation import check_table
-from cesaro.model import MDP
+from cesaro.model import MDP, check_steps
 
 
 def _dense(chain: Chain, budget: Budget, n_products: int) -> Floats:
@@ -37,7 +37,9 @@ def step_kernel(
     """
     steps = options.check("steps", steps, options.Whole)
     limit = Budget("the transition matrix", budget)
-    matrix = _dense(induced_chain(mdp, policy), limit, steps.bit_length() - 1)
+    matrix = _dense(
+        induced_chain(check_steps(mdp, "a power"), policy), limit, steps.bit_length() - 1
+    )
     return Powers(matrix, limit)[steps] if steps else np.eye(len(matrix))
 
 
@@ -61,7 +63,7 @@ def average_kernel(
     """``(I + P + ... + P^(T-1)) / T``: the share of the first T steps spent in each state."""
     horizon = options.check("horizon", horizon, options.Count)
     limit = Budget("the average transition matrix", budget)
-    return _mean_power(induced_chain(mdp, policy), horizon, limit)
+    return _mean_power(induced_chain(check_steps(mdp, "a horizon"), policy), horizon, limit)
 
 
 def cumulated_value(
@@ -69,7 +71,10 @@ def cumulated_value(
 ) -> Floats:
     """The expected sum of the first `horizon` rewards, from each state."""
     horizon = options.check("horizon", horizon, options.Whole)
-    chain, limit = induced_chain(mdp, policy), Budget("the cumulated value", budget)
+    chain, limit = (
+        induced_chain(check_steps(mdp, "a horizon"), policy),
+        Budget("the cumulated value", budget),
+    )
     n, stepping = chain.n_states, horizon * sweep_cost(len(chain.data))
     if horizon and 3 * horizon.bit_length() * product_cost(n, n) < stepping and n <= 5000:
         mean = _mean_power(chain, horizon, limit)

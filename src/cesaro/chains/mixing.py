@@ -18,7 +18,7 @@ from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
 from cesaro.chains.chain import Chain, induced_chain
 from cesaro.chains.evaluation import stationary
 from cesaro.errors import ConvergenceError
-from cesaro.model import MDP
+from cesaro.model import MDP, check_steps
 
 _QUARTER = 0.25 + 1e-15  # A distance of exactly 1/4 must count as mixed, in spite of rounding.
 _BLOCK = 32
@@ -42,7 +42,9 @@ def mixing_time(
         policy: Action numbers or a table of probabilities. Not needed for a Markov chain.
         budget: About how many seconds it may take. Past that, it raises `BudgetError`.
     """
-    return mixing_time_within(mdp, policy, Budget("the mixing time", budget))
+    return mixing_time_within(
+        check_steps(mdp, "the mixing time"), policy, Budget("the mixing time", budget)
+    )
 
 
 def mixing_time_within(mdp: MDP, policy: ArrayLike | None, budget: Budget) -> int | float:

@@ -21,7 +21,7 @@ from cesaro.chains.chain import induced_chain
 from cesaro.chains.evaluation import stationary
 from cesaro.chains.mixing import mixes
 from cesaro.errors import ConvergenceError
-from cesaro.model import MDP
+from cesaro.model import MDP, check_steps
 
 _MOST_SPLITS = 200
 
@@ -44,7 +44,7 @@ def pseudo_spectral_gap(
         budget: About how many seconds it may take. Past that, it raises `BudgetError`.
     """
     limit = Budget("the pseudo-spectral gap", budget)
-    chain = induced_chain(mdp, policy)
+    chain = induced_chain(check_steps(mdp, "the spectral gap"), policy)
     if not mixes(chain):
         return 0.0
     closed = chain.closed_classes[0]

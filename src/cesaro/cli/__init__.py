@@ -11,13 +11,13 @@ import typer
 
 import cesaro
 from cesaro._util import text
-from cesaro.cli import analyze, convert, experiments, listing, trial
+from cesaro.cli import analyze, convert, experiments, listing, solve, trial
 from cesaro.errors import CesaroError
 
 _MISTAKE, _INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _module in (analyze, experiments, trial, convert, listing):
+for _module in (analyze, solve, experiments, trial, convert, listing):
     _module.register(app)
 
 

@@ -20,7 +20,10 @@ _SWEEP_WORK = 2 * 10**8
 
 
 def analyze(
-    model: Annotated[str, typer.Argument(help="The model: a file, a built-in name, or gym:NAME.")],
+    model: Annotated[
+        str,
+        typer.Argument(help="The model: a file, a built-in name, gym:NAME or file.py:function."),
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
     minimize: Annotated[
         bool, typer.Option("--minimize", help="Read the rewards as costs, and minimize them.")
@@ -58,6 +61,7 @@ def analyze(
 def _write_plots(found: "Analysis", folder: Path) -> None:
     from cesaro import planning, plots
     from cesaro._util import text
+    from cesaro.model.typed_labels import label_parts
 
     def write(name: str, draw: Callable[..., "Axes"], subject: object) -> None:
         path = plots.save(draw(subject, plots.blank_figure().add_subplot()), folder / f"{name}.png")
@@ -65,7 +69,7 @@ def _write_plots(found: "Analysis", folder: Path) -> None:
 
     write("bias", plots.bias, found.solution)
     write("gaps", plots.gaps, found.solution)
-    if found.mdp.grid_map:
+    if found.mdp.grid_map or len(label_parts(found.mdp.state_names, "state")) == 2:
         write("policy", plots.policy_map, found.solution)
     played = found.mdp.reward[found.solution.optimal_pairs]  # A penalty must not set the accuracy.
     run = planning.value_iteration(

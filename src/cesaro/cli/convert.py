@@ -9,8 +9,8 @@ import typer
 from cesaro.errors import ModelError
 
 _MODEL_HELP = (
-    "The model to read: a file, a built-in name or gym:NAME. Options follow a colon, as in "
-    "farm.csv:columns=state:from,next_state:to."
+    "The model to read: a file, a built-in name, gym:NAME or file.py:function. Options follow a "
+    "colon, as in farm.csv:columns=state:from,next_state:to."
 )
 
 
@@ -24,12 +24,7 @@ def convert(
     """Write a model as a file in another format."""
     from cesaro import formats, loading, lq
 
-    source = loading.parse(model)
-    if output.exists():
-        if source.kind == "file" and Path(source.name).exists() and output.samefile(source.name):
-            raise ModelError(f"{output} is the input itself; choose another name")
-        if not force:
-            raise ModelError(f"{output} exists; add --force to replace it")
+    check_output(model, output, force)
     with warnings.catch_warnings(
         record=True, action="always", category=formats.LossWarning
     ) as lost:
@@ -40,6 +35,18 @@ def convert(
         typer.echo(f"note: {note.message}", err=True)
     rest = f"{mdp.n_inputs:,} inputs" if linear else f"{mdp.n_pairs:,} pairs"
     typer.echo(f"wrote {output}: {mdp.n_states:,} states, {rest}")
+
+
+def check_output(model: str, output: Path, force: bool) -> None:
+    """Refuse to replace the model's own file, and any other without `force`."""
+    from cesaro import loading
+
+    source = loading.parse(model)
+    if output.exists():
+        if source.kind == "file" and Path(source.name).exists() and output.samefile(source.name):
+            raise ModelError(f"{output} is the input itself; choose another name")
+        if not force:
+            raise ModelError(f"{output} exists; add --force to replace it")
 
 
 def register(app: typer.Typer) -> None:

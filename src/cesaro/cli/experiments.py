@@ -104,7 +104,8 @@ def compare(
         list[str],
         typer.Argument(
             metavar="MODEL...",
-            help="One or more models: a file, a built-in name such as riverswim:n=10, or gym:NAME.",
+            help="One or more models: a file, a built-in name such as riverswim:n=10, gym:NAME or "
+            "file.py:function.",
         ),
     ],
     learners: Annotated[
@@ -143,6 +144,9 @@ def compare(
     hide_horizon: Annotated[
         bool, _option("--hide-horizon", help="Do not tell the learners the horizon.")
     ] = False,
+    minimize: Annotated[
+        bool, _option("--minimize", help="Read the rewards as costs, and minimize them.")
+    ] = False,
     bulk: _Bulk = None,
     metric: _Metric = Metric.pseudo_regret,
     table: _Table = TableFormat.text,
@@ -157,7 +161,7 @@ def compare(
 
     steps, chosen = schedule_of(horizon, checkpoints, hide_horizon).horizon, _seeds(seeds)
     _refuse_listed_learners(models, learners)
-    adapters = list(map(adapter_of, models))
+    adapters = [adapter_of(model, minimize) for model in models]
     # A mistake in a bound's name should not wait for the runs to end.
     bounds = [[adapter.bound(name, steps) for name in bound or []] for adapter in adapters]
     with _running(stored=out is not None):
@@ -188,7 +192,8 @@ def run(
         bool,
         _option(
             "--allow-code",
-            help="Allow learners named file.py:Class or module:Class, whose code is then run.",
+            help="Allow learners named file.py:Class or module:Class, and models named "
+            "file.py:function, whose code is then run.",
         ),
     ] = False,
     bulk: _Bulk = None,

@@ -14,7 +14,8 @@ from cesaro.errors import ModelError, unknown
 _Catalogue = Mapping[str, Callable[..., Any]]
 _FOOTER = """\
 Options follow a colon: riverswim:n=25,noise=bernoulli or psrl:alpha=1.
-Every MDP takes start, noise, deviation, concentration, reward_range (as in -1/1) and name.
+Every MDP takes start, noise, deviation, concentration, reward_range (as in -1/1), forbid_below,
+negate and name.
 A model may also be a file (.csv, .json, .npz, .drn) or gym:NAME, as in gym:Taxi-v4.
 A learner may also be a class of your own: file.py:Class or module:Class.
 For what the options mean, run: cesaro list NAME"""

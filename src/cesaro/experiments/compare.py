@@ -25,6 +25,7 @@ def compare(
     scheduler: Any = None,
     command: str | None = None,
     bulk: bool | None = None,
+    minimize: bool = False,
 ) -> Results:
     """Run each learner with each seed. Seed k gives exactly ``simulate(..., seed=k)``.
 
@@ -47,12 +48,14 @@ def compare(
         bulk: Whether to sample episodes in bulk, as in `simulate`. By default it is chosen for each
             learner, and a study that would be stepped for days is refused. False steps all runs,
             however long that takes.
+        minimize: Treat the rewards as costs, so that the regret is the cost paid beyond the least.
+            The study is of the models with the option ``negate``, which their names show.
     """
     schedule, seeds = schedule_of(horizon, checkpoints, hide_horizon), seeds_of(seeds)
     by_label = labelled(learners)
     n_cells = len(by_label) * (len(mdp) if isinstance(mdp, Mapping | list | tuple) else 1)
     check_size(n_cells, n_cells * len(schedule.times), seeds)
-    adapters = _adapters(mdp)
+    adapters = _adapters(mdp, minimize)
     made = {
         (adapter.kind, label): adapter.make_learner(given)
         for adapter in {adapter.kind: adapter for adapter in adapters.values()}.values()
@@ -70,17 +73,22 @@ def compare(
         shown += [] if checkpoints is None else [f"checkpoints={schedule.times}"]
         shown += ["hide_horizon=True"] if schedule.hide_horizon else []
         shown += [] if bulk is None else [f"bulk={bulk}"]
+        shown += ["minimize=True"] if minimize and isinstance(mdp, str) else []
         command = f"cesaro.compare({', '.join(shown)})"
     return run_study(
         cells, seeds, bulk=bulk, command=command, out=out, workers=workers, scheduler=scheduler
     )
 
 
-def _adapters(models: Any) -> dict[str, ModelAdapter]:
+def _adapters(models: Any, minimize: bool) -> dict[str, ModelAdapter]:
     if isinstance(models, Mapping):
-        labels, adapters = list(map(str, models)), list(map(adapter_of, models.values()))
+        labels, adapters = (
+            list(map(str, models)),
+            [adapter_of(it, minimize) for it in models.values()],
+        )
     else:
-        adapters = list(map(adapter_of, models if isinstance(models, list | tuple) else [models]))
+        listed = models if isinstance(models, list | tuple) else [models]
+        adapters = [adapter_of(model, minimize) for model in listed]
         labels = [adapter.name for adapter in adapters]
     check_distinct("model", labels, "give a dict from labels to models")
     return dict(zip(labels, adapters, strict=True))

@@ -33,7 +33,17 @@ from cesaro.learners import specs
 MAX_CELLS = 100_000
 """The most pairs of a model and a learner that an experiment may have."""
 
-_KEYS = ("models", "learners", "horizon", "seeds", "checkpoints", "hide_horizon", "bulk", "out")
+_KEYS = (
+    "models",
+    "learners",
+    "horizon",
+    "seeds",
+    "checkpoints",
+    "hide_horizon",
+    "bulk",
+    "minimize",
+    "out",
+)
 _MAX_DEPTH = 20
 _ITEM_KEYS = ("name", "label", "options", "grid")
 _Values = Annotated[list[Any], Field(min_length=1)]
@@ -81,7 +91,8 @@ def run(
             stored in ``study-results`` beside it, and the runs of a dict are not stored.
         workers: The most processes to use, this one included. By default, one per core.
         scheduler: The address of a Dask scheduler, a cluster or a client, to do the runs there.
-        allow_code: Let the experiment name learners in Python files or modules, and so run them.
+        allow_code: Let the experiment name learners and models in Python files or modules, and so
+            run them.
         bulk: Whether to sample episodes in bulk, as in `compare`, in place of the key ``bulk``.
     """
     text, default_out = None, None
@@ -181,10 +192,15 @@ def _cells(
     check_size(n_cells, n_learners * sum(map(math.prod, sizes)), seeds)
     learners = [(it, *each) for it in learner_items for each in _learners(it, allow_code)]
     check_distinct("learner", [label for _, label, _ in learners], "give each a label")
+    for item in model_items:
+        with error_context(item.key):
+            if isinstance(item.name, str) and (source := loading.parse(item.name)).kind == "code":
+                _check_allowed(source.name.rpartition(":")[0], allow_code)
+    minimize = options.check("minimize", table.get("minimize", False), bool)
     models = [
         each
         for item, own in zip(model_items, schedules, strict=True)
-        for each in _models(item, own, base)
+        for each in _models(item, own, base, minimize)
     ]
     check_distinct("model", [label for label, _, _ in models], "give each a label")
     cells = []
@@ -220,7 +236,7 @@ def _own_schedules(item: _Item, table: Mapping[str, Any], shared: list[Schedule]
 
 
 def _models(
-    item: _Item, schedules: list[Schedule], base: Path
+    item: _Item, schedules: list[Schedule], base: Path, minimize: bool
 ) -> list[tuple[str, ModelAdapter, Schedule]]:
     given, typed, models = item.name, {}, []
     with error_context(item.key):
@@ -228,9 +244,15 @@ def _models(
         if isinstance(given, str | os.PathLike):
             source = loading.parse(given)
             _refuse_repeats(item, source.options)
-            given, typed = base / source.name if source.kind == "file" else given, source.options
+            if source.kind == "code":
+                given = options.join(os.fspath(base / source.name), source.options)
+            else:
+                given, typed = (
+                    base / source.name if source.kind == "file" else given,
+                    source.options,
+                )
         for label, settings in item.variants(name):
-            adapter = adapter_of(given, **_model_options(typed | settings, base))
+            adapter = adapter_of(given, minimize, **_model_options(typed | settings, base))
             for schedule in schedules:
                 swept = {"horizon": schedule.horizon} if len(schedules) > 1 else {}
                 models.append((with_options(label, swept), adapter, schedule))
@@ -250,17 +272,22 @@ def _model_options(settings: dict[str, Any], base: Path) -> dict[str, Any]:
     return result
 
 
+def _check_allowed(source: str, allow_code: bool) -> None:
+    if not allow_code:
+        raise ModelError(
+            f"this would run the code in {source}; if you trust it, "
+            "pass --allow-code (in Python, allow_code=True)"
+        )
+
+
 def _learners(item: _Item, allow_code: bool) -> list[tuple[str, dict[str, Any]]]:
     """The label and the options of each variant of a learner. No code is imported."""
     with error_context(item.key):
         if isinstance(item.name, str):
             spec = specs.parse(item.name)
             _refuse_repeats(item, spec.options)
-            if spec.source and not allow_code:
-                raise ModelError(
-                    f"this would run the code in {spec.source}; if you trust it, "
-                    "pass --allow-code (in Python, allow_code=True)"
-                )
+            if spec.source:
+                _check_allowed(spec.source, allow_code)
         elif item.fixed or item.grid:
             raise ModelError("options and grid go with a learner's name, not with an object")
         return list(item.variants(label_of(item.name)))

@@ -224,7 +224,7 @@ def _run_spec(
         except Exception:  # A fault in the learner's code, which its runs will report by seed.
             return spec
     resolved = {name: as_json(value) for name, value in resolved.items()}
-    return spec.model_copy(update={"resolved": resolved, "caveats": caveats})
+    return spec.model_copy(update={"resolved": resolved, "caveats": caveats, "note": adapter.note})
 
 
 def _check_duration(work: list[tuple[Task, int]], workers: int | None, bulk: bool | None) -> None:

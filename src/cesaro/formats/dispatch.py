@@ -41,7 +41,8 @@ def read(path: AnyPath, start: Any = None, **given: Any) -> MDP:
     """The model in a file. `cesaro.load` lists the options. Episodes restart from `start`."""
     reader, file = format_of(path).read, existing(path)
     if isinstance(given.get("columns"), str):  # Commas have parted columns=state=a,action=b.
-        more = [f"{key}={given.pop(key)}" for key in (*COLUMNS, "terminal") if key in given]
+        others = *COLUMNS, "terminal", "duration", "rate", "reward_rate"
+        more = [f"{key}={given.pop(key)}" for key in others if key in given]
         given["columns"] = [given["columns"], *more]
     if start is not None and "start" in options.defaults(reader):
         given["start"] = start

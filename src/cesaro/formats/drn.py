@@ -20,10 +20,10 @@ from cesaro._util.files import read_text, replacing
 from cesaro.errors import ModelError, unknown
 from cesaro.formats.header import header_of, parse_object, settings_of
 from cesaro.formats.loss import warn_of_loss
-from cesaro.model import MDP
+from cesaro.model import MDP, layouts
 
 _COMMENT = "// cesaro: "
-_HEAD = re.compile(r"(state|action)\s+([^\s\[]+)\s*(?:\[([^\]]*)\])?(.*)")
+_HEAD = re.compile(r"(state|action)\s+([^\s\[]+)\s*(?:![^\s\[]+\s*)?(?:\[([^\]]*)\])?(.*)")
 _Lines = Iterator[tuple[int, str]]
 
 
@@ -43,7 +43,7 @@ class _Body:
     initial: list[int] = field(default_factory=list)
     state_names: list[str] = field(default_factory=list)
     action_names: list[str] = field(default_factory=list)
-    state_reward: float = 0.0
+    state_rewards: list[float] = field(default_factory=list)
 
     def add(self, line: str) -> None:
         """Take in one line, or raise a `ValueError`."""
@@ -69,13 +69,13 @@ class _Body:
                 self.initial.append(len(self.state_ptr))
             self.state_names.append(" ".join(name for name in names if name != "init"))
             self.state_ptr.append(len(self.indptr))
-            self.state_reward = self._reward(head[3])
+            self.state_rewards.append(self._reward(head[3]))
         elif not self.state_ptr:
             raise ValueError("an action comes before its state")
         else:
             self.action_names.append(head[2])
             self.indptr.append(len(self.successors))
-            self.rewards.append(self.state_reward + self._reward(head[3]))
+            self.rewards.append(self._reward(head[3]))
 
     def _reward(self, listed: str | None) -> float:
         if listed is None:
@@ -99,8 +99,9 @@ class _Body:
 
 
 def read(path: Path, renormalize: bool = False, reward_model: str | None = None) -> MDP:
-    """Read an MDP or a DTMC. A pair's reward is its state's plus its action's.
+    """Read an MDP, a DTMC or a CTMC. A pair's reward is its state's plus its action's.
 
+    In a CTMC, a state's reward is per unit of time, and its action's is paid at each transition.
     `reward_model` chooses among several. Several initial states are taken as equally likely.
     """
     text = read_text(path)
@@ -120,7 +121,7 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
         0 if reward_model is None else names.index(reward_model),
         len(names) or 1,
         dict(re.findall(r"(\$\w+)\s*:([^$]*)", listed)),
-        sections["type"][0].upper() == "DTMC",
+        sections["type"][0].upper() != "MDP",
     )
     for number, line in lines:
         try:
@@ -131,7 +132,7 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
         if (claimed := " ".join(sections.get(section, [str(found)]))) != str(found):
             raise ModelError(f"@{section} is {claimed!r:.40}, but the file holds {found}")
 
-    if not names and not any(body.rewards):
+    if not names and not any(body.rewards + body.state_rewards):
         warn_of_loss(f"{path} has no reward model, so every reward is 0")
     state_ptr = [*body.state_ptr, len(body.indptr)]
     pair = row_indices(np.array([*body.indptr, len(body.successors)]))
@@ -139,8 +140,15 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
     settings = settings_of(header or _labels(body, state_ptr), path, renormalize)
     if body.initial and "start" not in settings:
         settings["start"] = np.bincount(body.initial, None, len(body.state_ptr)) / len(body.initial)
-    outcomes = body.successors, body.probabilities, np.array(body.rewards)[pair]
-    return MDP.from_outcomes(state_ptr, pair, *outcomes, actions=actions, **settings)
+    reward, of_state = np.array(body.rewards), np.repeat(body.state_rewards, np.diff(state_ptr))
+    has_rates = sections["type"][0].upper() == "CTMC"
+    outcomes = (
+        body.successors,
+        body.probabilities,
+        (reward if has_rates else of_state + reward)[pair],
+    )
+    raw = layouts.from_outcomes(state_ptr, pair, *outcomes, actions)
+    return MDP.from_rows(raw._replace(reward_rate=of_state if has_rates else None), settings)
 
 
 def _read_sections(lines: _Lines) -> tuple[dict[str, list[str]], dict[str, Any]]:
@@ -160,8 +168,8 @@ def _read_sections(lines: _Lines) -> tuple[dict[str, list[str]], dict[str, Any]]
             words.extend(line.split())
     else:
         raise ModelError("this is not a DRN file: it has no line @model")
-    if (kind := " ".join(sections.get("type", []))).upper() not in ("MDP", "DTMC"):
-        raise ModelError(f"the @type is {kind!r:.40}, but should be MDP or DTMC")
+    if (kind := " ".join(sections.get("type", []))).upper() not in ("MDP", "DTMC", "CTMC"):
+        raise ModelError(f"the @type is {kind!r:.40}, but should be MDP, DTMC or CTMC")
     if sections.get("parameters") or "interval" in str(sections.get("value_type")).lower():
         raise ModelError("the model has parameters or intervals, but should have plain numbers")
     return sections, header
@@ -173,7 +181,7 @@ def _reward_names(text: str, names: list[str]) -> list[str]:
     Storm writes each name and then a space, so only the spaces tell where the unnamed one stands.
     """
     rewards = (
-        re.search(r"^\s*(?:state|action)\s+[^\s\[]+\s*\[(.*?)\]", text, re.MULTILINE)
+        re.search(r"^\s*(?:state|action)\s+[^\s\[]+\s*(?:!\S+\s*)?\[(.*?)\]", text, re.MULTILINE)
         if names
         else None
     )
@@ -208,7 +216,7 @@ def write(mdp: MDP, path: Path) -> None:
             f"{path} holds only each pair's mean reward, as DRN has no rewards per transition; "
             "gains and biases are unchanged"
         )
-    header, initial = header_of(mdp), mdp.start > 0
+    header, initial = header_of(mdp, path), mdp.start > 0
     if (mdp.start == initial / initial.sum()).all():
         del header["start"]
     if (mdp.actions != index_in_row(mdp.state_ptr)).any():

@@ -3,15 +3,20 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from cesaro._util.options import Finite, check
 from cesaro.errors import ModelError, refuse_newer, unknown
+from cesaro.formats.loss import warn_of_loss
+from cesaro.model.durations import Timing
+from cesaro.model.labels import TypedTexts, action_texts
 from cesaro.model.mdp import MDP, Settings
+from cesaro.model.start import start_distribution
 
-FORMAT, VERSION = "cesaro-mdp", 1
+FORMAT, VERSION = "cesaro-mdp", 2
+"""Version 2 adds typed labels and timing. A model that has neither is written as version 1."""
 
 _Label = str | int | float
 _FIELDS = {
@@ -24,17 +29,37 @@ _FIELDS = {
     "state_labels": list[_Label],
     "action_labels": list[_Label] | list[list[_Label]],
     "grid_map": list[str],
+    "typed_labels": list[Literal["state", "action"]],
+    "reduced_step": Finite,
+    "reduced_durations": list[Finite],
 }
 
 
-def header_of(mdp: MDP) -> dict[str, Any]:
+def header_of(mdp: MDP, path: Path) -> dict[str, Any]:
     """The format's version and a model's settings, as plain JSON values."""
-    support = np.flatnonzero(mdp.start)
-    fields: dict[str, Any] = {"name": mdp.name, **mdp.settings}
+    support, pairs = np.flatnonzero(mdp.start), mdp.pair_labels
+    fields: dict[str, Any] = {"name": mdp.name, **mdp.settings, "timing": None}
     fields["start"] = int(support[0]) if len(support) == 1 else mdp.start.tolist()
-    return {"format": FORMAT, "version": VERSION} | {
+    fields["state_labels"] = mdp.state_labels
+    fields["action_labels"] = pairs and action_texts(pairs, mdp.state_ptr, mdp.actions)
+    fields["typed_labels"] = typed_kinds(mdp, path) or None
+    if mdp.timing:
+        fields["reduced_step"], durations = mdp.timing
+        fields["reduced_durations"] = None if durations is None else durations.tolist()
+    return {"format": FORMAT, "version": VERSION if fields["typed_labels"] or mdp.timing else 1} | {
         key: value for key, value in fields.items() if value is not None
     }
+
+
+def typed_kinds(mdp: MDP, path: Path) -> list[str]:
+    """Which of "state" and "action" have typed labels. Warn of any that a file cannot keep."""
+    kinds = []
+    for kind, names in ("state", mdp.state_names), ("action", mdp.pair_names):
+        if names and names.typed:
+            kinds.append(kind)
+            if lost := names.unreadable_type():
+                warn_of_loss(f"{path} holds only the text of {kind}s that have a {lost.__name__}")
+    return kinds
 
 
 def parse_object(text: str | bytes) -> dict[str, Any]:
@@ -82,6 +107,14 @@ def settings_of(header: dict[str, Any], path: Path, renormalize: bool) -> Settin
             raise unknown("key", key, _FIELDS)
         if key in _FIELDS and value is not None:
             settings[key] = check(key, value, _FIELDS[key])
+    for kind in settings.pop("typed_labels", ()):
+        if texts := settings.get(f"{kind}_labels"):
+            settings[f"{kind}_labels"] = TypedTexts(texts)
+            if kind == "state" and isinstance(settings.get("start"), int):  # It is no label here.
+                settings["start"] = start_distribution(settings["start"], len(texts))
+    if settings.keys() & {"reduced_step", "reduced_durations"}:
+        step, durations = settings.pop("reduced_step", 0), settings.pop("reduced_durations", None)
+        settings["timing"] = Timing(step, durations)
     if settings.get("name", "mdp") == "mdp":
         settings["name"] = path.stem
     return settings  # type: ignore[no-any-return]

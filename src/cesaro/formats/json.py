@@ -56,7 +56,7 @@ def write(mdp: MDP, path: Path) -> None:
     columns = (it.tolist() for it in (mdp.pair_state[pair], mdp.actions[pair], *outcomes))
     with replacing(path) as file:
         file.write(b"{\n")
-        for key, value in header_of(mdp).items():
+        for key, value in header_of(mdp, path).items():
             file.write(f'  "{key}": {json.dumps(value, ensure_ascii=False)},\n'.encode())
         rows = ",\n".join(map("    [{}, {}, {}, {!r}, {!r}]".format, *columns))
         file.write(f'  "transitions": [\n{rows}\n  ]\n}}\n'.encode())

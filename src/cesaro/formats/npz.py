@@ -37,7 +37,7 @@ def read(path: Path, renormalize: bool = False, layout: str = "sas") -> MDP:
     """Read an archive of sparse rows, or of the arrays P and R in the given `layout`."""
     arrays = unpack(path)
     header = parse_object(arrays.pop("header").tobytes()) if "header" in arrays else {}
-    for key in arrays.keys() & Settings.__annotations__.keys():
+    for key in arrays.keys() & Settings.__annotations__.keys() - {"timing"}:
         header[key] = arrays.pop(key).tolist()
     settings = settings_of(header, path, renormalize)
     if arrays.keys() >= set(_SPARSE):
@@ -90,6 +90,6 @@ def write(mdp: MDP, path: Path) -> None:
     per_pair = np.array_equal(reward, mdp.reward.repeat(np.diff(indptr)))
     rows = mdp.state_ptr, indptr, indices, data, mdp.reward if per_pair else reward
     arrays: dict[str, Any] = dict(zip(_SPARSE, rows, strict=True))
-    header = np.array(json.dumps(header_of(mdp)).encode())
+    header = np.array(json.dumps(header_of(mdp, path)).encode())
     with replacing(path) as file:
         np.savez_compressed(file, header=header, actions=mdp.actions, **arrays)

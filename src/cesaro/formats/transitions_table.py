@@ -1,6 +1,7 @@
 """The transitions table, in a CSV file, a workbook or a frame.
 
 Each row gives the probability p(next_state | state, action) and the reward of that transition.
+Durations and rates are read by `cesaro.formats.time_columns`.
 """
 
 import difflib
@@ -15,28 +16,33 @@ import pyarrow.compute as pc
 from cesaro._util.arrays import Floats, Ints, index_in_row
 from cesaro._util.labels import MISSING, canonical, clean, loose, match
 from cesaro.errors import ModelError
+from cesaro.formats import time_columns
 from cesaro.formats._tabular.frames import as_arrow
 from cesaro.formats._tabular.headings import Columns, parse_columns
 from cesaro.formats._tabular.numbering import (
+    NUMBERS,
     Numbered,
     label_order,
     look_up,
     number_labels,
+    number_per_group,
     spelt_codes,
 )
 from cesaro.formats._tabular.reader import Table, read_sheet, read_table
 from cesaro.formats._tabular.writer import protect, write_table
+from cesaro.formats.header import typed_kinds
 from cesaro.formats.loss import warn_of_loss
 from cesaro.formats.outcomes import COLUMNS, number_pairs, outcome_columns
 from cesaro.formats.table_shapes import from_matrix, from_nested_dict
-from cesaro.formats.unused_columns import refuse_rates, refuse_unused, with_terminal_flag
+from cesaro.formats.unused_columns import refuse_unused, with_terminal_flag
+from cesaro.model import layouts
 from cesaro.model.labelled import is_pandas
-from cesaro.model.labels import label_list
+from cesaro.model.labels import TypedTexts, label_list
 from cesaro.model.mdp import MDP, Settings
 from cesaro.model.rows import ROW_TOLERANCE, sum_advice
 from cesaro.model.start import start_distribution, with_restarts
+from cesaro.model.typed_labels import Labels
 
-_NUMBERS = ("probability", "reward")
 _LAW = ("deviation", "concentration", "reward_low", "reward_high")
 OPTIONAL = (
     "terminal",
@@ -46,6 +52,8 @@ OPTIONAL = (
     *_LAW,
     "state_number",
     "action_number",
+    "typed_labels",
+    *time_columns.TIME_COLUMNS,
 )
 _SELDOM_MISSING = frozenset({"missing", "?", ".", "-", "\u2013", "\u2014"})
 """These are states if the table gives them rows of their own and leads to them."""
@@ -75,12 +83,16 @@ def from_table(
     table = _read(source, encoding, columns, sheet)
     states, actions = (_numbered(table, it) for it in ("state", "action"))
     ends = table.flags("terminal")
-    probability, reward = (table.numbers(it, beside=_NUMBERS) for it in _NUMBERS)
+    has_rates = "rate" in table
+    weight = (
+        time_columns.rates_of(table) if has_rates else table.numbers("probability", None, NUMBERS)
+    )
     state_ptr, own, pair = number_pairs(states.rows, actions.rows, len(states.labels))
     refuse_unused(table, pair)
     next_state = np.zeros(len(table), np.int64)
     next_state[~ends] = _next_states(table.select(~ends) if ends.any() else table, states)
-    _check_probabilities(table, pair, probability, settings.get("renormalize", False))
+    if not has_rates:
+        _check_probabilities(table, pair, weight, settings.get("renormalize", False))
     _refuse_misspelt_states(table, states, actions, next_state[~ends])
 
     numbers = own if actions.plain else index_in_row(state_ptr)
@@ -103,29 +115,43 @@ def from_table(
             raise ModelError(f"{key} cannot be given, as the rows have labels of their own")
     declared = settings.get("state_labels")
     labels = states.labels if declared is None else label_list("state_labels", declared)
-    start = _start(table, states) if settings.get("start") is None else settings["start"]
-    start = start_distribution(start, len(states.labels), labels)
-    outcomes = pair, next_state, probability, reward
+    typed = (_single_text(table, "typed_labels") or "").split()
+    if "action" in typed and found.get("action_labels"):
+        found["action_labels"] = TypedTexts(found["action_labels"] or ())
+    if settings.get("start") is None:
+        start = start_distribution(_start(table, states), len(states.labels))
+    else:
+        start = start_distribution(
+            settings["start"], len(states.labels), Labels(labels, "state" in typed)
+        )
+    if "state" in typed and not states.plain:
+        found["state_labels"] = TypedTexts(labels)
+    found["timing"] = time_columns.saved_timing(table, pair)
+    reward, duration, reward_rate = time_columns.rewards_and_times(table, pair)
+    outcomes = pair, next_state, weight, reward
     if ends.any():
+        if duration is not None:
+            duration = with_restarts(*outcomes[:3], duration, ends, start)[-1]
         outcomes = with_restarts(*outcomes, ends, start)
+    raw = layouts.from_outcomes(state_ptr, *outcomes, numbers, duration)
     found |= settings | Settings(start=start)
-    mdp = MDP.from_outcomes(state_ptr, *outcomes, actions=numbers, **found)
+    mdp = MDP.from_rows(raw._replace(reward_rate=reward_rate), found)
     table.warn_unused()
     return mdp
 
 
 def _read(source: Any, encoding: str, columns: Columns, sheet: str | None) -> Table:
     """The table with one row per transition, whatever the shape in which it came."""
-    renamed, ignored = parse_columns(columns, (*COLUMNS, *OPTIONAL))
+    renamed, ignored = parse_columns(columns, (*COLUMNS, "rate", *OPTIONAL))
     is_frame = is_pandas(source) and source.index.names == [None] and "probability" not in renamed
     if is_frame and 0 < len(source) <= len(source.axes[-1]):
         is_matrix = -1 not in match(source.index, list(map(str, source.axes[-1])))
         source = source.rename_axis("state") if is_matrix else source
     wanted = [renamed.get(it, it) for it in COLUMNS]
     whole = from_matrix(read_sheet(from_nested_dict(source), wanted, encoding, sheet), renamed)
-    if "probability" not in renamed and not ignored:
-        refuse_rates(whole)
-    table = with_terminal_flag(read_table(whole, COLUMNS, OPTIONAL, columns=columns))
+    required = time_columns.required_columns(whole, renamed, ignored)
+    optional = [*OPTIONAL, *["reward"] * ("reward" not in required)]
+    table = with_terminal_flag(read_table(whole, required, optional, columns=columns))
     # Should a blank not stand for the cell above, the probabilities will not sum to 1.
     table = table.fill_down("state", "action")
     return table if (table.filled("state") & table.filled("action")).all() else _declared(table)
@@ -211,7 +237,7 @@ def _start(table: Table, states: Numbered) -> Any:
     label = _single_text(table.declaring(states.labels, "start"), "start")
     spread = table.filled("start_probability").any()
     if label is None and spread:
-        return np.nan_to_num(_number_per_group(table, "start_probability", states.rows))
+        return np.nan_to_num(number_per_group(table, "start_probability", states.rows))
     if label is None:
         return 0
     row = int(table.filled("start").argmax())
@@ -225,7 +251,7 @@ def _start(table: Table, states: Numbered) -> Any:
 def _check_probabilities(table: Table, pair: Ints, probability: Floats, renormalize: bool) -> None:
     """Find the faults that the model would refuse, here where their lines are known."""
     for row in np.flatnonzero(probability < -4 * np.finfo(float).eps)[:1]:
-        hint = "; rates must be uniformized" * bool(
+        hint = "; for rates, head the column rate, and leave out the diagonal" * bool(
             abs(probability[pair == pair[row]].sum()) < 1e-9
         )
         raise table.error(row, f"the probability {probability[row]:.10g} is negative{hint}")
@@ -250,20 +276,6 @@ def _sum_advice(table: Table, row: int, sums: Floats) -> str:
     return f"; {sum_advice(sums, option)}"
 
 
-def _number_per_group(table: Table, column: str, group: Ints) -> Floats:
-    """The one number that each group of rows gives in a column, or NaN if it leaves it blank."""
-    values = table.numbers(column, blank=np.nan, beside=_NUMBERS)
-    rows = np.flatnonzero(~np.isnan(values))
-    agreed = np.full(group.max() + 1, np.nan)
-    groups, first = np.unique(group[rows], return_index=True)
-    agreed[groups] = values[rows[first]]
-    for row in rows[values[rows] != agreed[group[rows]]][:1]:
-        raise table.error(
-            row, f"{column} is {values[row]:g}, but {agreed[group[row]]:g} further up"
-        )
-    return agreed
-
-
 def _single_text(table: Table, column: str) -> str | None:
     """The one text that a column holds, on one row or on many."""
     if not table.filled(column).any():
@@ -277,7 +289,7 @@ def _single_text(table: Table, column: str) -> str | None:
 
 
 def _whole_per_group(table: Table, column: str, group: Ints) -> Ints:
-    values = _number_per_group(table, column, group)
+    values = number_per_group(table, column, group)
     good = (values >= 0) & (values < 2**31) & (values == np.trunc(values))
     for row in np.flatnonzero(~good[group])[:1]:
         raise table.error(row, f"{column} should be a whole number")
@@ -288,7 +300,7 @@ def _reward_law(table: Table) -> Settings:
     """The reward law and range, each of which stands once in its column, or on every row."""
     everything = np.zeros(len(table), np.int64)
     given = {
-        column: float(_number_per_group(table, column, everything)[0])
+        column: float(number_per_group(table, column, everything)[0])
         for column in _LAW
         if table.filled(column).any()
     }
@@ -326,11 +338,14 @@ def write(mdp: MDP, path: Path) -> None:
         columns["start_probability"][np.searchsorted(state, support)] = mdp.start[support]
     elif support[0]:
         once = {"start": protect(states)[support[0]]} | once
+    if typed := typed_kinds(mdp, path):
+        once["typed_labels"] = " ".join(typed)
+    columns |= time_columns.timing_columns(mdp.timing, pair)
     for column, value in once.items():
         columns[column] = [value] + [None] * (len(pair) - 1)
     if (label_order(states) != np.arange(mdp.n_states)).any():
         columns["state_number"] = state
-    if not _keeps_action_numbers(mdp, pairs, actions):
+    if "action" in typed or not _keeps_action_numbers(mdp, pairs, actions):
         columns["action_number"] = mdp.actions[pair]
     write_table(path, columns)
 

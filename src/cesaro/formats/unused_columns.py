@@ -12,22 +12,10 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.errors import ModelError
 from cesaro.formats._tabular import headings
 from cesaro.formats._tabular.reader import Table
-from cesaro.formats._tabular.sheet import Sheet, heading_key
+from cesaro.formats._tabular.sheet import heading_key
 
 _TERMINAL = r"(is|episode)?(done|terminal|terminated)"
 _TIME = f"{headings.DURATION}|time|temps|zeit|tiempo|(second|minute|hour|day|week|month|year)s"
-_NO_TIME = "every step counts as one unit of time here, which can change the best policy"
-_RATES = (
-    "rates are not probabilities. Uniformize them: divide each by one number that is at least "
-    "every pair's total, and give what is left of 1 to the state itself"
-)
-
-
-def refuse_rates(sheet: Sheet) -> None:
-    """Explain a table that has rates in the place of probabilities."""
-    if not headings.named(sheet.headings, "prob.*"):
-        for heading in headings.named(sheet.headings, headings.RATE):
-            raise ModelError(f"{sheet.where()}: there is a column {heading!r:.60}, but {_RATES}")
 
 
 def with_terminal_flag(table: Table) -> Table:
@@ -42,11 +30,17 @@ def refuse_unused(table: Table, pair: Ints) -> None:
     for heading in table.unused:
         ignore, values = f"ignore it with columns={heading:.60}:", _numbers(table, heading)
         numeric = values is not None
-        may_be_durations = f"may hold durations, but {_NO_TIME}. If it is something else, {ignore}"
+        may_be_durations = (
+            "may hold durations, which can change the best policy. If so, use it with "
+            f"columns=duration:{heading:.60}; if it is something else, {ignore}"
+        )
         if numeric and headings.named([heading], "costs?|cout|kosten|penalty"):
             cause = f"would be ignored. Subtract it from the reward or, if that is done, {ignore}"
         elif numeric and headings.named([heading], headings.RATE):
-            cause = f"seems to hold rates, and {_RATES}. If it is something else, {ignore}"
+            cause = (
+                f"seems to hold rates. To use them, give columns=rate:{heading:.60} and no "
+                f"probabilities; if it is something else, {ignore}"
+            )
         elif heading in flags and headings.named([heading], headings.TRUNCATED):
             continue  # A time limit is no part of the model.
         elif _holds_times(table, heading, numeric):

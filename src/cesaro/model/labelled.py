@@ -18,6 +18,7 @@ from cesaro._util.labels import canonical, match
 from cesaro.errors import ModelError, unknown
 from cesaro.model.labels import label_text
 from cesaro.model.rows import numbers
+from cesaro.model.typed_labels import Labels
 
 Keys = list[str] | range
 """The labels along an axis, or the positions along an axis that has none."""
@@ -92,7 +93,7 @@ def distinct_keys(keys: Sequence[Keys]) -> list[str]:
 
 def keys_of(name: str, index: Any) -> Keys:
     """The keys of a pandas index or of a dict."""
-    if getattr(index, "start", None) == 0 and index.step == 1:
+    if _is_default(index):
         return range(len(index))
     return [label_text(name, key) for key in index]
 
@@ -104,6 +105,53 @@ def is_by_pair(value: Any, states: Sequence[str] | None) -> bool:
     if value.ndim == 2 and value.columns.nlevels == value.index.nlevels:
         return False
     return str(next(iter(value.index))) not in (states or ())
+
+
+def with_text_keys(value: Any, states: Labels | None, actions: Labels | None) -> Any:
+    """A dict, Series or frame by state, or by state and action, with text for its typed labels.
+
+    A key ``(state, action)`` of a dict becomes two keys, unless it is itself a state.
+    """
+
+    def text(labels: Labels | None, key: Any) -> Any:
+        return labels[at] if labels and labels.typed and (at := labels.find(key)) >= 0 else key
+
+    def are_pairs(keys: list[Any]) -> bool:
+        if not (keys and all(isinstance(it, tuple) and len(it) == 2 for it in keys)):
+            return False
+        whole, first = (str(text(states, it)) for it in (keys[0], keys[0][0]))
+        return not states or (whole not in states and first in states)
+
+    if isinstance(value, Mapping):
+        if are_pairs(list(value)):
+            nested: dict[Any, Any] = {}
+            for (state, action), item in value.items():
+                nested.setdefault(state, {})[action] = item
+            value = nested
+        return {
+            text(states, state): (
+                {text(actions, action): it for action, it in item.items()}
+                if isinstance(item, Mapping)
+                else item
+            )
+            for state, item in value.items()
+        }
+    if not is_pandas(value) or not any(it and it.typed for it in (states, actions)):
+        return value
+    for axis, (index, labels) in enumerate(zip(value.axes, (states, actions), strict=False)):
+        if axis == 0 and index.nlevels == 2 and are_pairs(list(index)):
+            order = (
+                [actions, states] if str(index.names[0]).lower() == "action" else [states, actions]
+            )
+            keys = [tuple(map(text, order, key)) for key in index]
+            value = value.set_axis(type(index).from_tuples(keys, names=index.names))
+        elif labels and labels.typed and not _is_default(index):
+            value = value.set_axis([text(labels, key) for key in index], axis=axis)
+    return value
+
+
+def _is_default(index: Any) -> bool:
+    return bool(getattr(index, "start", None) == 0 and index.step == 1)
 
 
 def blocks_of(name: str, value: Any, states: Sequence[str] | None = None) -> list[Block]:
@@ -191,6 +239,7 @@ def pair_values(name: str, value: Any, mdp: Any, fill: float = math.nan) -> Floa
 
     A number other than 0 or NaN for an action that its state does not have is refused.
     """
+    value = with_text_keys(value, mdp.state_names, mdp.pair_names)
     blocks = blocks_of(name, value, mdp.state_labels)
     states = Axis("state", mdp.n_states, mdp.state_labels)
     actions, action = Axis("action", int(mdp.actions.max()) + 1), mdp.actions

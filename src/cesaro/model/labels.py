@@ -10,6 +10,36 @@ import numpy as np
 from cesaro._util.arrays import Ints
 from cesaro._util.labels import MISSING
 from cesaro.errors import ModelError
+from cesaro.model.layouts import RawRows
+from cesaro.model.typed_labels import Labels
+
+
+class TypedTexts(list[Any]):
+    """The setting `state_labels` or `action_labels` from a file, whose texts stand for values."""
+
+
+def checked_labels(raw: RawRows, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's name, labels and map, by attribute. The `Labels` of actions are one per pair."""
+    states, pairs, grid = map(settings.get, ("state_labels", "action_labels", "grid_map"))
+    sizes = np.diff(raw.state_ptr)
+    if states is not None and not isinstance(states, Labels):
+        texts = distinct_labels("state_labels", states, len(sizes))
+        states = Labels(texts, isinstance(states, TypedTexts))
+    if states is not None and len(states) != len(sizes):
+        raise ModelError(f"state_labels has {len(states)} labels, expected {len(sizes)}")
+    for state in np.flatnonzero(sizes == 0)[:1]:
+        raise ModelError(f"state {states[state] if states else state} has no available action")
+    if pairs is not None and not isinstance(pairs, Labels):
+        texts = pair_labels(pairs, raw.state_ptr, raw.actions, raw.action_counts)
+        pairs = Labels(texts, isinstance(pairs, TypedTexts))
+    if pairs is not None and len(pairs) != len(raw.actions):
+        raise ModelError(f"action_labels has {len(pairs)} labels, expected one for each pair")
+    return {
+        "name": printable(str(settings.get("name") or "mdp")),
+        "state_names": states,
+        "pair_names": pairs,
+        "grid_map": None if grid is None else grid_rows(grid, len(sizes)),
+    }
 
 
 def _listed(name: str, labels: object) -> Sequence[Any]:
@@ -85,7 +115,12 @@ def _is_per_state(given: Sequence[Any], state_ptr: Ints, action_counts: Ints | N
     return bool(np.all((lengths == np.diff(state_ptr)) | (lengths == action_counts)))
 
 
-def action_labels(named: tuple[str, ...], state_ptr: Ints, actions: Ints) -> Sequence[Any]:
+def action_labels(names: Labels, state_ptr: Ints, actions: Ints) -> Sequence[Any]:
+    """The setting `action_labels` that gives a model these labels of its pairs."""
+    return names if names.typed else action_texts(names.texts, state_ptr, actions)
+
+
+def action_texts(named: tuple[str, ...], state_ptr: Ints, actions: Ints) -> Sequence[Any]:
     """The inverse of `pair_labels`: one label per action number if possible, else per state."""
     numbers = actions.tolist()
     by_number = dict(zip(numbers, named, strict=True))

@@ -36,6 +36,12 @@ class RawRows(NamedTuple):
     """A likely cause, should a row not sum to 1."""
     action_counts: Ints | None = None
     """Each state's number of actions before `available` ruled some out."""
+    duration: NDArray[Any] | None = None
+    """The time that each entry takes, if the model has durations."""
+    reward_rate: NDArray[Any] | None = None
+    """What each pair earns per unit of time. If it is given, `probability` holds rates."""
+    absent: str = ""
+    """The cause, should a row be empty."""
 
 
 def axis_order(layout: str) -> tuple[int, int, int]:
@@ -176,6 +182,7 @@ def from_outcomes(
     probability: ArrayLike,
     reward: ArrayLike,
     actions: ArrayLike | None,
+    duration: NDArray[Any] | None = None,
 ) -> RawRows:
     """Rows from a list of outcomes in any order."""
     indexes = [it.index for it in (pair, next_state, probability, reward) if hasattr(it, "iloc")]  # type: ignore[union-attr]
@@ -198,4 +205,6 @@ def from_outcomes(
         raise ModelError(f"the action number {own.max():,} is too large; give it as a label")
     order = np.argsort(rows, kind="stable")
     indptr = sizes_to_indptr(np.bincount(rows, minlength=ptr[-1]))
-    return RawRows(ptr, own, indptr, successors[order], probabilities[order], rewards[order], True)
+    entries = successors[order], probabilities[order], rewards[order]
+    durations = None if duration is None else duration[order]
+    return RawRows(ptr, own, indptr, *entries, per_transition=True, duration=durations)

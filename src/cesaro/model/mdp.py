@@ -7,36 +7,25 @@ the CSR matrix (`indptr`, `indices`, `data`) holds its transition probabilities 
 import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NoReturn, Self, TypedDict, TypeVar, Unpack
+from typing import Any, NoReturn, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from cesaro._util.arrays import Floats, Ints, frozen, row_indices, tabulate
-from cesaro._util.labels import match
 from cesaro.errors import ModelError, unknown
 from cesaro.model import labelled, labelled_layouts, labels, layouts, rewards, rows
+from cesaro.model.building import checked_rows
+from cesaro.model.durations import Timing
+from cesaro.model.exploration import MAX_STATES, Actions, Rule, explore
 from cesaro.model.rows import Outcomes
-from cesaro.model.start import start_distribution
+from cesaro.model.settings import Settings as Settings
+from cesaro.model.start import start_distribution, state_number
+from cesaro.model.typed_labels import Labels
 
 _Derived = TypeVar("_Derived")
 _MAX_TABLE_CELLS = 25 * 10**7
-
-
-class Settings(TypedDict, total=False):
-    """The keywords that every constructor of `MDP` takes."""
-
-    start: Any
-    noise: str | None
-    deviation: float | None
-    concentration: float | None
-    reward_range: Sequence[float] | None
-    state_labels: Sequence[object] | None
-    action_labels: Sequence[Any] | None
-    renormalize: bool
-    name: str
-    grid_map: Sequence[str] | None
 
 
 class MDP:
@@ -64,6 +53,7 @@ class MDP:
         renormalize: Scale rows to sum to 1 even when they are off by more than rounding noise.
         name: What tables and plots call the model.
         grid_map: For a grid, its rows of text. Cells other than ``#`` are the states, in order.
+        timing: Another model's `timing`, if these rows are already reduced to steps as its are.
 
     Attributes:
         state_ptr: State s owns the pairs ``state_ptr[s]:state_ptr[s + 1]``.
@@ -71,6 +61,8 @@ class MDP:
         indptr, indices, data: The transition probabilities in CSR form, one row per pair.
         reward: The mean reward of each pair.
         start: The distribution of the first state.
+        timing: For a model with durations or rates, the length of a `step`, and the `durations`.
+            Its rows are then those of one step, and its rewards are per unit of time.
     """
 
     state_ptr: Ints
@@ -84,8 +76,9 @@ class MDP:
     deviation: float | None
     concentration: float | None
     reward_range: tuple[float, float]
-    state_labels: tuple[str, ...] | None
-    pair_labels: tuple[str, ...] | None
+    state_names: Labels | None
+    pair_names: Labels | None
+    timing: Timing | None
     name: str
     grid_map: tuple[str, ...] | None
     _outcomes: Outcomes | None
@@ -125,7 +118,7 @@ class MDP:
             n_states = len(layouts.check_state_ptr(state_ptr)) - 1
             aligned = labelled_layouts.align_pair_rows(P, R, available, n_states, settings)
             P, R, available, settings["state_labels"] = aligned
-        return cls.__new__(cls)._build(layouts.from_pairs(P, R, state_ptr, available), settings)
+        return cls.from_rows(layouts.from_pairs(P, R, state_ptr, available), settings)
 
     @classmethod
     def from_outcomes(
@@ -144,6 +137,52 @@ class MDP:
         `actions` gives each pair's action number, where those are not 0, 1, 2, ... in each state.
         """
         raw = layouts.from_outcomes(state_ptr, pair, next_state, probability, reward, actions)
+        return cls.from_rows(raw, settings)
+
+    @classmethod
+    def from_rules(
+        cls,
+        start: Any,
+        actions: Actions,
+        outcomes: Rule,
+        *,
+        max_states: int = MAX_STATES,
+        **settings: Any,
+    ) -> Self:
+        """The model of all the states that some rules reach. Labels are any hashable values.
+
+        Args:
+            start: The first state, or a dict from states to their probabilities.
+            actions: ``actions(state)`` lists the state's actions. One list serves all states.
+            outcomes: ``outcomes(state, action)`` yields ``(probability, next_state, reward)``,
+                and repeats add up. With a fourth item, a duration, the gain is per unit of time.
+            max_states: The search stops with an error past this many states.
+            settings: The keywords of `MDP`, such as `name` and `noise`.
+        """
+        return cls.from_rows(*explore(start, actions, outcomes, max_states, settings))
+
+    @classmethod
+    def from_rates(
+        cls,
+        start: Any,
+        actions: Actions,
+        rates: Rule,
+        reward_rate: Rule | None = None,
+        *,
+        max_states: int = MAX_STATES,
+        **settings: Any,
+    ) -> Self:
+        """`from_rules` in continuous time. The gain is the reward per unit of time.
+
+        ``rates(state, action)`` yields ``(rate, next_state, reward)`` for each event, which pays
+        its reward as it happens. ``reward_rate(state, action)`` is earned per unit of time.
+        """
+        earned = (lambda state, action: 0.0) if reward_rate is None else reward_rate
+        return cls.from_rows(*explore(start, actions, rates, max_states, settings, earned))
+
+    @classmethod
+    def from_rows(cls, raw: layouts.RawRows, settings: Any) -> Self:
+        """The constructor behind the others, for the readers of files."""
         return cls.__new__(cls)._build(raw, settings)
 
     def replace(self, *, reward: ArrayLike | None = None, **changes: Unpack[Settings]) -> Self:
@@ -151,7 +190,8 @@ class MDP:
         settings = self.settings
         if changes.get("noise", self.noise) != self.noise:
             settings.update({"deviation": None, "concentration": None})
-            self._refuse_noise_over_penalties(changes, reward is None)
+            if reward is None and "reward_range" not in changes:
+                rewards.refuse_noise_over_penalties(changes["noise"], self.outcomes.reward)
         if labelled.is_labelled(reward, 0) and not labelled.is_plain_series(reward):
             reward = labelled.pair_values("reward", reward, self)
         if reward is None and self._outcomes:
@@ -164,96 +204,23 @@ class MDP:
             raw = layouts.RawRows(self.state_ptr, self.actions, *csr, means, False)
         if reward is not None and self.noise in ("exact", "gaussian"):
             settings["reward_range"] = None
-        return type(self).__new__(type(self))._build(raw, settings | changes)
-
-    def _refuse_noise_over_penalties(self, changes: Settings, same_rewards: bool) -> None:
-        """Bernoulli and Beta noise spread over the reward range, so penalties must not set it."""
-        bounded = changes["noise"] in ("bernoulli", "beta") and "reward_range" not in changes
-        if bounded and same_rewards and (penalty := rewards.mildest_penalty(self.outcomes.reward)):
-            advice = rewards.penalty_advice(penalty)
-            raise ModelError(f"{changes['noise']} noise would swamp every reward, as {advice}")
+        return self.from_rows(raw, settings | changes)
 
     def _build(self, raw: layouts.RawRows, settings: Settings) -> Self:
         for key in settings.keys() - Settings.__annotations__.keys():
             raise unknown("keyword of MDP", key, [*Settings.__annotations__, "available", "layout"])
         self._store(state_ptr=raw.state_ptr, actions=raw.actions.astype(np.int32))
-        self._store_labels(settings, raw.action_counts)
-        self._store(
-            **rewards.resolve_noise(
-                settings.get("noise"), settings.get("deviation"), settings.get("concentration")
-            )
-        )
-        self._store_rows(raw, settings)
-        start = 0 if settings.get("start") is None else settings["start"]
-        self._store(start=start_distribution(start, self.n_states, self.state_labels))
+        self._store(**labels.checked_labels(raw, settings))
+        law = map(settings.get, ("noise", "deviation", "concentration"))
+        self._store(**rewards.resolve_noise(*law))  # type: ignore[arg-type]
+        self._store(**checked_rows(raw, settings, self.noise, self.describe, self.state_label))
+        start = settings.get("start")
+        self._store(start=start_distribution(start, self.n_states, self.state_names))
         return self
-
-    def _store_labels(self, settings: Settings, action_counts: Ints | None) -> None:
-        states, actions = settings.get("state_labels"), settings.get("action_labels")
-        grid_map = settings.get("grid_map")
-        if states is not None:
-            states = labels.distinct_labels("state_labels", states, self.n_states)
-        name = labels.printable(str(settings.get("name") or "mdp"))
-        self._store(state_labels=states, pair_labels=None, name=name)
-        if not self.n_actions.all():
-            self._refuse_state(int(self.n_actions.argmin()))
-        if actions is not None:
-            named = labels.pair_labels(actions, self.state_ptr, self.actions, action_counts)
-            self._store(pair_labels=named)
-        map_rows = None if grid_map is None else labels.grid_rows(grid_map, self.n_states)
-        self._store(grid_map=map_rows)
-
-    def _store_rows(self, raw: layouts.RawRows, settings: Settings) -> None:
-        if (outside := (raw.next_state < 0) | (raw.next_state >= self.n_states)).any():
-            where = self.describe(rows.row_of(raw.indptr, int(outside.argmax())))
-            raise ModelError(f"row ({where}) leads to {raw.next_state[outside][0]}, not a state")
-        probability = rows.clean_probabilities(raw.indptr, raw.probability, self.describe)
-        self._refuse_empty_rows(raw.indptr, probability)
-        if (renormalize := settings.get("renormalize") or False) not in (True, False):
-            raise ModelError(f"renormalize is {renormalize!r}, but should be True or False")
-        rows.normalize(raw.indptr, probability, self.describe, raw.hint, renormalize)
-        reward = raw.reward.astype(np.float64)
-        indptr, indices, data, means = rows.merge(
-            raw.indptr,
-            raw.next_state.astype(np.int32),
-            probability,
-            reward if raw.per_transition else None,
-        )
-        reward_range = rewards.resolve_range(
-            reward if means is None else means,
-            settings.get("reward_range"),
-            self.noise,
-            lambda entry: self.describe(entry if means is None else rows.row_of(indptr, entry)),
-        )
-        outcomes = None
-        if means is not None:
-            least, most = (it.reduceat(means, indptr[:-1]) for it in (np.minimum, np.maximum))
-            reward = np.clip(np.add.reduceat(data * means, indptr[:-1]), least, most)
-            if (least < most).any():
-                outcomes = Outcomes(indptr, indices, data, means)
-                indptr, indices, data, _ = rows.merge(indptr, indices, data, None)
-        self._store(indptr=indptr, indices=indices, data=data, _outcomes=outcomes)
-        self._store(reward=reward, reward_range=reward_range)
-
-    def _refuse_empty_rows(self, indptr: Ints, probability: Floats) -> None:
-        filled = np.diff(indptr) > 0
-        filled[filled] = np.logical_or.reduceat(probability > 0, indptr[:-1][filled])
-        if filled.all():
-            return
-        has_action = np.logical_or.reduceat(filled, self.state_ptr[:-1])
-        if not has_action.all():
-            self._refuse_state(int(has_action.argmin()))
-        raise ModelError(
-            f"row ({self.describe(int(filled.argmin()))}) sums to 0; "
-            "if the state has no such action, rule it out with available="
-        )
-
-    def _refuse_state(self, state: int) -> NoReturn:
-        raise ModelError(f"state {self.state_label(state)} has no available action")
 
     def _store(self, **fields: Any) -> None:
         for name, value in fields.items():
-            for part in value if isinstance(value, Outcomes) else [value]:
+            for part in value if isinstance(value, Outcomes | Timing) else [value]:
                 if isinstance(part, np.ndarray):
                     frozen(part)
             self.__dict__[name] = value
@@ -269,14 +236,15 @@ class MDP:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Numba compiles a kernel anew for arrays whose dtype object or flags differ.
         def restored(value: Any) -> Any:
-            if isinstance(value, Outcomes):
-                return Outcomes(*map(restored, value))
+            if isinstance(value, Outcomes | Timing):
+                return type(value)(*map(restored, value))
             return np.array(value, value.dtype.type) if isinstance(value, np.ndarray) else value
 
         self._store(**{name: restored(value) for name, value in state.items()})
 
     def __repr__(self) -> str:
-        return f"<MDP {self.name!r}: {self.n_states} states, {self.n_pairs} pairs>"
+        step = f", steps of {self.time_step:.6g} units of time" if self.timing else ""
+        return f"<MDP {self.name!r}: {self.n_states} states, {self.n_pairs} pairs{step}>"
 
     @property
     def n_states(self) -> int:
@@ -299,6 +267,36 @@ class MDP:
         return frozen(row_indices(self.state_ptr))
 
     @property
+    def state_labels(self) -> tuple[str, ...] | None:
+        """The label of each state as text, if the states have labels."""
+        return self.state_names.texts if self.state_names else None
+
+    @property
+    def pair_labels(self) -> tuple[str, ...] | None:
+        """The label of each pair's action as text, if the actions have labels."""
+        return self.pair_names.texts if self.pair_names else None
+
+    @property
+    def states(self) -> Sequence[Any]:
+        """Each state as a Python value, such as a tuple: its label, or else its number."""
+        return self.state_names.values if self.state_names else range(self.n_states)
+
+    @cached_property
+    def pair_actions(self) -> Sequence[Any]:
+        """Each pair's action as a Python value: its label, or else its number."""
+        return self.pair_names.values if self.pair_names else tuple(self.actions.tolist())
+
+    @property
+    def time_step(self) -> float:
+        """The time that one step stands for: 1, unless the model has durations or rates."""
+        return self.timing.step if self.timing else 1.0
+
+    @property
+    def reduced(self) -> Self:
+        """The ordinary MDP of this model's steps, whose bias and times count steps."""
+        return self.derived(_without_timing) if self.timing else self  # type: ignore[return-value]
+
+    @property
     def transitions(self) -> Any:
         """A copy of the probabilities as a SciPy CSR array, one row per pair."""
         shape = self.n_pairs, self.n_states
@@ -314,17 +312,18 @@ class MDP:
     @property
     def settings(self) -> Settings:
         """The keywords that give another model this one's start, noise, range and labels."""
-        names = self.pair_labels
+        states, pairs = self.state_names, self.pair_names
         return Settings(
             start=self.start,
             noise=self.noise,
             deviation=self.deviation,
             concentration=self.concentration,
             reward_range=self.reward_range,
-            state_labels=self.state_labels,
-            action_labels=names and labels.action_labels(names, self.state_ptr, self.actions),
+            state_labels=states if states and states.typed else self.state_labels,
+            action_labels=pairs and labels.action_labels(pairs, self.state_ptr, self.actions),
             name=self.name,
             grid_map=self.grid_map,
+            timing=self.timing,
         )
 
     @cached_property
@@ -334,6 +333,8 @@ class MDP:
         digest = hashlib.sha256(repr((law, self.n_states, self.n_pairs)).encode())
         for array in (self.state_ptr, self.actions, self.start, *self.outcomes):
             digest.update(array.data)
+        for part in self.timing or ():
+            digest.update(b"" if part is None else np.asarray(part).tobytes())
         return digest.hexdigest()
 
     def derived(self, compute: Callable[["MDP"], _Derived]) -> _Derived:
@@ -361,17 +362,30 @@ class MDP:
         """The label of a pair's action, or the action's number as text."""
         return self.pair_labels[pair] if self.pair_labels else str(self.actions[pair])
 
-    def state_number(self, label: str) -> int:
+    def state_number(self, label: Any) -> int:
         """The state that has this label."""
-        known = self.state_labels or tuple(map(str, range(self.n_states)))
-        if (state := match([label], known)[0]) < 0:
-            raise unknown("state", label, known)
-        return state
+        return state_number(label, self.n_states, self.state_names)
 
     def describe(self, pair: int) -> str:
         """A pair's labels, for a message: ``state 0, action left``."""
         state = self.state_label(rows.row_of(self.state_ptr, pair))
         return f"state {state}, action {self.action_label(pair)}"
+
+
+def _without_timing(mdp: MDP) -> MDP:
+    steps = MDP.__new__(type(mdp))
+    steps._store(**mdp.__getstate__() | {"timing": None})
+    return steps
+
+
+def check_steps(mdp: MDP, what: str) -> MDP:
+    """`check_model` for a quantity that counts steps, and so has no value in units of time."""
+    if check_model(mdp).timing:
+        raise ModelError(
+            f"{what} counts steps, but {mdp.name} has durations or rates. Pass mdp.reduced, whose "
+            f"step lasts {mdp.time_step:.6g} units of time and pays the reward per unit of time"
+        )
+    return mdp
 
 
 def check_model(mdp: MDP) -> MDP:

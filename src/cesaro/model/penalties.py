@@ -4,13 +4,11 @@ Planning is exact for them. But a learner's reward range must hold every reward,
 the ordinary rewards are all alike.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
-from cesaro._util.arrays import row_indices
 from cesaro.model.mdp import MDP
 from cesaro.model.rewards import mildest_penalty, penalty_advice
+from cesaro.model.variants import restricted
 
 
 def penalty_caveat(mdp: MDP) -> str | None:
@@ -25,22 +23,8 @@ def forbid_below(mdp: MDP, threshold: float) -> MDP:
 
     With exact or Gaussian rewards, the reward range becomes that of the actions that are left.
     """
-    indptr, *outcomes = mdp.outcomes
-    allowed = np.minimum.reduceat(mdp.outcomes.reward, indptr[:-1]) >= threshold
+    allowed = np.minimum.reduceat(mdp.outcomes.reward, mdp.outcomes.indptr[:-1]) >= threshold
     if allowed.all():
         return mdp
-    pairs, outcome_pair = np.flatnonzero(allowed), row_indices(indptr)
-    state_ptr, kept = np.searchsorted(pairs, mdp.state_ptr), allowed[outcome_pair]
-    settings = mdp.settings
-    if mdp.pair_labels:
-        labels = [mdp.pair_labels[pair] for pair in pairs.tolist()]
-        settings["action_labels"] = [labels[first:end] for first, end in pairwise(state_ptr)]
-    if mdp.noise in ("exact", "gaussian"):
-        settings["reward_range"] = None
-    return MDP.from_outcomes(
-        state_ptr,
-        np.searchsorted(pairs, outcome_pair[kept]),
-        *(column[kept] for column in outcomes),
-        actions=mdp.actions[pairs],
-        **settings,
-    )
+    kept_range = None if mdp.noise in ("exact", "gaussian") else mdp.reward_range
+    return restricted(mdp, allowed, reward_range=kept_range)

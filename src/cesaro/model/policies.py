@@ -1,24 +1,27 @@
 """Reading the policies that users give: actions by number or label, or their probabilities."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cesaro._util.arrays import Floats, Ints
+from cesaro._util.exceptions import explain
 from cesaro._util.labels import match
 from cesaro.errors import ModelError, unknown
 from cesaro.model import labelled
 from cesaro.model.mdp import MDP, check_model
 from cesaro.model.rows import clean_probabilities, normalize, numbers
+from cesaro.model.typed_labels import Labels
 
-AnyPolicy = ArrayLike | Mapping[Any, Any]
+AnyPolicy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any]
 
 
 def policy_pairs(mdp: MDP, policy: AnyPolicy) -> Ints:
     """The pair that a deterministic policy plays in each state; undone by ``mdp.actions``."""
-    chosen = _in_numbers(check_model(mdp), policy)
+    chosen = _in_numbers(mdp, _tabulated(check_model(mdp), policy))
     if chosen.shape != (mdp.n_states,):
         raise ModelError(f"policy has shape {chosen.shape}, expected ({mdp.n_states},)")
     played = mdp.actions == chosen[mdp.pair_state]
@@ -31,13 +34,15 @@ def policy_pairs(mdp: MDP, policy: AnyPolicy) -> Ints:
 def pair_weights(mdp: MDP, policy: AnyPolicy | None) -> Floats:
     """The probability with which a policy plays each pair, once in the pair's state.
 
-    The policy may be left out when every state has a single action.
+    The policy may be left out when every state has a single action. In a model with durations its
+    probabilities are per decision, and these are per step: longer actions weigh more.
     """
     check_model(mdp)
     if policy is None:
         if mdp.n_pairs > mdp.n_states:
             raise ModelError("a policy is needed, since some states have several actions")
         return np.ones(mdp.n_pairs)
+    policy = _tabulated(mdp, policy)
     if _is_randomized_by_label(mdp, policy):
         given = labelled.pair_values("the policy", policy, mdp, fill=0)
     elif (table := _in_numbers(mdp, policy)).ndim < 2:
@@ -50,14 +55,45 @@ def pair_weights(mdp: MDP, policy: AnyPolicy | None) -> Floats:
 
     weights = clean_probabilities(mdp.state_ptr, given, describe)
     normalize(mdp.state_ptr, weights, describe, "it should be a distribution", renormalize=False)
+    if mdp.timing and mdp.timing.durations is not None:
+        return within_states(mdp, weights * mdp.timing.durations)
     return weights
+
+
+def within_states(mdp: MDP, masses: Floats) -> Floats:
+    """Masses of pairs, scaled to sum to 1 in each state."""
+    shares: Floats = masses / np.add.reduceat(masses, mdp.state_ptr[:-1])[mdp.pair_state]
+    return shares
+
+
+def _tabulated(mdp: MDP, policy: Any) -> Any:
+    """A function as a dict. Where some states have probabilities, an action becomes a sure one."""
+    if callable(policy):
+        chosen = {}
+        for number, state in enumerate(mdp.states):
+            typed = mdp.state_names and mdp.state_names.typed
+            try:
+                chosen[state if typed else mdp.state_label(number)] = policy(state)
+            except Exception as error:
+                where = f"in state {mdp.state_label(number)}"
+                raise ModelError(f"{where}, the policy raised {explain(error)}") from error
+        policy = chosen
+    if isinstance(policy, Mapping) and any(isinstance(it, Mapping) for it in policy.values()):
+        return {
+            state: it if isinstance(it, list | np.ndarray | Mapping) else {it: 1}
+            for state, it in policy.items()
+        }
+    return policy
 
 
 def _is_randomized_by_label(mdp: MDP, policy: Any) -> bool:
     if isinstance(policy, Mapping):
         return any(isinstance(it, list | np.ndarray | Mapping) for it in policy.values())
     is_frame = labelled.is_pandas(policy) and policy.ndim == 2
-    return is_frame or labelled.is_by_pair(policy, mdp.state_labels)
+    if is_frame or not labelled.is_pandas(policy):
+        return bool(is_frame)
+    first = labelled.with_text_keys(policy.iloc[:1], mdp.state_names, None)
+    return labelled.is_by_pair(first, mdp.state_labels)
 
 
 def _from_table(mdp: MDP, table: NDArray[Any]) -> NDArray[Any]:
@@ -79,13 +115,20 @@ def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
         raise ModelError(f"the policy is a {type(policy).__name__}; pass its .policy")
     if _is_randomized_by_label(mdp, policy):
         raise ModelError("the policy should give one action for each state, not probabilities")
-    if isinstance(policy, Mapping):
-        policy = _by_state(mdp, policy, list(map(str, policy.values())))
-    elif labelled.is_pandas(policy):
-        policy = _by_state(mdp, policy.index, policy.tolist())
+    is_dict = isinstance(policy, Mapping)
+    if is_dict or labelled.is_pandas(policy):
+        policy = labelled.with_text_keys(policy, mdp.state_names, None)
+        given = (policy, list(policy.values())) if is_dict else (policy.index, policy.tolist())
+        policy = _by_state(mdp, *given)
     elif isinstance(policy, np.ndarray) and policy.dtype.kind in "UO":
         policy = policy.tolist()
     listed = isinstance(policy, list | tuple) and len(policy) == mdp.n_states
+    if listed and mdp.pair_names and mdp.pair_names.typed:
+        return _from_typed(mdp, mdp.pair_names, policy, may_be_numbers=not is_dict)
+    if is_dict:
+        policy = [
+            str(int(it) if isinstance(it, bool) and not mdp.pair_names else it) for it in policy
+        ]
     tuples = set(mdp.pair_labels or ()) if listed and isinstance(policy[0], tuple) else ()
     if not (listed and all(isinstance(it, str) or (tuples and str(it) in tuples) for it in policy)):
         return numbers("policy", policy)
@@ -97,6 +140,19 @@ def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
             raise unknown(f"action of the state {mdp.state_label(state)!r},", action, own)
         pairs.append(first + index)
     return mdp.actions[pairs]
+
+
+def _from_typed(mdp: MDP, names: Labels, policy: Any, may_be_numbers: bool) -> NDArray[Any]:
+    """The numbers of a list of typed labels. A list of anything else may already hold numbers."""
+    chosen = np.array(list(map(names.find, policy)))
+    are_numbers = all(isinstance(it, Integral | list | np.ndarray) for it in policy)
+    if may_be_numbers and are_numbers and chosen.min() < 0:
+        return numbers("policy", policy)
+    played = np.array(list(map(names.find, names.values))) == chosen[mdp.pair_state]
+    for state in np.flatnonzero(~np.logical_or.reduceat(played, mdp.state_ptr[:-1]))[:1]:
+        own = names[mdp.state_ptr[state] : mdp.state_ptr[state + 1]]
+        raise unknown(f"action of the state {mdp.state_label(state)!r},", policy[state], own)
+    return mdp.actions[played]
 
 
 def _by_state(mdp: MDP, index: Any, actions: list[Any]) -> list[Any]:

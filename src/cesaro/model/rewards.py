@@ -59,6 +59,12 @@ def penalty_advice(penalty: float) -> str:
     ).replace("e+", "e")
 
 
+def refuse_noise_over_penalties(noise: str | None, reward: Floats) -> None:
+    """Bernoulli and Beta noise spread over the reward range, so penalties must not set it."""
+    if noise in ("bernoulli", "beta") and (penalty := mildest_penalty(reward)):
+        raise ModelError(f"{noise} noise would swamp every reward, as {penalty_advice(penalty)}")
+
+
 def resolve_noise(
     noise: str | None, deviation: float | None, concentration: float | None
 ) -> dict[str, Any]:

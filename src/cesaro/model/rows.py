@@ -12,7 +12,7 @@ from cesaro.errors import ModelError
 ROW_TOLERANCE = 2e-6
 """How far from 1 a row's sum may be and still count as rounding noise, float32's included."""
 
-_NOT_RATES = "if these are rates, they must be uniformized, and not scaled row by row"
+_NOT_RATES = "if these are rates, do not scale them: use MDP.from_rates, or a table's column rate"
 
 Describe = Callable[[int], str]
 """Names a pair in a message."""
@@ -103,15 +103,20 @@ def merge(
         return indptr, next_state, probability, reward
     rows = row_indices(indptr)
     key = rows * (int(next_state.max()) + 1) + next_state
-    order = np.argsort(key, kind="stable") if reward is None else np.lexsort((reward, key))
-    order = order[probability[order] > 0]
+    order = np.argsort(key, kind="stable")
+    if not probability.all():
+        order = order[probability[order] > 0]
     is_first = np.diff(key[order], prepend=-1) != 0
-    if reward is not None:
+    if reward is not None and not is_first.all():
+        repeated = ~(is_first & np.append(is_first[1:], True))
+        entries = order[repeated]
+        order[repeated] = entries[np.lexsort((reward[entries], key[entries]))]
         is_first[1:] |= np.diff(reward[order]) != 0
     firsts = order[is_first]
+    summed = probability[order]
     return (
         sizes_to_indptr(np.bincount(rows[firsts], minlength=len(indptr) - 1)),
         next_state[firsts],
-        np.add.reduceat(probability[order], np.flatnonzero(is_first)),
+        summed if is_first.all() else np.add.reduceat(summed, np.flatnonzero(is_first)),
         None if reward is None else reward[firsts],
     )

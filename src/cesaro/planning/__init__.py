@@ -1,6 +1,12 @@
 """A known MDP: end components, value and policy iteration, diameter, class."""
 
 from cesaro._util.budget import BudgetError
+from cesaro.planning.constrained import (
+    ConstrainedOptimum,
+    InfeasibleError,
+    NotAttainedError,
+    constrained,
+)
 from cesaro.planning.discounted import DiscountedOptimum, discounted
 from cesaro.planning.expected_regret import ExpectedRegret, expected_regret
 from cesaro.planning.finite_horizon import FiniteOptimum, finite_horizon
@@ -21,17 +27,21 @@ from cesaro.planning.value_iteration import ValueIteration, value_iteration
 __all__ = [
     "Bracket",
     "BudgetError",
+    "ConstrainedOptimum",
     "DiscountedOptimum",
     "EndComponents",
     "ExpectedRegret",
     "Farthest",
     "FiniteOptimum",
+    "InfeasibleError",
+    "NotAttainedError",
     "Optimum",
     "Solution",
     "ValueIteration",
     "Verdict",
     "bias_optimal",
     "classify",
+    "constrained",
     "diameter",
     "discounted",
     "end_components",

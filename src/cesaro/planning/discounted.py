@@ -15,7 +15,7 @@ from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints, row_indices
 from cesaro.chains.chain import select_rows
 from cesaro.chains.discounted import Discount
-from cesaro.model import MDP, check_model
+from cesaro.model import MDP, check_steps
 from cesaro.planning._solver.penalties import OUTLIER, gaps_of, optimize
 from cesaro.planning.solve import checked_tolerance
 
@@ -39,7 +39,7 @@ def discounted(
     `tol` is the error allowed in the scaled value, as a share of the spread of the rewards, in
     which penalties that dwarf the values do not count.
     """
-    check_model(mdp)
+    check_steps(mdp, "a discount")
     discount, tol = options.check("discount", discount, Discount), checked_tolerance(tol)
     sign, restart = -1 if minimize else 1, 0
     reward, smallest = sign * mdp.reward, least_magnitude(mdp.reward)

@@ -22,7 +22,7 @@ from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
 from cesaro.chains.evaluation import check_table
 from cesaro.chains.finite_horizon import average_kernel, step_kernel
 from cesaro.errors import ModelError
-from cesaro.model import MDP, check_model, pair_weights
+from cesaro.model import MDP, check_steps, pair_weights
 from cesaro.planning.policy_iteration import bias_optimal
 
 
@@ -79,7 +79,7 @@ def expected_regret(
         minimize: Whether the rewards are costs. The regret is then the excess cost.
         budget: About how many seconds it may take. Past that, it raises `BudgetError`.
     """
-    check_model(mdp)
+    check_steps(mdp, "the expected regret")
     limit = Budget("the expected regret", budget)
     schedule = _schedule(policies, lengths)
     horizon = sum(length for _, length in schedule)

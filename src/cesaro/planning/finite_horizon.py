@@ -11,7 +11,7 @@ from cesaro._util import options
 from cesaro._util.arrays import Floats, Ints
 from cesaro._util.budget import DEFAULT_BUDGET, Budget
 from cesaro.chains.evaluation import check_table
-from cesaro.model import MDP, check_model
+from cesaro.model import MDP, check_steps
 from cesaro.planning.bellman_operator import bellman_steps, greedy_policy, step_seconds
 
 
@@ -28,7 +28,7 @@ def finite_horizon(
     mdp: MDP, horizon: int, *, minimize: bool = False, budget: float = DEFAULT_BUDGET
 ) -> FiniteOptimum:
     """The best expected sum of `horizon` rewards, by backward induction."""
-    check_model(mdp)
+    check_steps(mdp, "a horizon")
     horizon = options.check("horizon", horizon, options.Whole)
     check_table("the policies", horizon, mdp.n_states)
     Budget("the finite horizon", budget).spend(2 * horizon * step_seconds(mdp))

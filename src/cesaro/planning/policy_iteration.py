@@ -4,9 +4,9 @@ The method is in `cesaro.planning._solver.howard`. Its result is checked against
 `solve`, which gives the error bound.
 """
 
+from collections.abc import Hashable
 from contextlib import suppress
 from itertools import pairwise
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,8 +17,8 @@ from cesaro._numerics.sparse_rows import argmax_per_row
 from cesaro._util.arrays import Floats, Ints, sizes_to_indptr
 from cesaro.chains.chain import rows_of
 from cesaro.chains.evaluation import evaluate
-from cesaro.errors import ModelError
 from cesaro.model import MDP, check_model, policy_pairs
+from cesaro.model.start import state_of
 from cesaro.planning._solver.gain_bounds import keeps_gain
 from cesaro.planning._solver.howard import PolicyIteration
 from cesaro.planning._solver.penalties import OUTLIER, RewardRange, optimize
@@ -102,7 +102,7 @@ def optimal_actions(mdp: MDP, *, minimize: bool = False) -> list[list[int]]:
 def is_optimal(
     mdp: MDP,
     policy: ArrayLike | None,
-    state: int | str | None = None,
+    state: Hashable = None,
     *,
     tol: float = 1e-9,
     minimize: bool = False,
@@ -117,10 +117,7 @@ def is_optimal(
     shortfall = (best.gain - earned) * (-1 if minimize else 1) - 2.0**-50 * np.abs(best.gain)
     optimal = shortfall <= tol * _ordinary_spread(mdp.reward, best.gain) + best.gain_errors
     if state is not None:
-        number = mdp.state_number(state) if isinstance(state, str) else state
-        if not isinstance(number, Integral) or not 0 <= number < mdp.n_states:
-            raise ModelError(f"state is {state!r}, but the states are 0 to {mdp.n_states - 1}")
-        optimal = optimal[number]
+        optimal = optimal[state_of(state, mdp.n_states, mdp.state_names)]
     return bool(optimal.all())
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +15,18 @@ from cesaro.model import MDP
 from cesaro.planning._solver.gain_bounds import keeps_gain
 from cesaro.planning._solver.penalties import gaps_of
 from cesaro.planning._solver.types import ScaledSolution
+from cesaro.planning.frames import policy_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
     """The optimum of an MDP. With ``minimize``, gain and bias are costs, and gaps extra costs.
+
+    With durations or rates, the gain is per unit of time, and the bias is in units of reward. A gap
+    is then the loss per decision or, with rates, per unit of time.
 
     Attributes:
         mdp: The model.
@@ -58,7 +66,7 @@ class Solution:
         Its constant is set as in ``limit(P) h = 0``, so it is the policy's own bias if the policy
         has one closed class. With several, that holds in one of them: see `bias_optimal`.
         """
-        answer = self._answer
+        answer, unit = self._answer, self._unit * self.mdp.time_step
 
         def centre(precision: Precision) -> Floats:
             chain = PoissonSolver(
@@ -69,10 +77,10 @@ class Solution:
                 answer.bias.high if answer.precision.digits else precision.array(answer.bias.high)
             )
             means = np.add.reduceat(chain.mass * high[chain.members], chain.bounds[:-1])
-            return self._unit * (high - means.min()).astype(np.float64) + 0.0  # type: ignore[no-any-return]
+            return unit * (high - means.min()).astype(np.float64) + 0.0  # type: ignore[no-any-return]
 
         if answer.gaps is not None:
-            return self._unit * answer.bias.high.astype(np.float64) + 0.0
+            return unit * answer.bias.high.astype(np.float64) + 0.0
         return with_enough_digits(centre, len(self.mdp.data), answer.precision)
 
     @cached_property
@@ -80,8 +88,14 @@ class Solution:
         """``g(s) + h(s) - r(s, a) - p(s, a) h`` for each pair, and exactly 0 for the policy's.
 
         Only a pair that lowers the gain, by leading somewhere worse for good, can have a negative
-        gap: it may pay well at once.
+        gap: it may pay well at once. With durations, g(s) is multiplied by the pair's duration.
         """
+        durations = self.mdp.timing.durations if self.mdp.timing else None
+        return self._step_gaps if durations is None else self._step_gaps * durations
+
+    @cached_property
+    def _step_gaps(self) -> Floats:
+        """The gaps in `MDP.reduced`."""
         answer, unit = self._answer, abs(self._unit)
         if answer.gaps is not None:
             return unit * answer.gaps
@@ -93,18 +107,33 @@ class Solution:
     @cached_property
     def optimal_pairs(self) -> Bools:
         """Which pairs keep the gain and have no gap. Only `bias_optimal` finds every tie."""
+        return self._keeps_gain & (self.pair_gaps == 0)  # type: ignore[no-any-return]
+
+    @cached_property
+    def _keeps_gain(self) -> Bools:
         answer, precision = self._answer, self._answer.precision
         if (keeps := answer.keeps) is None:
             with precision.context():
                 keeps = keeps_gain(rows_of(self.mdp).at(precision), answer.gain, precision)
             keeps[answer.pairs] = True
-        return keeps & (self.pair_gaps == 0)  # type: ignore[no-any-return]
+        return keeps
 
     @cached_property
     def gaps(self) -> Floats:
         """The gaps as ``table[state, action]``, with inf where the state has no such action."""
         check_table("gaps, unlike pair_gaps,", self.mdp.n_states, int(self.mdp.actions.max()) + 1)
         return self.mdp.table(self.pair_gaps, np.inf)
+
+    @cached_property
+    def frame(self) -> "pd.DataFrame":
+        """A row for each state, in order and in the model's labels.
+
+        The columns are `state` and `action`, each followed by the parts of a tuple; `gain`; `bias`;
+        `gap`, that of the next best action, or inf if no other keeps the gain; and `share`, the
+        long-run share of time that the policy spends there, from the model's start.
+        """
+        gaps = np.where(self._keeps_gain, self.pair_gaps, np.inf)
+        return policy_frame(self.mdp, self.policy, self.gain, self.bias, gaps)
 
     def gain_losses(self, start: int | Floats) -> Floats:
         """``g(start) - g(s)`` for each state s: the gain that is lost by having moved to s.
@@ -122,4 +151,4 @@ class Solution:
 
         `start` is the first state's number, or a probability distribution over the states.
         """
-        return self.pair_gaps + self.gain_losses(start)[self.mdp.pair_state]
+        return self._step_gaps + self.gain_losses(start)[self.mdp.pair_state]

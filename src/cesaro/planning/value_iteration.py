@@ -72,7 +72,8 @@ class ValueIteration:
     @cached_property
     def iterates(self) -> Floats:
         """``u_0 = 0, u_1, ...`` as rows."""
-        return np.array([0 * self.values, *(step.values for step in self._replay("the iterates"))])
+        later = (step.values * self.mdp.time_step for step in self._replay("the iterates"))
+        return np.array([0 * self.values, *later])
 
     @cached_property
     def policies(self) -> Ints:
@@ -149,5 +150,5 @@ def value_iteration(
             )
     policy = greedy_policy(mdp, step).astype(np.int64)
     return ValueIteration(
-        mdp, step.values, policy, np.array(lower), np.array(upper), share, minimize
+        mdp, step.values * mdp.time_step, policy, np.array(lower), np.array(upper), share, minimize
     )

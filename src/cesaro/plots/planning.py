@@ -13,6 +13,7 @@ from cesaro._util import text
 from cesaro._util.arrays import Floats, Ints, row_indices
 from cesaro.errors import ModelError
 from cesaro.model import MDP, policy_pairs
+from cesaro.plots.state_map import state_map
 from cesaro.plots.style import PALETTE, axes
 
 if TYPE_CHECKING:
@@ -89,10 +90,13 @@ def _gap_image(mdp: MDP, pair_gaps: Floats, n_actions: int) -> Floats:
 
 
 def policy_map(solution: "Solution", ax: Axes | None = None) -> Axes:
-    """A grid's policy as arrows, over its bias. A large grid shows a sample of the arrows."""
+    """A grid's policy as arrows, over its bias. A large grid shows a sample of the arrows.
+
+    A model whose states have two parts gets a map with a colour for each action.
+    """
     mdp = _model_of(solution)
     if not mdp.grid_map:
-        raise ModelError(f"{mdp.name} is not a grid: it has no grid_map")
+        return state_map(mdp, policy_pairs(mdp, solution.policy), ax)
     ax = axes(ax)
     width = max(map(len, mdp.grid_map))
     cells = np.array([list(row.ljust(width, "#")) for row in mdp.grid_map])

@@ -1,7 +1,7 @@
 """The result of a simulation, and the checkpoints: the times at which its regret is kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +55,9 @@ class Run:
         episodes: One per plan, with ``record=True`` or ``diagnose=True``.
         states, actions, rewards: With ``record=True``, every step. There is one more state.
         bulk: Whether the run was sampled in bulk.
+        time_step: For a model with durations or rates, the time that a step stands for. A step pays
+            the reward per unit of time, so ``regret * time_step`` is in units of reward.
+        minimize: Whether gains and rewards are costs. The regret is then the excess cost.
     """
 
     learner: Any
@@ -71,6 +74,8 @@ class Run:
     actions: Ints | None = None
     rewards: Floats | None = None
     bulk: bool = False
+    time_step: float | None = None
+    minimize: bool = False
 
     def diagnostics(self) -> "pd.DataFrame":
         """One row per episode: its start and length, planned and optimal gain, and details.
@@ -101,7 +106,25 @@ class Run:
             f"<Run of {self.times[-1]:,} steps, seed {self.seed}: regret {self.regret[-1]:.6g}, "
             f"pseudo-regret {self.pseudo_regret[-1]:.6g}, {self.n_episodes} episodes>"
         )
-        return "\n".join([figures, *self.caveats])
+        notes = [] if self.time_step is None else [step_note(self.time_step)]
+        return "\n".join([figures, *notes, *self.caveats])
+
+
+def step_note(time_step: float) -> str:
+    """What a step is, in a run on a model with durations or rates."""
+    return (
+        f"a step lasts {time_step:.6g} units of time and pays the reward per unit of time, so "
+        f"regret times {time_step:.6g} is in units of reward"
+    )
+
+
+def in_costs(run: Run) -> Run:
+    """A run on negated costs, with its gains and rewards as costs again. Its regret is the same."""
+    episodes = run.episodes and [
+        it if it.gain is None else replace(it, gain=0 - it.gain) for it in run.episodes
+    ]
+    costs = None if run.rewards is None else 0 - run.rewards
+    return replace(run, gain=0 - run.gain, episodes=episodes, rewards=costs, minimize=True)
 
 
 def checkpoint_times(horizon: int, checkpoints: int | Sequence[int] | None = None) -> Ints:

@@ -23,6 +23,7 @@ from cesaro.errors import GuaranteeWarning, ModelError
 from cesaro.learners import Learner, Plan, Statistics
 from cesaro.learners.statistics import STATE, TIME
 from cesaro.model import MDP, check_model, penalty_caveat
+from cesaro.model.variants import negated
 from cesaro.simulation._engine.bulk.leaps import Leaper
 from cesaro.simulation._engine.compiled_plan import policy_weights
 from cesaro.simulation._engine.drivers import AnyLearner, EpisodicDriver, name_of, start_driver
@@ -34,7 +35,7 @@ from cesaro.simulation.feasibility import (
     check_duration,
     uses_bulk,
 )
-from cesaro.simulation.run import Episode, Run, checkpoint_times
+from cesaro.simulation.run import Episode, Run, checkpoint_times, in_costs
 
 Horizon = Annotated[options.Count, Field(le=10**15)]
 """Counts are floats, which are exact a little past this."""
@@ -59,10 +60,12 @@ def simulate(
     diagnose: bool = False,
     hide_horizon: bool = False,
     bulk: bool | None = None,
+    minimize: bool = False,
 ) -> Run:
     """Run a learner on a model, and measure its regret against the exact optimal gain.
 
-    If the model breaks an assumption of the learner, a `GuaranteeWarning` says so.
+    If the model breaks an assumption of the learner, a `GuaranteeWarning` says so. A model with
+    durations or rates is run as `MDP.reduced`: see `Run.time_step`.
 
     Args:
         mdp: The model.
@@ -77,7 +80,10 @@ def simulate(
         bulk: Draw the counts of a long episode at once, from their exact distribution, instead of
             step by step. By default this is done above 10^8 steps, if the run allows it. True or
             False insists. A run that would be stepped for over a day needs ``bulk=False``.
+        minimize: Treat the rewards as costs. The learner sees their negatives, the gain is the
+            least average cost, and the regret is the cost paid beyond it.
     """
+    mdp = check_model(mdp).derived(negated) if minimize else mdp
     simulation = Simulation(
         mdp, learner, horizon, seed, checkpoints, record, diagnose, hide_horizon, bulk
     )
@@ -90,7 +96,7 @@ def simulate(
     with progress_bar(name_of(simulation.learner), simulation.horizon) as report:
         run = simulation.run(report)
     run.caveats.extend(caveats)
-    return run
+    return in_costs(run) if minimize else run
 
 
 class Simulation:
@@ -113,7 +119,8 @@ class Simulation:
         hide_horizon: bool = False,
         bulk: bool | None = None,
     ) -> None:
-        self.mdp = check_model(mdp)
+        self._time_step = mdp.time_step if check_model(mdp).timing else None
+        self.mdp = mdp = mdp.reduced
         self.horizon: int = options.check("horizon", horizon, Horizon)
         self.seed: int = options.check("seed", seed, options.Whole)
         self.times = checkpoint_times(self.horizon, checkpoints)
@@ -171,6 +178,7 @@ class Simulation:
             actions=self._actions if self._record else None,
             rewards=self._rewards if self._record else None,
             bulk=self.bulk,
+            time_step=self._time_step,
         )
 
     def _play(

@@ -16,7 +16,7 @@ from cesaro.errors import ModelError
 from cesaro.formats._tabular.reader import read_table
 from cesaro.learners import Learner
 from cesaro.loading import load_mdp
-from cesaro.model import MDP
+from cesaro.model import MDP, check_steps
 from cesaro.simulation._engine.sampler import Sampler
 from cesaro.trials._inference.data import Design, Outcomes
 from cesaro.trials.allocation import generator
@@ -85,7 +85,7 @@ def rehearse(
         cohorts: How many cohorts the units form, in equal parts; or the cohort of each unit.
         control, control_share, margin: As for `Trial.create`.
     """
-    mdp = load_mdp(model)
+    mdp = check_steps(load_mdp(model), "a trial")
     seasons = options.check("seasons", seasons, options.Count)
     runs = options.check("runs", runs, options.Count)
     first_seed = options.check("seed", seed, options.Whole)

@@ -62,6 +62,11 @@ class ModelAdapter(ABC):
         """The parts of the model that the fingerprint leaves out: its name and labels."""
         return (self.name,)
 
+    @property
+    def note(self) -> str:
+        """What a reader must know to understand the regret on this model, if anything."""
+        return ""
+
     @cached_property
     def file_name(self) -> str:
         """The name of the model's file in a results folder. It depends on the labels too."""

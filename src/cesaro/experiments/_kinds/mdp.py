@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from cesaro.model import MDP
 from cesaro.simulation import Simulation, uses_bulk
 from cesaro.simulation._engine.drivers import clone
 from cesaro.simulation.feasibility import check_duration
+from cesaro.simulation.run import step_note
 
 
 def _bulk_progress(horizon: int) -> Callable[[float], float]:
@@ -54,10 +56,19 @@ class MDPAdapter(ModelAdapter):
 
     @property
     def labels(self) -> tuple[object, ...]:
-        return self.name, self.model.state_labels, self.model.pair_labels, self.model.grid_map
+        model = self.model
+        typed = [
+            at for at, it in enumerate((model.state_names, model.pair_names)) if it and it.typed
+        ]
+        return self.name, model.state_labels, model.pair_labels, model.grid_map, *typed
+
+    @property
+    def note(self) -> str:
+        return step_note(self.model.time_step) if self.model.timing else ""
 
     def save(self, path: Path) -> None:
-        formats.save(self.model, path)
+        with warnings.catch_warnings(action="ignore", category=formats.LossWarning):
+            formats.save(self.model, path)  # A report needs only the text of the labels.
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -102,7 +113,7 @@ class MDPAdapter(ModelAdapter):
 
     def _solve(self) -> None:
         """Solve the model now, so that it does not count in the CPU time of its first run."""
-        self.model.derived(planning.bias_optimal)
+        self.model.reduced.derived(planning.bias_optimal)
 
     def _simulation(
         self, learner: Any, schedule: Schedule, bulk: bool | None, seed: int

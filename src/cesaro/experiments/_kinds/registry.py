@@ -15,7 +15,11 @@ KINDS: Registry[type[ModelAdapter]] = Registry(
 )
 
 
-def adapter_of(model: Any, **options: Any) -> ModelAdapter:
-    """Load a model as `cesaro.load` does, and wrap it in the adapter of its kind."""
+def adapter_of(model: Any, minimize: bool = False, /, **options: Any) -> ModelAdapter:
+    """Load a model as `cesaro.load` does, and wrap it in the adapter of its kind.
+
+    To `minimize`, its rewards are negated. That is another model, whose runs are stored apart.
+    """
     loaded = loading.load(model, **options)
+    loaded = loading.load(loaded, negate=True) if minimize else loaded
     return next(kind for kind in KINDS.values() if isinstance(loaded, kind.model_class))(loaded)

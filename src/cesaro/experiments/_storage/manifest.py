@@ -44,6 +44,7 @@ class RunSpec(BaseModel, frozen=True):
         model_file: The model's file in ``models/``. This field and the next ones are not in `key`.
         resolved: The learner's options, with the values that it chose for those left unset.
         caveats: Each reason why its guarantee does not apply to the model.
+        note: What a step is, if the model has durations or rates.
         build: The version of Cesaro that last ran or reused them, and a digest of its source.
     """
 
@@ -59,6 +60,7 @@ class RunSpec(BaseModel, frozen=True):
     model_file: _FileName
     resolved: dict[str, Any] = {}
     caveats: list[str] = []
+    note: str = ""
     build: tuple[str, str] = ("", "")
 
     @property

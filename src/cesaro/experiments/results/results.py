@@ -161,6 +161,8 @@ class Results:
             for series in self.series
             for note in [*series.failure_notes(), *series.caveats]
         ]
+        of_models = {it.model: it.recipe.note for it in self.series if it.recipe.note}
+        notes += [f"{model}: {note}" for model, note in of_models.items()]
         if self.n_earlier:
             notes.append(
                 f"the folder also keeps {self.n_earlier} earlier curve(s) of another model, "

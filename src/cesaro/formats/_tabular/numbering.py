@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._util.arrays import Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro._util.labels import canonical, match
 from cesaro.formats._tabular.reader import Table
 
+NUMBERS = ("probability", "rate", "reward", "duration")
+"""The columns of a transitions table that may show what its decimal mark is."""
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -52,3 +54,17 @@ def look_up(table: Table, column: str, known: Sequence[str]) -> Ints:
     """The index of each row's label among `known`, or -1."""
     labels, codes = table.declaring(known, column).codes(column)
     return np.array(match(labels, known), np.int64)[codes]
+
+
+def number_per_group(table: Table, column: str, group: Ints) -> Floats:
+    """The one number that each group of rows gives in a column, or NaN if it leaves it blank."""
+    values = table.numbers(column, blank=np.nan, beside=NUMBERS)
+    rows = np.flatnonzero(~np.isnan(values))
+    agreed = np.full(group.max() + 1, np.nan)
+    groups, first = np.unique(group[rows], return_index=True)
+    agreed[groups] = values[rows[first]]
+    for row in rows[values[rows] != agreed[group[rows]]][:1]:
+        raise table.error(
+            row, f"{column} is {values[row]:g}, but {agreed[group[row]]:g} further up"
+        )
+    return agreed

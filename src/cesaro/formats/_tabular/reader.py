@@ -285,7 +285,7 @@ class Table:
         seen = {
             mark
             for mark in ",."
-            for column in columns
+            for column in self._cells.keys() & columns
             if pc.match_substring_regex(self._cells[column], numerals.decimal(mark)).true_count
         }
         return seen or {"," if self.delimiter == ";" else "."}

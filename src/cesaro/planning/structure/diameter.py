@@ -43,7 +43,8 @@ def diameter(mdp: MDP, *, budget: float = DEFAULT_BUDGET) -> float:
     """D, the largest over distinct states s, s' of the least expected time from s to s'.
 
     This is the definition of Jaksch, Ortner and Auer (2010). It is 0 for a single state, inf unless
-    the model communicates, and otherwise right to a relative 1e-9.
+    the model communicates, and otherwise right to a relative 1e-9. With durations or rates, it
+    is in units of time.
 
     Args:
         mdp: The model.
@@ -58,7 +59,8 @@ def farthest_pair(mdp: MDP, *, budget: float = DEFAULT_BUDGET) -> Farthest:
     limit = Budget("the diameter", budget)
     known = mdp.derived(_result_cache)
     if not known:
-        known.append(_search(mdp, limit))
+        steps, source, target = _search(mdp, limit)
+        known.append(Farthest(steps * mdp.time_step, source, target))
     return known[0]
 
 

@@ -22,7 +22,7 @@ from cesaro.chains import induced_chain
 from cesaro.chains.chain import rows_of
 from cesaro.chains.mixing import largest_mixing_time, mixing_time_within
 from cesaro.errors import ConvergenceError
-from cesaro.model import MDP, check_model
+from cesaro.model import MDP, check_model, check_steps
 from cesaro.planning.structure.classification import sample_policies, verdict
 from cesaro.planning.structure.coupling import coupling_time
 from cesaro.planning.structure.hitting_times import (
@@ -126,6 +126,7 @@ def t_mix(mdp: MDP, *, budget: float = 1.0) -> Bracket:
         mdp: The model.
         budget: About how many seconds it may take.
     """
+    check_steps(mdp, "t_mix")
     limit = Budget("t_mix", budget)
     uniform = verdict(mdp, "uniformly ergodic")
     if uniform.holds is False:
