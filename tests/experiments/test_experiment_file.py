@@ -118,6 +118,9 @@ def test_bad_toml_is_located(tmp_path):
     (tmp_path / "a.toml").write_text("seeds = 1\nhorizon = \n")
     with pytest.raises(ModelError, match=r"a\.toml is not valid TOML.*line 2"):
         cesaro.run(tmp_path / "a.toml")
+    (tmp_path / "a.toml").write_text("seeds =\xa01", "utf-8")
+    with pytest.raises(ModelError, match="at the no-break space"):
+        cesaro.run(tmp_path / "a.toml")
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.toml")), ids=lambda file: file.name)

@@ -3,8 +3,10 @@
 import itertools
 import math
 import os
+import re
 import shlex
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -134,7 +136,9 @@ def _parse(text: str, source: str) -> dict[str, Any]:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise ModelError(f"{source} is not valid TOML: {error}") from None
+        raise ModelError(
+            f"{source} is not valid TOML: {error}{_culprit(text, str(error))}"
+        ) from None
     level: list[Any] = [table]
     for _ in range(_MAX_DEPTH + 1):
         nested = (it.values() if isinstance(it, dict) else it for it in level)
@@ -142,6 +146,16 @@ def _parse(text: str, source: str) -> dict[str, Any]:
     if level:
         raise too_deep
     return table
+
+
+def _culprit(text: str, message: str) -> str:
+    """The line at which a TOML error lies, and the character there if it may be a look-alike."""
+    if not (place := re.search(r"line (\d+), column (\d+)", message)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    character = line[int(place[2]) - 1 :][:1]
+    name = "" if character.isascii() else unicodedata.name(character, "").lower()
+    return f", in {line!r:.80}" + f", at the {name}" * bool(name)
 
 
 def _check_keys(table: Mapping[str, Any], known: tuple[str, ...], required: list[str]) -> None:
