@@ -180,8 +180,8 @@ def _fingerprints(cells: Sequence[Cell], stored: bool) -> list[Fingerprint]:
             identity = found[id(cell.learner)] = fingerprint(cell.learner, sources)
             if identity.doubt and stored:
                 notice = (
-                    f"cesaro: stored runs of {cell.learner_label} are never reused, as it depends "
-                    f"on {identity.doubt}, in which an edit could not be seen"
+                    f"cesaro: stored runs of {cell.learner_label} are not reused, as it depends "
+                    f"on {identity.doubt}"
                 )
                 print(text.terminal(notice), file=sys.stderr)
     return [found[id(cell.learner)] for cell in cells]

@@ -248,7 +248,19 @@ def test_stored_runs_follow_an_edit_to_a_helper_and_its_undoing(build):
 def test_what_cannot_be_digested_is_computed_again_with_a_notice(build, capsys):
     learner = build(script("A = (0 for _ in range(999))\ndef value(): return next(A)"))
     assert [cesaro.compare(RIVER, learner, 9, 2, out="out").n_computed for _ in "ab"] == [2, 2]
-    assert "never reused, as it depends on an object of type generator" in capsys.readouterr().err
+    assert "not reused, as it depends on an object of type generator" in capsys.readouterr().err
+
+
+def test_a_kernel_that_was_compiled_with_an_earlier_global_is_in_doubt(build):
+    learner = build(script("A = 0\n@numba.njit\ndef value(): return A"))
+    assert (fingerprint(learner).doubt, learner.act(0), fingerprint(learner).doubt) == (
+        None,
+        0,
+        None,
+    )
+    learner.act.__globals__["A"] = 1
+    assert learner.act(0) == 0
+    assert "compiled with earlier values" in fingerprint(learner).doubt
 
 
 def test_a_built_in_learner_goes_by_its_revision_unless_it_is_patched(monkeypatch):

@@ -42,6 +42,8 @@ _IGNORED = {
 _READ_ANY_GLOBAL = {"globals", "eval", "exec"}
 _REACH_ANY_GLOBAL = {"__globals__", "f_globals", "modules", "getmodule"}
 
+_frozen_globals: "weakref.WeakKeyDictionary[Any, object]" = weakref.WeakKeyDictionary()
+
 
 class ObjectGraph:
     """Digests objects, and notes on the way what else they depend on.
@@ -206,13 +208,17 @@ class ObjectGraph:
         if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
             return [str(getattr(value, "name", "")) * ("r" in str(getattr(value, "mode", "")))]
         if kind.__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+            if hasattr(value, "overloads"):
+                self._check_frozen_globals(value)
             signatures = [] if getattr(value, "_can_compile", True) else value.nopython_signatures
             return [value.__wrapped__, getattr(value, "targetoptions", 0), str(signatures)]
         try:
             reducer = copyreg.dispatch_table.get(kind, lambda it: it.__reduce_ex__(4))
             reduced: Any = reducer(value)
         except Exception:
-            raise sources.Untraceable(f"an object of type {kind.__name__}") from None
+            raise sources.Untraceable(
+                f"an object of type {kind.__name__}, which cannot be digested"
+            ) from None
         if isinstance(reduced, str):  # Such as a built-in function, or a cache around a user's.
             home = str(getattr(value, "__module__", ""))
             if home in sys.modules:
@@ -222,6 +228,22 @@ class ObjectGraph:
         parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
         # A user's own __getstate__ may leave out attributes that matter.
         return [*parts, kind, *([] if self._library_name(kind) else [object.__getstate__(value)])]
+
+    def _check_frozen_globals(self, kernel: Any) -> None:
+        """Numba fixes a kernel's globals when it compiles, so later values do not describe it."""
+        scope = kernel.py_func.__globals__
+        read = {name: scope.get(name) for name in summarize(kernel.py_func.__code__).globals}
+        now = {
+            name: id(it) if callable(it) else self.digest(it)
+            for name, it in read.items()
+            if not isinstance(it, ModuleType)
+        }
+        if kernel.overloads and _frozen_globals.get(kernel, now) != now:
+            raise sources.Untraceable(
+                f"the kernel {kernel.__name__}, which was compiled with earlier values of its "
+                "globals and should be defined again"
+            )
+        _frozen_globals[kernel] = now
 
 
 def members(namespace: Mapping[str, Any]) -> dict[str, Any]:
