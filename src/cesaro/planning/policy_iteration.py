@@ -115,7 +115,8 @@ def is_optimal(
     best = solve(mdp, max(checked_tolerance(tol) / 4, 1e-15), minimize=minimize)
     earned = evaluate(mdp, policy).gain
     shortfall = (best.gain - earned) * (-1 if minimize else 1) - 2.0**-50 * np.abs(best.gain)
-    optimal = shortfall <= tol * _ordinary_spread(mdp.reward, best.gain) + best.gain_errors
+    allowed = tol * _ordinary_spread(mdp.reward, best.gain)
+    optimal = shortfall <= allowed + np.minimum(best.gain_errors, allowed)
     if state is not None:
         optimal = optimal[state_of(state, mdp.n_states, mdp.state_names)]
     return bool(optimal.all())

@@ -20,20 +20,21 @@ from cesaro.planning._solver.relative_value_iteration import relative_value_iter
 from cesaro.planning._solver.types import SMALL, ScaledSolution, Tolerance
 
 FULL_ACCURACY = 1e-13
-"""The error to aim for, as a share of the spread, when a solution is polished."""
+"""The smallest error worth aiming for in float64, for rewards of order one."""
 
 
-def worth_polishing(rows: SparseRows, tol: float) -> bool:
-    """Whether a model is so small that going beyond `tol` to `FULL_ACCURACY` costs little."""
-    return rows.n_states <= SMALL or (tol <= 1e-9 and len(rows.data) <= 50_000)
+def default_goal(rows: SparseRows, tol: float) -> float:
+    """The accuracy to aim for: `tol`, or `FULL_ACCURACY` if the model is small."""
+    small = rows.n_states <= SMALL or (tol <= 1e-9 and len(rows.data) <= 50_000)
+    return min(tol, FULL_ACCURACY) if small else tol
 
 
 def solve_at_one_scale(
-    rows: SparseRows, reward: Floats, tol: float, guess: Floats | None = None, polish: bool = False
+    rows: SparseRows, reward: Floats, tol: float, goal: float, guess: Floats | None = None
 ) -> ScaledSolution:
     """Solve to within `tol` times the spread of all the rewards, from the bias `guess` if given.
 
-    With `polish`, go on to `FULL_ACCURACY` as far as rounding allows.
+    If `goal` is below `tol`, the iteration goes on to that accuracy, as far as rounding allows.
     """
     reward, scale = rescale(reward)
     limit, n = tol * scale.spread, rows.n_states
@@ -41,7 +42,7 @@ def solve_at_one_scale(
         bias, pairs = DoubleDouble(*np.zeros((2, n))), rows.state_ptr[:-1].copy()
         return ScaledSolution(reward[:n], bias, pairs, 0.0, DOUBLE, scale)
     limit -= min(limit / 2, 5e-16)
-    goal = min(limit, FULL_ACCURACY) if polish or worth_polishing(rows, tol) else limit
+    goal = min(limit, goal) if goal < tol else limit
     guess = None if guess is None else guess / scale.unit
     blocks: SCCs | None = None
 

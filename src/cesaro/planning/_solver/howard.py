@@ -22,7 +22,7 @@ from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row, outflows
 from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
 from cesaro.chains.chain import select_rows
 from cesaro.chains.poisson import MetastableSolver, PoissonSolver
-from cesaro.planning._solver.dispatch import solve_at_one_scale
+from cesaro.planning._solver.dispatch import default_goal, solve_at_one_scale
 from cesaro.planning._solver.gain_bounds import gain_drifts
 from cesaro.planning._solver.gauss_seidel import WITH_BIAS, SolverIterate, sweep_until_converged
 from cesaro.planning._solver.types import SMALL, ScaledSolution
@@ -189,7 +189,7 @@ class PolicyIteration:
             loss = (loss / (np.abs(loss).max() or 1)).astype(np.float64)
             reward, start = loss.repeat(np.diff(model.state_ptr)), pairs.searchsorted(policy)
             if not self.metastable:
-                best = solve_at_one_scale(model, reward, 1e-10)
+                best = solve_at_one_scale(model, reward, 1e-10, default_goal(model, 1e-10))
                 start = best.pairs
             if self.metastable or part is not values.parts[0]:
                 iteration = PolicyIteration(model, [rescale(reward)], self.precision)

@@ -22,7 +22,7 @@ from cesaro._numerics.strong_components import reached_from
 from cesaro._util.arrays import Bools, Floats, Ints, frozen, row_indices, sizes_to_indptr
 from cesaro.chains.chain import select_rows
 from cesaro.compiling import leaf
-from cesaro.planning._solver.dispatch import FULL_ACCURACY, solve_at_one_scale, worth_polishing
+from cesaro.planning._solver.dispatch import FULL_ACCURACY, default_goal, solve_at_one_scale
 from cesaro.planning._solver.gain_bounds import gain_drifts
 from cesaro.planning._solver.howard import PolicyIteration
 from cesaro.planning._solver.types import ScaledSolution
@@ -83,7 +83,8 @@ def optimize(
 ) -> ScaledSolution:
     """Solve any model, to an accuracy that outlying rewards do not affect.
 
-    The arguments are those of `solve_at_one_scale`.
+    `tol` is a share of the ordinary magnitude or of the spread, and `guess` a bias to start from.
+    With `polish`, aim for `FULL_ACCURACY` whatever the size of the model.
     """
     extremes = RewardRange(rows, reward)
     if extremes.least < extremes.floor:
@@ -92,17 +93,17 @@ def optimize(
         answer = answer._replace(pairs=np.flatnonzero(allowed)[answer.pairs])
         if answer.errors is None and not _improvable(rows, reward, answer, ~allowed):
             return answer
-    answer = solve_at_one_scale(rows, reward, tol, guess, polish)
+    goal = min(tol, FULL_ACCURACY) if polish else default_goal(rows, tol)
+    answer = solve_at_one_scale(rows, reward, tol, goal, guess)
     gain, error = answer.in_reward_units()
-    aimed = min(tol, FULL_ACCURACY) if polish or worth_polishing(rows, tol) else tol
-    if error <= _SLACK * aimed * extremes.smallest:
+    if error <= _SLACK * goal * extremes.smallest:
         return answer
     magnitude, spread = extremes.ordinary_magnitude(gain, error), extremes.most - extremes.least
-    if min(spread, error / aimed) <= _SLACK * magnitude:
+    if min(spread, error / goal) <= _SLACK * magnitude:
         return answer
-    if (tighter := aimed * magnitude / spread) >= FULL_ACCURACY:
-        return solve_at_one_scale(rows, reward, tighter, guess)
-    return _solve_in_bands(rows, extremes, magnitude, answer, tol, polish)
+    if (tighter := goal * magnitude / spread) >= FULL_ACCURACY:
+        return solve_at_one_scale(rows, reward, tol, tighter, guess)
+    return _solve_in_bands(rows, extremes, magnitude, answer, tol, goal)
 
 
 def _restrict(rows: SparseRows, allowed: Bools) -> SparseRows:
@@ -138,7 +139,7 @@ def _improvable(rows: SparseRows, reward: Floats, answer: ScaledSolution, masked
 
 def _solve_in_bands(
     rows: SparseRows, extremes: RewardRange, magnitude: float, coarse: ScaledSolution, tol: float,
-    polish: bool,
+    goal: float,
 ) -> ScaledSolution:  # fmt: skip
     """Step 3. `coarse` is the solution at one scale, and `magnitude` the ordinary one by it."""
     reward = extremes.reward
@@ -146,7 +147,7 @@ def _solve_in_bands(
     linear = _SLACK * max(magnitude, float(np.quantile(np.abs(reward[reward != 0]), 0.1)))
     excess = np.log(np.maximum(np.abs(reward), linear)) - np.log(linear)
     compressed = np.clip(reward, -linear, linear) * (1 + excess)
-    first = solve_at_one_scale(rows, compressed, 1e-9)
+    first = solve_at_one_scale(rows, compressed, 1e-6, 1e-10)
     magnitude = max(magnitude, min(extremes.ordinary_magnitude(*first.in_reward_units()), linear))
     bands = extremes.bands(magnitude)
 
@@ -155,13 +156,13 @@ def _solve_in_bands(
 
     answer = with_enough_digits(iterate, len(rows.data))
     gain, (coarse_gain, coarse_error) = answer.in_reward_units()[0], coarse.in_reward_units()
-    errors = _gain_errors(rows, extremes, answer, tol, polish)
+    errors = _gain_errors(rows, extremes, answer, tol, goal)
     errors = np.minimum(errors, np.abs(gain - coarse_gain) + coarse_error) / answer.scale.unit
     return answer._replace(error=errors.max(), errors=errors)
 
 
 def _gain_errors(
-    rows: SparseRows, extremes: RewardRange, answer: ScaledSolution, tol: float, polish: bool
+    rows: SparseRows, extremes: RewardRange, answer: ScaledSolution, tol: float, goal: float
 ) -> Floats:
     """Bound the error of each state's gain, by solving models that have no irrelevant outlier.
 
@@ -186,13 +187,13 @@ def _gain_errors(
             sources = row_indices(model.indptr[model.state_ptr])
             relevant = inside & reached_from(states, sources, model.indices, len(gain))[owner]
         own = np.where(relevant, reward, reward[relevant].max())
-        errors[states] = _distance_to_optimum(model, own, gain, states, size[states], tol, polish)
+        errors[states] = _distance_to_optimum(model, own, gain, states, size[states], tol, goal)
     return errors
 
 
 def _distance_to_optimum(
     rows: SparseRows, reward: Floats, gain: Floats, states: Ints, size: Floats, tol: float,
-    polish: bool,
+    goal: float,
 ) -> Floats:  # fmt: skip
     """Bound how far a policy's `gain` is from optimal in `states`, whose gains are about `size`.
 
@@ -201,10 +202,8 @@ def _distance_to_optimum(
     """
     errors, floor = np.full(len(states), np.inf), -_SLACK * size.max()
     for raised in [np.maximum(reward, floor), reward] if reward.min() < floor else [reward]:
-        share = np.clip(_SLACK * tol * size.min() / (np.ptp(raised) or np.inf), 1e-12, 1)
-        best, error = solve_at_one_scale(
-            rows, raised, min(tol, share), None, polish
-        ).in_reward_units()
+        share = max(goal * size.min() / (np.ptp(raised) or np.inf), FULL_ACCURACY)
+        best, error = solve_at_one_scale(rows, raised, tol, min(goal, share)).in_reward_units()
         errors = np.minimum(errors, np.abs(gain - best)[states] + error)
         if (errors <= _SLACK * tol * size).all():
             break
