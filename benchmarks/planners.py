@@ -1,6 +1,6 @@
 """Time `cesaro.solve` beside Storm, mdpsolver and a plain SciPy relative value iteration.
 
-    python benchmarks/planners.py [FOLDER] [--limit SECONDS] [--only TEXT]
+    python benchmarks/planners.py [FOLDER] [--limit SECONDS] [--only FAMILY ...]
 
 Times are CPU seconds to a gain within 1e-6 of the rewards' spread, without model building. Each
 peer runs in a process of its own, and its answer is checked. A peer that runs out of time is
@@ -29,13 +29,18 @@ TOLERANCE = 1e-6
 
 
 def random_model(successors, rng):
-    """The model in which ``successors[s, a]`` are the next states, with random probabilities."""
+    """The model in which ``successors[s, a]`` are the next states, with random probabilities.
+
+    The rewards are standard normal.
+    """
     n_states, n_actions, length = successors.shape
     n_pairs = n_states * n_actions
     rows = rng.dirichlet(np.ones(length), n_pairs).ravel(), successors.ravel()
     kernel = sparse.csr_array((*rows, length * np.arange(n_pairs + 1)), (n_pairs, n_states))
     kernel.sum_duplicates()
-    return cesaro.MDP.from_pairs(kernel, rng.random(n_pairs), n_actions * np.arange(n_states + 1))
+    return cesaro.MDP.from_pairs(
+        kernel, rng.normal(size=n_pairs), n_actions * np.arange(n_states + 1)
+    )
 
 
 def deterministic(n_states, n_actions):
@@ -211,14 +216,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--limit", type=float, default=5.0)
-    parser.add_argument("--only", default="", help="the families whose name holds this text")
+    parser.add_argument("--only", nargs="*", default=FAMILIES, help="the families to time")
     options = parser.parse_args()
     peers = [peer for peer in PEERS if find_spec(MODULES[peer])]
 
     def family_rows():
         for name, builders in FAMILIES.items():
             too_slow = set()  # A peer that timed out is not tried on the family's larger models.
-            for build in builders if options.only in name else []:
+            for build in builders if name in options.only else []:
                 yield partial(compare, name, build(), peers, options.limit, too_slow)
 
     table(family_rows(), peers, "built-in models")

@@ -5,8 +5,9 @@ component, taken in reverse topological order. Each round evaluates the policy b
 
     bias = reward - gain + P bias,    time = 1 + P time,    both 0 in the reference state
 
-and improves it by a few Gauss-Seidel sweeps. The planner tries this first. It gives up on a block
-that is costly to eliminate, and `communicating` then runs the same algorithm with more solvers.
+and improves it by a few Gauss-Seidel sweeps. The planner tries this first. Once a block of a
+shortest-path problem is costly to eliminate, modified policy iteration is tried. If that is slow
+too, `communicating` runs the same algorithm on the whole model, with more linear solvers.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,6 @@ from cesaro._numerics.gth import (
     Factorization,
     Workspace,
     allocate,
-    append_operation,
     factorize,
     solve_factored,
 )
@@ -36,7 +36,11 @@ from cesaro.planning._solver.gauss_seidel import (
     shift_gain,
     sweep,
 )
-from cesaro.planning._solver.types import LARGE
+from cesaro.planning._solver.modified_policy_iteration import (
+    SweepScratch,
+    modified_policy_iteration,
+)
+from cesaro.planning._solver.types import SMALL
 
 LEAK = -2.25
 """``precision.power(LEAK)`` is a probability of stopping, which keeps all values finite."""
@@ -105,87 +109,6 @@ def _solve(
 
 
 @leaf
-def _solve_by_sweeps(
-    rows: SparseRows, reward: Floats, members: Ints, now: SolverIterate, policy: _PolicyWorkspace,
-    for_bias: bool, accuracy: float,
-) -> bool:  # fmt: skip
-    """Evaluate the policy as `_solve` does, but by Gauss-Seidel, and return whether that is quick.
-
-    The transitions within the block are first copied to one flat list, and those that leave it are
-    summed into a constant. Sweeps over the list go on until they change less than `accuracy`.
-    """
-    x, label = now.bias if for_bias else now.time, policy.blocks.label
-    target, source, weight = policy.factors
-    constant, previous, length = policy.space.exits, policy.space.value, 0
-    for state in members:
-        label[unsigned(state)] = 0
-    for member in members:
-        state, head = unsigned(member), length
-        pair = unsigned(now.choice[state])
-        first, last = rows.indptr[pair], rows.indptr[pair + unsigned(1)]
-        total, outflow = reward[pair] if for_bias else 1.0, _LEAK
-        for entry in range(unsigned(first), unsigned(min(last, first + len(weight) - length - 1))):
-            other = unsigned(rows.indices[entry])
-            probability = rows.data[entry] if other != state else 0.0
-            within = label[other] == 0
-            append_operation(policy.factors, length, state, other, probability)
-            total += 0.0 if within else probability * x[other]
-            length, outflow = length + within, outflow + probability
-        if length == head and length < len(weight) - 1:
-            append_operation(policy.factors, length, state, state, 0.0)
-            length += 1
-        for step in range(unsigned(head), unsigned(length)):
-            weight[step] /= outflow
-        constant[state], previous[state] = total / outflow, x[state]
-    for state in members:
-        label[unsigned(state)] = -1
-    # Elimination costs more sweeps on a larger block, so a slower rate is then acceptable.
-    change, rate = np.inf, 0.8 if len(members) > 200 else 0.15
-    while length < len(weight) - 1:
-        for _ in range(3):
-            owner, total = target[0], constant[target[0]]
-            for step in range(unsigned(length)):
-                start = constant[target[step]]
-                total = (total if target[step] == owner else start) + weight[step] * x[source[step]]
-                owner = target[step]
-                x[owner] = total
-        before, change, size = change, 0.0, 0.0
-        for member in members:
-            state = unsigned(member)
-            change, size = max(change, abs(x[state] - previous[state])), max(size, abs(x[state]))
-            previous[state] = x[state]
-        if change <= max(accuracy, 4 * _EPS * size):
-            return True
-        if not change < rate * before:
-            break
-    return False
-
-
-@leaf
-def _modified_policy_iteration(
-    rows: SparseRows, reward: Floats, members: Ints, now: SolverIterate, policy: _PolicyWorkspace,
-    goal: float,
-) -> bool:  # fmt: skip
-    """Solve a block of a shortest-path problem with no elimination, if the block is quickly left.
-
-    This is modified policy iteration (Puterman and Shin, 1978): the accuracy of each evaluation
-    follows the residual. Return whether it converged.
-    """
-    if not _solve_by_sweeps(rows, reward, members, now, policy, False, 0.05):
-        return False
-    accuracy, changed = np.inf, False
-    for _ in range(_MOST_ROUNDS):
-        if not _solve_by_sweeps(rows, reward, members, now, policy, True, accuracy):
-            return False
-        changes, residual, _ = sweep(rows, reward, members, now, WITH_BIAS, goal, _EPS)
-        changed |= changes > 0
-        if residual <= goal / 2 or (accuracy == goal and not changes):
-            return not changed or _solve_by_sweeps(rows, reward, members, now, policy, False, 0.05)
-        accuracy = max(goal, residual / 30) if 30 * changes > len(members) else goal
-    return False
-
-
-@leaf
 def sweep_mode(number: int) -> int:
     """The mode of the sweeps that improve the policy in the round `number`.
 
@@ -220,7 +143,10 @@ def _iterate(
     Returns:
         The number of blocks that are finished, or -1 if a block is too costly to eliminate.
     """
-    visits = first = 0
+    visits, first, costly = 0, 0, False
+    scratch = SweepScratch(
+        policy.blocks.label, policy.factors, policy.space.exits, policy.space.value
+    )
     for block in range(len(bounds) - 1):
         cyclic = bounds[block + 1] - bounds[block] > 1
         more = absorbing and not cyclic and block + 2 < len(bounds)
@@ -228,16 +154,21 @@ def _iterate(
             continue  # One sweep solves a whole run of single states.
         members = order[bounds[first] : bounds[block + 1]]
         own, length, converged = now.group[members[0]], 0, False
-        iterative = absorbing and cyclic and len(members) >= 8 and len(order) > LARGE
-        if iterative and _modified_policy_iteration(rows, reward, members, now, policy, goal):
-            visits, first = visits + len(members), block + 1
-            continue
+        iterative = costly and len(members) > SMALL
         for number in range(_MOST_ROUNDS):
             if visits > _UPDATES_PER_CALL:
                 return first
             visits += len(members)
+            if iterative:
+                iterative = False
+                if modified_policy_iteration(rows, reward, members, now, scratch, goal):
+                    length = 0
+                    break
             if cyclic:
                 length, count = _factor(rows, members, now, policy)
+                if length < 0 and absorbing and not costly:
+                    iterative = costly = True
+                    continue
                 if length < 0:
                     return -1
                 for for_bias in range(absorbing, 2):

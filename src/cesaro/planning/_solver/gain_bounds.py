@@ -28,15 +28,10 @@ _QUICK_ABSORPTION = 1000
 """If the best policy stops within this many steps, near-optimal ones probably stop soon too."""
 
 
-def gain_levels(values: Floats, precision: Precision) -> tuple[Ints, Floats]:
-    """Group values of order one that are equal up to rounding into *levels*.
-
-    Returns:
-        The level of each value, and the largest value of each level, in increasing order.
-    """
+def _level_maxima(values: Floats, precision: Precision) -> Floats:
+    """Group values that are equal up to rounding into *levels*, and return each level's maximum."""
     ranked = np.sort(values)
-    maxima = ranked[np.append(ranked[1:] - ranked[:-1] > precision.power(-0.8), True)]
-    return maxima.searchsorted(values), maxima
+    return ranked[np.append(ranked[1:] - ranked[:-1] > precision.power(-0.8), True)]
 
 
 def gain_drifts(
@@ -174,11 +169,15 @@ def _majorants(
         # Under the best policy the time left falls by 1 a step, which outweighs rounding.
         values = best.bias.high + min(margin / best.time.max(), 1e-12) * best.time
         yield values[model.node] if _is_excessive(model, values) else None
-    level, maxima = gain_levels(gain, precision)
+    maxima = _level_maxima(gain, precision)
+    many_levels = large and 4 * len(maxima) > rows.n_states
+    if many_levels and quick:
+        yield with_bonus(model, -0.8, best)
+    level = maxima.searchsorted(gain)
     if not precision.digits:
         yield _concave_majorant(model, level, maxima, margin)
-    if many_levels := large and 4 * len(maxima) > rows.n_states:
-        yield from (with_bonus(model, exponent, best) for exponent in [-0.8] * quick + [-1.5])
+    if many_levels:
+        yield with_bonus(model, -1.5, best)
     merged = _merge_levels(rows, level, payoff, precision)
     yield with_bonus(merged, -0.85, None)
     yield with_bonus(merged, -1.5, None)

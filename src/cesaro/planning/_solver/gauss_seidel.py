@@ -161,6 +161,14 @@ def sweep(
         changes += new_pair != old_pair
         residual = max(residual, abs(best))
         bias[at] += step
+        # A state that escapes from a trap loses a huge bias. The rounding of that would attract
+        # other states, so the equation is solved again.
+        while abs(step) > 2**20 * (abs(bias[at]) + 1):
+            change = drift(rows, new_pair, bias, state)[0]
+            last, step = step, (reward[unsigned(new_pair)] - gain + change) / outflow
+            bias[at] += step
+            if not 2 * abs(step) < abs(last):
+                break
         if is_reference:
             excess = best
         elif timed and outflow > 0:

@@ -180,7 +180,8 @@ class Multichain:
         found, node = solve_shortest_path(*problem, end=0, bounds=model.bounds), model.node
         bias = DoubleDouble(found.bias.high[node], found.bias.low[node])
         if shaped:
-            bias = bias.plus(base.high).plus(base.low)
+            bias = bias.plus(base.high)
+            bias = bias.plus(base.low) if base.low.any() else bias
         choice = model.origin[found.choice][node]
         np.copyto(choice, inner.choice, where=stays)
         return GainBounds(found.gain, found.lower, found.upper, bias, choice, found.time[node])

@@ -140,7 +140,7 @@ def relative_value_iteration(
             allowed = _MOST_STEPS
         progress = deviations if len(widths) <= _EARLY_STEPS else widths
         factor = max(width / tolerance.goal, 1)
-        if hopeless and len(widths) > 3 and width > 0.9 * widths[-2] and hopeless():
+        if hopeless and len(widths) > 2 and width > 0.75 * widths[-2] and hopeless():
             return None
         if len(widths) > least_steps and _steps_left(progress, factor) > allowed:
             if damping != 1 or allowed < _FEW_STEPS:
