@@ -20,6 +20,7 @@ from scipy import sparse
 
 import cesaro
 from cesaro import ConvergenceError, ModelError, envs
+from cesaro.chains.chain import rows_of
 from cesaro.planning import (
     bias_optimal,
     end_components,
@@ -30,6 +31,7 @@ from cesaro.planning import (
     solve_rows,
 )
 from cesaro.planning._solver import gain_bounds
+from cesaro.planning._solver.gauss_seidel import WITH_BIAS, SolverIterate, sweep
 
 KINDS = [(), (1e-7, 1e-13), (1e-20,), (1e-9, 1e-20, 1e-60)]
 # The last few need the unmerged proof, or decimal arithmetic.
@@ -183,7 +185,7 @@ LARGE = {
     "deterministic": lambda: random_rows(2000, successors=1),
     "large and deterministic": lambda: random_rows(5000, successors=1),
     "narrow layers": lambda: layers(150, 12, 1),
-    "wide layers": lambda: layers(5, 400, 2),
+    "wide layers": lambda: layers(3, 1500, 2),
     "frozen lake": lambda: frozen_lake(50),
 }
 
@@ -282,7 +284,15 @@ def test_gains_that_span_many_decades_need_no_more_digits(solver):
     assert not bold._answer.precision.digits
 
 
-def test_a_bent_gain_is_accepted_only_if_it_is_excessive(monkeypatch):
+def test_a_state_that_escapes_from_a_trap_gets_an_exact_bias():
+    mdp = cesaro.MDP.from_pairs(np.eye(3)[[0, 0, 1, 0]], [0, 0.25, -1, 0.5], [0, 1, 3, 4])
+    bias, zeros = np.array([0, -1.2345e34, 0.5]), np.zeros(3, np.int64)
+    now = SolverIterate(zeros, zeros[:1], np.zeros(1), bias, np.zeros(3), np.array([0, 1, 3]))
+    sweep(rows_of(mdp), mdp.reward.copy(), np.arange(3), now, WITH_BIAS, 1e-9, 2.0**-53)
+    assert bias.tolist() == [0, 0.25, 0.5]
+
+
+def test_a_concave_majorant_is_accepted_only_if_it_is_excessive(monkeypatch):
     calls, bent = [], gain_bounds._concave_majorant
     monkeypatch.setattr(
         gain_bounds, "_concave_majorant", lambda *given: calls.append(given) or bent(*given)

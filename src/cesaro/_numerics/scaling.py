@@ -46,8 +46,9 @@ def least_magnitude(reward: Floats) -> float:
 
 def magnitude_classes(values: Floats) -> Ints:
     """Number the values so that those with one number are of similar magnitude."""
-    exponents: Ints = np.frexp(values)[1]
-    return (exponents.max() - exponents) // _BAND_BITS
+    exponents = np.frexp(values)[1]
+    classes: Ints = (exponents.max() - exponents) // _BAND_BITS
+    return classes
 
 
 def split_into_bands(reward: Floats, ordinary: Bools) -> list[tuple[Floats, Scale]]:

@@ -167,7 +167,7 @@ class MetastableSolver(PoissonSolver):
         self.roots, self.equations = exact.roots, exact.equations
         self.members = states = np.arange(self.chain.n_states)
         for _ in range(_MOST_METASTABLE_SETS):
-            self.times = self.equations.solve(np.isin(states, self.roots, invert=True) * 1.0)
+            self.times = self.equations.solve(np.where(np.isin(states, self.roots), 0.0, 1.0))
             if self.times.max() < _METASTABLE:
                 return
             visits = self.equations.solve(1.0 * (states == self.times.argmax()), transposed=True)

@@ -18,7 +18,7 @@ import numpy as np
 from pydantic import Field
 
 from cesaro._util import options
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro._util.budget import Budget
 from cesaro.chains.evaluation import check_table
 from cesaro.errors import ConvergenceError
@@ -92,7 +92,8 @@ def _significant(step: BellmanStep, epsilon: float) -> Floats:
         return step.change
     huge = rounding > max(epsilon / 4, 2**10 * rounding.min())
     others = np.abs(step.change[~huge]).max()
-    return step.change[~huge | (np.abs(step.change) > rounding + others)]
+    significant: Bools = ~huge | (np.abs(step.change) > rounding + others)
+    return step.change[significant]
 
 
 def value_iteration(

@@ -31,7 +31,8 @@ _QUICK_ABSORPTION = 1000
 def _level_maxima(values: Floats, precision: Precision) -> Floats:
     """Group values that are equal up to rounding into *levels*, and return each level's maximum."""
     ranked = np.sort(values)
-    return ranked[np.append(ranked[1:] - ranked[:-1] > precision.power(-0.8), True)]
+    is_last: Bools = np.append(ranked[1:] - ranked[:-1] > precision.power(-0.8), True)
+    return ranked[is_last]
 
 
 def gain_drifts(
@@ -197,5 +198,5 @@ def optimality_gap_bound(
     """
     for majorant in _majorants(rows, gain, payoff, model, best, tolerance.goal / 2, precision):
         if majorant is not None and (excess := (majorant - gain).max()) <= tolerance.limit:
-            return max(excess, 0)  # type: ignore[no-any-return]
+            return max(excess, 0)
     raise PrecisionLost("a better policy cannot be ruled out")

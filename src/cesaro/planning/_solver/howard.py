@@ -194,7 +194,7 @@ class PolicyIteration:
             if self.metastable or part is not values.parts[0]:
                 iteration = PolicyIteration(model, [rescale(reward)], self.precision)
                 best = iteration.solve(start, best_bias=False)
-                tied[pairs] = best.keeps & (best.gaps == 0)
+                tied[pairs] = np.logical_and(best.gaps == 0, np.asarray(best.keeps))
             improved |= best.in_reward_units()[0].max() > 2e-10 * np.ptp(loss)
             policy = pairs[best.pairs]
         return policy if improved else None
