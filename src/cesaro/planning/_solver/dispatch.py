@@ -5,11 +5,13 @@ model is solved as a communicating MDP if its graph is strongly connected, and e
 MDP. If float64 cannot prove the result, all this is repeated with more digits.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from cesaro._numerics.bellman_residuals import advantages
 from cesaro._numerics.double_double import DoubleDouble
-from cesaro._numerics.precision import DOUBLE, Precision, with_enough_digits
+from cesaro._numerics.precision import DOUBLE, Precision, PrecisionLost, with_enough_digits
 from cesaro._numerics.scaling import rescale
 from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row
 from cesaro._numerics.strong_components import SCCs, state_sccs
@@ -30,11 +32,13 @@ def default_goal(rows: SparseRows, tol: float) -> float:
 
 
 def solve_at_one_scale(
-    rows: SparseRows, reward: Floats, tol: float, goal: float, guess: Floats | None = None
-) -> ScaledSolution:
+    rows: SparseRows, reward: Floats, tol: float, goal: float, guess: Floats | None = None,
+    insist: bool = False,
+) -> ScaledSolution:  # fmt: skip
     """Solve to within `tol` times the spread of all the rewards, from the bias `guess` if given.
 
     If `goal` is below `tol`, the iteration goes on to that accuracy, as far as rounding allows.
+    With `insist`, it also uses double-double arithmetic to get there.
     """
     reward, scale = rescale(reward)
     limit, n = tol * scale.spread, rows.n_states
@@ -51,7 +55,7 @@ def solve_at_one_scale(
         blocks = blocks or state_sccs(*rows[:3])
         return bool(blocks.closed.sum() > 1)
 
-    def attempt(precision: Precision) -> ScaledSolution:
+    def attempt(precision: Precision, limit: float = limit) -> ScaledSolution:
         model, converted = rows.at(precision), precision.array(reward)
         tolerance = Tolerance(precision.number(goal), precision.number(limit))
         problem = model, converted, np.array([0, n]), tolerance, precision
@@ -66,6 +70,9 @@ def solve_at_one_scale(
         gain, error = found.gain.repeat(n), found.upper[0] - found.lower[0]
         return ScaledSolution(gain, found.bias, found.choice, error, precision, scale)
 
+    if insist:
+        with suppress(PrecisionLost), DOUBLE.context():
+            return attempt(DOUBLE, min(limit, 10 * goal))
     return with_enough_digits(attempt, len(rows.data))
 
 

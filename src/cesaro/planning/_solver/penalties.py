@@ -102,7 +102,7 @@ def optimize(
     if min(spread, error / goal) <= _SLACK * magnitude:
         return answer
     if (tighter := goal * magnitude / spread) >= FULL_ACCURACY:
-        return solve_at_one_scale(rows, reward, tol, tighter, guess)
+        return solve_at_one_scale(rows, reward, tol, tighter, guess, insist=True)
     return _solve_in_bands(rows, extremes, magnitude, answer, tol, goal)
 
 
@@ -203,7 +203,8 @@ def _distance_to_optimum(
     errors, floor = np.full(len(states), np.inf), -_SLACK * size.max()
     for raised in [np.maximum(reward, floor), reward] if reward.min() < floor else [reward]:
         share = max(goal * size.min() / (np.ptp(raised) or np.inf), FULL_ACCURACY)
-        best, error = solve_at_one_scale(rows, raised, tol, min(goal, share)).in_reward_units()
+        answer = solve_at_one_scale(rows, raised, tol, min(goal, share), insist=True)
+        best, error = answer.in_reward_units()
         errors = np.minimum(errors, np.abs(gain - best)[states] + error)
         if (errors <= _SLACK * tol * size).all():
             break
