@@ -8,8 +8,9 @@ from cesaro._util.files import AnyPath
 from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._kinds.registry import adapter_of
 from cesaro.experiments.labels import check_distinct, labelled
+from cesaro.experiments.limits import check_size
 from cesaro.experiments.results.results import Results
-from cesaro.experiments.study import Cell, check_size, run_study, schedule_of, seeds_of
+from cesaro.experiments.study import Cell, run_study, schedule_of, seeds_of
 
 
 def compare(

@@ -21,10 +21,10 @@ from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._kinds.registry import adapter_of
 from cesaro.experiments._storage.manifest import Schedule
 from cesaro.experiments.labels import check_distinct, label_of, with_options
+from cesaro.experiments.limits import check_size
 from cesaro.experiments.results.results import Results
 from cesaro.experiments.study import (
     Cell,
-    check_size,
     error_context,
     run_study,
     schedule_of,

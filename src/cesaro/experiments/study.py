@@ -4,10 +4,8 @@
 folder lacks are computed and stored.
 """
 
-import os
 import platform
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -21,6 +19,7 @@ from pydantic import Field
 
 from cesaro._util import options, text
 from cesaro._util.files import AnyPath
+from cesaro._util.warning import warn
 from cesaro.errors import GuaranteeWarning, ModelError
 from cesaro.experiments._execution.runner import execute
 from cesaro.experiments._execution.task import FAILED, RunResult, Task, one_thread
@@ -28,17 +27,12 @@ from cesaro.experiments._fingerprint.learner import Fingerprint, as_json, cesaro
 from cesaro.experiments._fingerprint.sources import Sources
 from cesaro.experiments._kinds.base import ModelAdapter
 from cesaro.experiments._storage.manifest import Entry, Manifest, RunSpec, Schedule, Study
+from cesaro.experiments.limits import MAX_RUNS, check_duration
 from cesaro.experiments.results.results import Results
 from cesaro.experiments.results.series import Series
 from cesaro.simulation import checkpoint_times
 from cesaro.simulation._engine.drivers import name_of
-from cesaro.simulation.feasibility import DAY
 from cesaro.simulation.simulate import Horizon
-
-MAX_POINTS = 250_000_000
-"""The most checkpoints that all the runs of a study may have together, at 16 bytes each."""
-
-MAX_RUNS = 2_000_000
 
 _Seed = Annotated[options.Whole, Field(lt=2**63)]
 
@@ -88,17 +82,6 @@ def seeds_of(seeds: Any) -> int | list[int]:
     return len(listed) if listed[-1] == len(listed) - 1 else listed
 
 
-def check_size(n_cells: int, n_checkpoints: int, seeds: int | list[int]) -> None:
-    """Refuse a study past the limits. `n_checkpoints` is the sum over its cells."""
-    n_seeds = seeds if isinstance(seeds, int) else len(seeds)
-    n_runs, n_points = n_seeds * n_cells, n_seeds * n_checkpoints
-    if n_runs > MAX_RUNS or n_points > MAX_POINTS:
-        raise ModelError(
-            f"this study has {n_runs:,} runs and {n_points:,} checkpoints in all; "
-            f"the limits are {MAX_RUNS:,} and {MAX_POINTS:,}"
-        )
-
-
 def run_study(
     cells: Sequence[Cell],
     seeds: int | list[int],
@@ -135,23 +118,13 @@ def run_study(
         }
         runs: dict[str, dict[int, RunResult]] = {key: {} for key in tasks}
         adapters = {cell.adapter.file_name: cell.adapter for cell in cells}
-        # A new folder is made only once the study has passed the last check.
-        writer = (
-            stack.enter_context(results_store.writing(folder))
-            if folder and manifest.studies
-            else None
-        )
-        if writer:
-            runs |= results_store.read_runs(
-                writer.folder, writer.manifest, tasks.keys() & writer.manifest.recipes
-            )
+        if folder:
+            runs |= results_store.read_runs(folder, manifest, tasks.keys() & manifest.recipes)
         wanted = {key: left for key in tasks if (left := _missing(study.seed_list, runs[key]))}
         if scheduler is None:
-            _check_duration(
-                [(tasks[key], len(left)) for key, left in wanted.items()], workers, bulk
-            )
-        if folder:
-            writer = writer or stack.enter_context(results_store.writing(folder))
+            check_duration([(tasks[key], len(it)) for key, it in wanted.items()], workers, bulk)
+        writer = stack.enter_context(results_store.writing(folder)) if folder else None
+        if writer:
             writer.register(_with_study(writer.manifest, study, specs, cells), adapters)
         keys = list(wanted)
 
@@ -227,31 +200,6 @@ def _run_spec(
     return spec.model_copy(update={"resolved": resolved, "caveats": caveats, "note": adapter.note})
 
 
-def _check_duration(work: list[tuple[Task, int]], workers: int | None, bulk: bool | None) -> None:
-    """Refuse tasks, each with its number of runs, that would keep this machine busy for days.
-
-    If the user has set `bulk`, only warn.
-    """
-    costs = [it.model.least_seconds(it.learner, it.schedule.horizon, it.bulk) for it, _ in work]
-    totals = [cost * n for cost, (_, n) in zip(costs, work, strict=True)]
-    n_runs = sum(n for cost, (_, n) in zip(costs, work, strict=True) if cost)
-    n_cores = max(min(workers or n_runs, os.cpu_count() or 1, n_runs), 1)
-    if (days := sum(totals) / n_cores / DAY) <= 1:
-        return
-    slowest = work[totals.index(max(totals))][0]
-    problem = (
-        f"this study takes {days:,.1f} days or more on {text.counted(n_cores, 'core')}, as it "
-        f"plays {text.counted(n_runs, 'run')} step by step, such as {name_of(slowest.learner)} "
-        f"for {slowest.schedule.horizon:,} steps"
-    )
-    if bulk is None:
-        raise ModelError(
-            f"{problem}. Choose a shorter horizon, fewer seeds or a cluster, or pass bulk=False "
-            "(--no-bulk) to run it all the same"
-        )
-    warnings.warn(problem, RuntimeWarning, stacklevel=4)
-
-
 def _study(
     cells: Sequence[Cell],
     specs: Sequence[RunSpec],
@@ -299,6 +247,6 @@ def _missing(seeds: Sequence[int], runs: dict[int, RunResult]) -> list[int]:
 def _warn(series: Sequence[Series]) -> None:
     for own in series:
         for caveat in own.caveats:
-            warnings.warn(f"{own.title}: {caveat}", GuaranteeWarning, stacklevel=4)
+            warn(f"{own.title}: {caveat}", GuaranteeWarning)
         for note in own.failure_notes():
-            warnings.warn(f"{own.title}: {note}", RunWarning, stacklevel=4)
+            warn(f"{own.title}: {note}", RunWarning)
