@@ -92,9 +92,9 @@ def main(n_states):
     mdp = cesaro.MDP.from_rules(*tandem(10**4))
     cesaro.planning.constrained(cesaro.MDP.from_rules(*tandem(100)), [(lambda s, a: s[0], 3)])
     limits = [
-        (lambda s, a: s[0], 1.5),
-        (lambda s, a: s[1] > 5, 0.05),
-        (lambda s, a: s[0] > 8, 1e-3),
+        (lambda s, a: s[0], 2),
+        (lambda s, a: s[1] > 5, 0.25),
+        (lambda s, a: s[0] > 8, 0.01),
     ]
     for count in 1, 3:
         took, best = seconds(cesaro.planning.constrained, mdp, limits[:count])

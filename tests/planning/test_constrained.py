@@ -118,3 +118,19 @@ def test_a_limit_that_does_not_bind_has_no_price():
     assert never.gain == pytest.approx(cesaro.evaluate(mdp, lambda it: 1 - it.fast).gain[0])
     with pytest.raises(ModelError, match=r"\[\(cost, limit\)\]"):
         constrained(mdp, (len, 1))
+
+
+def test_a_tie_that_a_stationary_policy_attains_is_found():
+    """Every room pays the same, so the limit is best met by leaving for good."""
+    moves = {"a": {"stay": "a", "leave": "b"}, "b": {"stay": "b"}}
+    mdp = MDP.from_rules("a", moves.get, lambda room, action: [(1, moves[room][action], 1)])
+    found = constrained(mdp, IN_A)
+    assert (found.gain, *found.costs) == (1, 0)
+
+
+def test_an_optimum_that_needs_a_probability_below_the_least_float():
+    with pytest.raises(NotAttainedError, match=r"states 0 and 49[89]"):
+        constrained(cesaro.load("riverswim:n=500"), [(lambda state, _: state, 100)])
+    assert constrained(
+        cesaro.load("riverswim:n=50"), [(lambda s, _: s, 10)]
+    ).costs == pytest.approx(10)

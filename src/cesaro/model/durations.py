@@ -58,7 +58,8 @@ def reduce_durations(raw: RawRows, describe: Describe) -> tuple[RawRows, Timing]
     _check_nonnegative("duration", raw.duration, raw.indptr, describe)
     starts, pair = raw.indptr[:-1], row_indices(raw.indptr)
     least, most = (it.reduceat(raw.duration, starts) for it in (np.minimum, np.maximum))
-    durations = np.clip(np.bincount(pair, raw.probability * raw.duration), least, most)
+    means: Any = np.bincount(pair, raw.probability * raw.duration)
+    durations = np.clip(means, least, most)
     if not (step := float(durations.min())):
         raise ModelError(
             f"({describe(int(durations.argmin()))}) takes no time; join it to the action that "
@@ -72,6 +73,7 @@ def reduce_durations(raw: RawRows, describe: Describe) -> tuple[RawRows, Timing]
 
 def reduce_rates(raw: RawRows, describe: Describe) -> tuple[RawRows, Timing]:
     """The ordinary rows of a continuous-time model, whose `probability` holds its rates."""
+    assert raw.reward_rate is not None
     rate, pair, n_pairs = raw.probability, row_indices(raw.indptr), len(raw.actions)
     _check_nonnegative("rate", rate, raw.indptr, describe)
     reward = raw.reward_rate + np.bincount(pair, rate * raw.reward, n_pairs)

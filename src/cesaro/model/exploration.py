@@ -27,7 +27,8 @@ MAX_STATES = 2_000_000
 Actions = Callable[[Any], Iterable[Hashable]] | Iterable[Hashable]
 Rule = Callable[[Any, Any], Any]
 
-_BYTES_PER_OUTCOME = 100
+_BYTES_PER_OUTCOME = 140
+_IN_ORDER = frozenset({list, range})
 
 
 class _Mistake(Exception):
@@ -51,6 +52,10 @@ def explore(
     if not callable(outcomes) or not (reward_rate is None or callable(reward_rate)):
         raise ModelError("the rules should be functions of a state and an action")
     first = dict(start) if isinstance(start, Mapping) else {_hashable_start(start): 1.0}
+    if isinstance(actions, Mapping):
+        raise ModelError(
+            "actions is a dict: pass actions.get for a list by state, or list(actions)"
+        )
     if not callable(actions):
         listed = _listed(actions)
         actions = lambda _: listed  # noqa: E731
@@ -103,7 +108,8 @@ class _Search:
                 action: Any = _Mistake  # Stands for no action yet.
                 try:
                     menu = actions(state)
-                    menu = tuple(menu) if type(menu) in (list, tuple, range) else _listed(menu)
+                    if type(menu) is not tuple:
+                        menu = tuple(menu) if type(menu) in _IN_ORDER else _listed(menu)
                     if (known := menus.get(menu)) is None:
                         known = self._add_menu(menu)
                     menu_of_state.append(known)
@@ -211,7 +217,7 @@ class _Search:
         indptr = np.append(0, found["end"])
         state_order, states = _state_order(self.states)
 
-        place, pair_state = np.argsort(state_order), row_indices(state_ptr)
+        place, pair_state = np.argsort(state_order, kind="stable"), row_indices(state_ptr)
         key = place[pair_state] * (int(actions.max()) + 1) + actions
         if (np.diff(key) < 0).any():
             pairs = np.argsort(key, kind="stable")
@@ -253,7 +259,7 @@ def _entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
 
 
 def _are_whole(values: Iterable[Any]) -> bool:
-    return all(type(it) is int or isinstance(it, np.integer) for it in values)
+    return all(kind is int or issubclass(kind, np.integer) for kind in set(map(type, values)))
 
 
 def _are_plain_text(values: Iterable[Any]) -> bool:
@@ -263,17 +269,18 @@ def _are_plain_text(values: Iterable[Any]) -> bool:
 def _state_order(states: list[Any]) -> tuple[Ints, Labels | None]:
     """The place in the search of each state of the model, and their labels if they need any."""
     if _are_whole(states):
+        if min(states) == 0 and max(states) == len(states) - 1:
+            return np.argsort(np.fromiter(states, np.int64), kind="stable"), None
         order = sorted(range(len(states)), key=states.__getitem__)
-        are_numbers = states[order[0]] == 0 and states[order[-1]] == len(states) - 1
-        labels = None if are_numbers else Labels.of_values([int(states[at]) for at in order])
-        return np.array(order), labels
+        return np.array(order), Labels.of_values([int(states[at]) for at in order])
     labels = Labels(states) if _are_plain_text(states) else Labels.of_values(states)
     return np.arange(len(states)), labels
 
 
 def _action_numbers(menus: Iterable[tuple[Any, ...]]) -> dict[Any, int]:
     """A small whole number is its own number. The rest follow the order of the longest list."""
-    actions = dict.fromkeys(chain.from_iterable(sorted(menus, key=len, reverse=True)))
+    longest_first = sorted(menus, key=len, reverse=True)
+    actions = dict.fromkeys(chain.from_iterable(longest_first))
     own = {number: number for number in range(2 * len(actions) + 16) if number in actions}
     free = (number for number in count() if number not in own)
     return {action: own[action] if action in own else next(free) for action in actions}

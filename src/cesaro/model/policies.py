@@ -152,7 +152,7 @@ def _from_typed(mdp: MDP, names: Labels, policy: Any, may_be_numbers: bool) -> N
     for state in np.flatnonzero(~np.logical_or.reduceat(played, mdp.state_ptr[:-1]))[:1]:
         own = names[mdp.state_ptr[state] : mdp.state_ptr[state + 1]]
         raise unknown(f"action of the state {mdp.state_label(state)!r},", policy[state], own)
-    return mdp.actions[played]
+    return mdp.actions[np.flatnonzero(played)]
 
 
 def _by_state(mdp: MDP, index: Any, actions: list[Any]) -> list[Any]:

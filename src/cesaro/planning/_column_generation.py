@@ -46,12 +46,12 @@ class Mixture(NamedTuple):
     @property
     def means(self) -> Floats:
         """The long-run mean of the reward, and then of each cost."""
-        return self.weights @ np.array([it.means for it in self.columns])
+        return np.asarray(self.weights @ [it.means for it in self.columns])
 
     @property
     def sizes(self) -> Floats:
         """The long-run means of their absolute values."""
-        return self.weights @ np.array([it.sizes for it in self.columns])
+        return np.asarray(self.weights @ [it.sizes for it in self.columns])
 
 
 class Program:
@@ -115,11 +115,12 @@ class Program:
     ) -> Mixture | None:
         """The best mixture of some columns that meets the limits. `near` sets the reward's unit."""
         excess, units = self._excess(columns)
-        losses = (near.means[0] if near else 0) - np.array([it.means[0] for it in columns])
-        spread = (
-            near and np.abs([it.means[0] - near.means[0] for it in near.columns]) @ near.weights
-        )
-        unit = (near and max(spread or 0, near.sizes[0] / 1000)) or np.abs(losses).max() or 1.0
+        gains = np.array([it.means[0] for it in columns])
+        losses, unit = (near.means[0] if near else 0) - gains, 0.0
+        if near:  # Far columns, such as those that pay a penalty, must not set the unit.
+            spread = near.weights @ np.abs([it.means[0] - near.means[0] for it in near.columns])
+            unit = max(spread, near.sizes[0] / 1000)
+        unit = unit or np.abs(losses).max() or 1.0
         objective = np.clip(losses / unit, -_LARGEST_ENTRY, _LARGEST_ENTRY)
         found = _linear_program(objective, excess, len(columns), least_of_last)
         if found is None:
@@ -139,7 +140,9 @@ class Program:
         sizes = np.array([it.sizes[1:] for it in self.columns])
         least = sizes.min(axis=0, where=sizes > 0, initial=np.inf)
         least = np.maximum(np.where(least < np.inf, least, 1), ACCURACY * sizes.max(axis=0))
-        return np.where(self.limits != 0, np.maximum(np.abs(self.limits), sizes.min(axis=0)), least)
+        of_limit = np.maximum(np.abs(self.limits), sizes.min(axis=0))
+        units: Floats = np.where(self.limits != 0, of_limit, least)
+        return units
 
     def is_as_good(self, found: Mixture | None, best: Mixture) -> bool:
         """Whether a mixture earns as much as the best."""

@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cesaro._util import options
-from cesaro._util.arrays import Floats
+from cesaro._util.arrays import Floats, Ints
 from cesaro.chains.chain import induced_chain, rows_of
 from cesaro.chains.long_run import occupation
 from cesaro.errors import ConvergenceError, ModelError
 from cesaro.model import MDP, check_model, pair_weights, per_pair
 from cesaro.model.policies import within_states
+from cesaro.model.variants import restricted
 from cesaro.planning._column_generation import ACCURACY, Mixture, Program
 from cesaro.planning.frames import pair_frame
 from cesaro.planning.solve import solve
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 _CHECK = 100 * ACCURACY
 """The share of its size by which the returned policy's gain or cost may miss the program's."""
+_SEARCH_WORK = 200_000
+"""The transitions, summed over the narrower models, that a search for a tie may solve."""
 
 
 class InfeasibleError(ModelError):
@@ -95,8 +98,7 @@ def constrained(
     if len(limits) and not program.meet_limits():
         raise InfeasibleError(_why_infeasible(program))
     best = program.optimum()
-    for mixture in _candidates(program, best):
-        weights = _stationary_weights(mdp.reduced, mixture)
+    for weights in _stationary_policies(program, best):
         if mdp.timing and mdp.timing.durations is not None:
             weights = within_states(mdp, weights / mdp.timing.durations)
         policy = mdp.table(weights, 0.0)
@@ -116,6 +118,36 @@ def _checked(mdp: MDP, constraints: Any) -> tuple[list[Floats], Floats]:
         raise ModelError("the constraints should be a list of pairs, as in [(cost, limit)]")
     limits = [options.check(f"limit {at}", it[1], options.Finite) for at, it in enumerate(listed)]
     return [per_pair(mdp, it[0], f"cost {at}") for at, it in enumerate(listed)], np.array(limits)
+
+
+def _stationary_policies(program: Program, best: Mixture) -> Iterator[Floats]:
+    """The pairs' probabilities under each stationary policy that may attain the optimum.
+
+    Where the optimum both stays in a state and leaves it for good, each of those actions is ruled
+    out in turn, in search of a tie. Whether one exists is NP-hard, so the search is limited.
+    """
+    mdp = program.mdp
+    n_left = int(np.clip(_SEARCH_WORK // len(mdp.data), 2, 40))
+    branches = [(np.arange(mdp.n_pairs), program, best)]
+    for pairs, own, optimum in branches:
+        for mixture in _candidates(own, optimum):
+            weights = np.zeros(mdp.n_pairs)
+            weights[pairs] = _stationary_weights(own.mdp, mixture)
+            yield weights
+        for pair in _conflicting_pairs(own.mdp, optimum)[:n_left]:
+            n_left, kept = n_left - 1, np.delete(pairs, pair)
+            part = restricted(mdp, np.isin(np.arange(mdp.n_pairs), kept))
+            narrower = Program(part, program.functions[:, kept], program.limits)
+            if narrower.meet_limits() and program.is_as_good(found := narrower.optimum(), best):
+                branches.append((kept, narrower, found))
+
+
+def _conflicting_pairs(mdp: MDP, mixture: Mixture) -> Ints:
+    """The pairs played in the first state that one policy stays in and another passes through."""
+    shares, visits = _mixed_occupation(mdp, mixture) > 0
+    stays = np.logical_or.reduceat(shares, mdp.state_ptr[:-1])[mdp.pair_state]
+    first = mdp.pair_state[stays & visits & ~shares][:1]
+    return np.flatnonzero(np.isin(mdp.pair_state, first) & (shares | visits))
 
 
 def _candidates(program: Program, best: Mixture) -> Iterator[Mixture]:
@@ -166,11 +198,13 @@ def _why_not_attained(mdp: MDP, best: Mixture, sign: int) -> ModelError:
     shares = np.add.reduceat(_mixed_occupation(mdp, best)[0], mdp.state_ptr[:-1])
     chain = induced_chain(mdp, mdp.table(_stationary_weights(mdp, best), 0.0))
     used = [it[shares[it].argmax()] for it in chain.closed_classes if shares[it].any()]
+    if shares[chain.transient].sum() > _CHECK:  # The chance of reaching them has underflowed.
+        used.append(chain.transient[shares[chain.transient].argmax()])
     if len(used) < 2:
         return ConvergenceError("the policy that was found misses the optimum, through rounding")
     first, second = map(mdp.state_label, used[:2])
     return NotAttainedError(
         f"no stationary policy that attains the optimum, {sign * best.means[0]:.10g}, was found: "
-        f"the optimum divides its time between the states {first} and {second}, and never moves "
-        f"from one to the other. It draws once, at the start, among {len(best.columns)} policies"
+        f"the optimum divides its time between the states {first} and {second}, and all but never "
+        f"moves between them. It draws once, at the start, among {len(best.columns)} policies"
     )
