@@ -45,7 +45,7 @@ def mcdiarmid_tail(epsilon: float, differences: ArrayLike, t_mix: float) -> floa
     sizes = numbers("differences", differences).astype(np.float64)
     if sizes.ndim != 1 or not (np.isfinite(sizes).all() and (sizes >= 0).all() and sizes.any()):
         raise ModelError("differences should be a vector of non-negative numbers, not all 0")
-    return _tail(epsilon, float(sizes @ sizes), t_mix)
+    return _tail(epsilon, math.hypot(*sizes), t_mix)
 
 
 def mean_reward_tail(epsilon: float, n: int, t_mix: float) -> float:
@@ -53,7 +53,7 @@ def mean_reward_tail(epsilon: float, n: int, t_mix: float) -> float:
 
     μ̂ is the empirical law of n states, μ the stationary one, and r the *mean* rewards, in [0, 1].
     """
-    return _tail(epsilon, 1 / check("n", n, Count), t_mix)
+    return _tail(epsilon, 1 / math.sqrt(check("n", n, Count)), t_mix)
 
 
 def mean_reward_radius(n: int, t_mix: float, delta: float = 0.05) -> float:
@@ -171,6 +171,6 @@ def _checked(t_mix: float) -> float:
     return float(check("t_mix", t_mix, _MixingTime))
 
 
-def _tail(epsilon: float, squares: float, t_mix: float) -> float:
-    exponent = 2 * check("epsilon", epsilon, NonNegative) ** 2 / (9 * squares * _checked(t_mix))
-    return min(2 * math.exp(-exponent), 1.0)
+def _tail(epsilon: float, norm: float, t_mix: float) -> float:
+    ratio = check("epsilon", epsilon, NonNegative) / norm  # Either square alone could overflow.
+    return min(2 * math.exp(-2 * ratio * ratio / (9 * _checked(t_mix))), 1.0)

@@ -7,7 +7,7 @@ round that has not converged.
 """
 
 from collections.abc import Callable
-from math import inf
+from math import frexp, inf, ldexp
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -216,10 +216,11 @@ class ExtendedMDP:
         if given.shape != (self.n_states,) or not np.isfinite(given).all():
             raise ModelError(f"values should be {self.n_states} finite numbers, one per state")
         iterate = EVIState._make(map(np.zeros_like, self.iterate))
-        iterate.values[:] = given - given.max()
+        unit = unit_of(given)
+        iterate.values[:] = given / unit - given.max() / unit
         rows = self.rows._replace(reward_high=np.zeros(self.n_pairs))
         type(self).sweep(rows, iterate, self.extra, inf, inf, 0, 0, 1)
-        highest: Floats = iterate.score + given.max()
+        highest: Floats = unit * iterate.score + given.max()
         return highest
 
     def matrix(self, per_entry: Floats) -> Any:
@@ -238,12 +239,22 @@ class ExtendedMDP:
         if not np.array_equal(mdp.state_ptr, self.state_ptr):
             raise ModelError("the model has other states or actions than the confidence sets")
         mean, rows = mdp.reward if reward is None else reward, self.rows
-        paid = (rows.reward_low - SLACK <= mean) & (mean <= rows.reward_high + SLACK)
+        slack = SLACK * unit_of(mean)
+        paid = (rows.reward_low - slack <= mean) & (mean <= rows.reward_high + slack)
         return bool(paid.all()) and self._contains_transitions(mdp.transitions)
 
     def _contains_transitions(self, transitions: Any) -> bool:
         """Whether each row of a CSR array lies in its pair's set: here, the empirical law alone."""
         return not (transitions - self.matrix(self.rows.probability)).count_nonzero()
+
+
+def unit_of(amounts: Floats) -> float:
+    """A power of two by which to divide very large or very small amounts; 1 for ordinary ones.
+
+    The kernels' tolerances suit amounts of about 1, and dividing by a power of two is exact.
+    """
+    _, exponent = frexp(np.abs(amounts).max())
+    return ldexp(0.5, exponent) if abs(exponent) > 10 else 1.0
 
 
 def entries(matrix: Any, rows: Ints, columns: Ints) -> Floats:

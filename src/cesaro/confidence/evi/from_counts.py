@@ -1,5 +1,6 @@
 """Confidence sets around given counts, and extended value iteration over them."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from cesaro._util.arrays import Floats, Ints, row_indices
 from cesaro.confidence import bernoulli, inequalities
 from cesaro.confidence._vectorize import check, vectorized
 from cesaro.confidence.evi.box import Boxes
-from cesaro.confidence.evi.extended_mdp import ExtendedMDP, Optimism
+from cesaro.confidence.evi.extended_mdp import ExtendedMDP, Optimism, unit_of
 from cesaro.confidence.evi.kl_ball import KLBalls
 from cesaro.confidence.evi.l1_ball import L1Balls
 from cesaro.errors import ConvergenceError, ModelError
@@ -105,13 +106,21 @@ def extended_value_iteration(
     if not isinstance(sets, ExtendedMDP):
         raise ModelError(f"sets is {sets!r:.60}; l1_balls, kl_balls and boxes make them")
     precision = options.check("precision", precision, options.Positive)
-    found = sets.solve(precision, options.check("span", span, options.Positive | None) or np.inf)
+    span = options.check("span", span, options.Positive | None) or np.inf
+    reward = sets.rows.reward_high
+    unit, scaled = unit_of(reward), copy.copy(sets)
+    scaled.rows = sets.rows._replace(reward_high=reward / unit)
+    # With tiny rewards, any policy would meet the precision, so it is made relative to them.
+    lower, upper, values, policy, sweeps = scaled.solve(
+        min(precision / unit, max(precision, 1e-6)), span / unit
+    )
+    found = Optimism(unit * lower, unit * upper, unit * values, policy.copy(), sweeps)
     if found.upper - found.lower > precision:
         raise ConvergenceError(
             f"rounding leaves the gain between {found.lower!r} and {found.upper!r}, "
             f"not within {precision:g}"
         )
-    return found._replace(values=found.values.copy(), policy=found.policy.copy())
+    return found
 
 
 def _around_counts(shape: type[_Shape], counts: Any, reward: ArrayLike, state_ptr: Any) -> _Shape:

@@ -16,10 +16,12 @@ import numpy as np
 from pydantic import Field
 
 from cesaro._util.arrays import Floats
-from cesaro._util.options import Level, NonNegative, Positive
+from cesaro._util.options import NonNegative, Positive
 from cesaro.compiling import leaf
 from cesaro.learners.base import ASSIST, StepwiseLearner
 from cesaro.learners.choosing import highest
+from cesaro.learners.horizon import Delta, delta_of_guess, resolve_delta
+from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import STATE, TIME, Statistics
 from cesaro.model import MDP
 from cesaro.planning import bias_optimal
@@ -72,28 +74,34 @@ class OptimisticQ(StepwiseLearner):
 
     H and b default to the theorem's, which explore a great deal. The authors' experiments are
     ``optimistic-q:lookahead=100,bonus=1``. The theorem's values depend on the horizon T, so without
-    one the learner starts afresh each time that it doubles its guess.
+    one the learner starts afresh each time that it doubles its guess, and the j-th guess takes the
+    share ``1 / (j (j + 1))`` of delta.
 
     Attributes:
         span: A bound c on the span of the optimal bias, in reward units. By default the width of
             the reward range, which is too small for most models that take long to cross.
-        delta: The confidence level.
+        delta: The probability with which the guarantee may fail, or ``"1/T"``.
         lookahead: H, by default ``min(sqrt(c T / SA), (T / (SA ln(4T / delta)))^(1/3))``, or 2 if
             that is larger.
         bonus: b, by default ``4 c sqrt(ln(2T / delta))``, for rewards scaled to [0, 1].
     """
 
     name = "optimistic-q"
-    revision = 1
+    revision = 2
     assumes = "weakly communicating"
 
     span: Positive | None = None
-    delta: Level = 0.05
+    delta: Delta = 0.05
     lookahead: Annotated[float, Field(ge=1, allow_inf_nan=False)] | None = None
     bonus: NonNegative | None = None
 
     act = staticmethod(_act)
     update = staticmethod(_update)
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> None:
+        super().start(problem, rng)
+        self.delta = resolve_delta(self.name, self.delta, problem.horizon)
+        self._n_guesses = 0
 
     @property
     def _span(self) -> float:
@@ -114,10 +122,13 @@ class OptimisticQ(StepwiseLearner):
 
     def _restart(self, time: int, horizon: int) -> OptimisticQMemory:
         n_pairs, span = self.problem.n_pairs, self._span / self.problem.reward_width
-        share = horizon / n_pairs
-        tuned = min(math.sqrt(span * share), math.cbrt(share / math.log(4 * horizon / self.delta)))
+        share, delta = horizon / n_pairs, self.delta
+        if time > 0 or not self.problem.horizon:
+            self._n_guesses += 1
+            delta = delta_of_guess(delta, self._n_guesses)
+        tuned = min(math.sqrt(span * share), math.cbrt(share / math.log(4 * horizon / delta)))
         lookahead = float(self.lookahead or max(tuned, 2))
-        bonus = 4 * span * math.sqrt(math.log(2 * horizon / self.delta))
+        bonus = 4 * span * math.sqrt(math.log(2 * horizon / delta))
         return OptimisticQMemory(
             q=np.full(n_pairs, lookahead),
             least_q=np.full(n_pairs, lookahead),

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cesaro._util.arrays import Floats, Ints
-from cesaro._util.options import Count, Level, Whole
+from cesaro._util.options import Count, Whole
 from cesaro.confidence.markov_chains import path_width
 from cesaro.errors import ModelError
 from cesaro.learners.base import EpisodicLearner, Plan
+from cesaro.learners.horizon import Delta, horizon_and_delta, resolve_delta
 from cesaro.learners.osp import assumptions
 from cesaro.learners.osp.exhaustive import Exhaustive, all_policies, can_enumerate, given_policies
 from cesaro.learners.osp.guided import Guided
@@ -56,7 +57,7 @@ class OSP(EpisodicLearner):
     Args:
         t_mix: A bound on every policy's mixing time, or ``"model"`` to compute one in a
             simulation. By default it is guessed as ln T, rounded up.
-        delta: The probability with which the regret bound may fail.
+        delta: The probability with which the regret bound may fail, or ``"1/T"``.
         search: ``"exhaustive"`` walks every policy's path. ``"guided"`` takes polynomial time, and
             is not covered by Theorem 1. By default, exhaustive up to 4,096 policies.
         anytime: Use intervals that hold at all times at once, and no horizon. Otherwise a horizon
@@ -71,13 +72,14 @@ class OSP(EpisodicLearner):
     keeps_observations = True
 
     t_mix: Count | Literal["model"] | None = None
-    delta: Level = 0.05
+    delta: Delta = 0.05
     search: Literal["exhaustive", "guided"] | None = None
     anytime: bool = False
     policies: PolicyList | None = None
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem = problem
+        self.delta = resolve_delta(self.name, self.delta, problem.horizon)
         check_room(problem.horizon or 0)
         self._search = self._chosen_search(rng)
         self._observations = Observations(problem.n_states, problem.n_pairs)  # Line 2.
@@ -113,13 +115,10 @@ class OSP(EpisodicLearner):
         )
 
     def _tuning(self, t: int) -> Tuning:
-        """Share δ/4 among all steps, as Lemma 8 does. Both 1/(t(t+1)) and 1/(j(j+1)) sum to 1."""
+        """Share δ/4 among all steps, as Lemma 8 does. The shares 1/(t(t+1)) sum to 1."""
         if self.anytime:
             return Tuning(t, self.delta / (4 * t * (t + 1)), math.inf)
-        horizon, delta = self.problem.horizon, self.delta
-        if horizon is None or t > horizon:
-            doublings = max((t - 1) // (horizon or 1), 1).bit_length()
-            horizon, delta = (horizon or 1) << doublings, delta / (doublings * (doublings + 1))
+        horizon, delta = horizon_and_delta(self.problem.horizon, self.delta, t)
         return Tuning(horizon, delta / (4 * horizon), horizon - t + 1)
 
     def _mixing_time(self, horizon: int) -> int:
@@ -168,6 +167,7 @@ class OSP(EpisodicLearner):
 
     def caveats(self, mdp: MDP) -> list[str]:
         reasons = assumptions.mixing_caveats(mdp, self.policies, self.resolved()["t_mix"])
+        reasons += assumptions.transience_caveats(mdp, self.policies)
         if self.policies:
             reasons += assumptions.policy_caveats(mdp, self.policies)
         if isinstance(self._search, Guided):

@@ -43,6 +43,19 @@ def mixing_caveats(mdp: MDP, policies: Policies | None, t_mix: int | None) -> li
     return [f"{claim}, and the model's is only known to be from {ends}"]
 
 
+def transience_caveats(mdp: MDP, policies: Policies | None) -> list[str]:
+    """A caveat if some policy has a transient state. Step (14) of Lemma 9 divides by its mass."""
+    if policies is None:
+        if not planning.verdict(mdp, "uniformly ergodic").holds:
+            return []  # The class of the model already gives a caveat.
+        reason = planning.violation(mdp, "ergodic")
+    else:
+        laws = (chains.stationary_laws(mdp, policy)[0] for policy in policies)
+        number = next((number for number, law in enumerate(laws) if not law.all()), None)
+        reason = None if number is None else f"policy {number} is not irreducible"
+    return [f"Theorem 1 needs every policy to visit every state, but {reason}"] if reason else []
+
+
 def policy_caveats(mdp: MDP, policies: Policies) -> list[str]:
     """A caveat if none of the given policies is optimal, since the regret is then linear."""
     best = float(np.max(mdp.derived(planning.bias_optimal).gain))

@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cesaro._util.arrays import Floats, Ints, sizes_to_indptr
+from cesaro._util.memory import check_memory
 from cesaro.compiling import leaf
 from cesaro.errors import ModelError
 
 MAX_OBSERVATIONS = 10**9
-"""The most that OSP keeps, at about 12 bytes each."""
+"""The most observations that OSP keeps."""
+
+_BYTES_EACH = 12
 
 Unsigned = NDArray[np.unsignedinteger[Any]]
 
@@ -23,6 +26,7 @@ def check_room(n_observations: int) -> None:
     """Refuse a run that would not fit in memory."""
     if n_observations > MAX_OBSERVATIONS:
         raise ModelError(f"osp keeps every observation, so {MAX_OBSERVATIONS:,} steps at most")
+    check_memory(_BYTES_EACH * n_observations, f"keeping {n_observations:,} observations for osp")
 
 
 class Observations:

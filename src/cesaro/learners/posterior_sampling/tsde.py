@@ -1,9 +1,20 @@
-"""Thompson sampling with dynamic episodes (Ouyang, Gagrani, Nayyar and Jain, NeurIPS 2017)."""
+"""TSDE, Thompson sampling with dynamic episodes (Ouyang, Gagrani, Nayyar and Jain, NeurIPS 2017).
+
+It is PSRL with another stopping rule. An episode that began at time t_k goes on while
+
+    t <= t_k + (the length of the previous episode),   and
+    N_t(s, a) <= 2 N_{t_k}(s, a) for all pairs.
+
+So it ends just *after* the step that more than doubles a count, such as a pair's first visit. A
+`Plan`'s budget ends it just before that step, which is then played as a plan of its own, with the
+same policy.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from cesaro._util.arrays import Floats
 from cesaro.learners.base import Plan
 from cesaro.learners.posterior_sampling.psrl import PSRL
 from cesaro.learners.problem import Problem
@@ -12,17 +23,33 @@ from cesaro.learners.statistics import Statistics
 
 @dataclass
 class TSDE(PSRL):
-    """`PSRL` whose episodes also end when they are one step longer than the one before."""
+    """`PSRL` whose episodes last at most one step more than the previous episode."""
 
     name = "tsde"
-    revision = 1
+    revision = 2
     assumes = "weakly communicating"
     statistics_only = False
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
-        self._began = -1
+        self._began, self._length = -1, 0
+        self._doubled: Floats
+        self._last_step: Plan
 
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
-        previous_length, self._began = statistics.time - self._began, statistics.time
-        return super().plan(statistics, rng)._replace(max_length=previous_length + 1)
+        elapsed = statistics.time - self._began
+        if elapsed < self._length and not (statistics.visits > self._doubled).any():
+            return self._last_step
+        plan = super().plan(statistics, rng)._replace(max_length=elapsed + 1)
+        self._began = statistics.time
+        if self.episodes != "doubling":
+            return plan
+        self._length, self._doubled = elapsed + 1, 2 * statistics.visits
+        self._last_step = plan._replace(budget=None, max_length=1)
+        # A plan is followed for one step whatever its budget, and that step may be a first visit.
+        first, stop = self.problem.state_ptr[statistics.state : statistics.state + 2]
+        policy = np.asarray(plan.policy)
+        played = policy[first:stop] > 0 if policy.dtype.kind == "f" else policy[statistics.state]
+        if not statistics.visits[first:stop][played].all():
+            return self._last_step
+        return plan._replace(budget=statistics.visits.copy())

@@ -17,7 +17,6 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Floats, frozen
-from cesaro._util.options import Level
 from cesaro.compiling import leaf
 from cesaro.confidence.evi.box import Boxes
 from cesaro.confidence.evi.extended_mdp import ExtendedMDP, Optimism
@@ -26,6 +25,7 @@ from cesaro.errors import ModelError
 from cesaro.learners.base import EpisodicLearner, Plan
 from cesaro.learners.episodes import EpisodeRule, episode_budget
 from cesaro.learners.estimates import Estimates, blank_estimates, update_estimates
+from cesaro.learners.horizon import Delta, resolve_delta
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
 
@@ -60,7 +60,8 @@ class UCRL(EpisodicLearner):
     base keeps the estimates, runs extended value iteration, and ends the episodes.
 
     Attributes:
-        delta: The probability with which the guarantee may fail.
+        delta: The probability with which the guarantee may fail. ``"1/T"`` is one over the
+            horizon, and is replaced by that number when the run starts.
         episodes: When to plan again: once a count has doubled, or has grown by a vanishing share.
         confidence_set: A class attribute: `Boxes` (the default), `L1Balls` or `KLBalls`, from
             `cesaro.confidence`.
@@ -71,7 +72,7 @@ class UCRL(EpisodicLearner):
     statistics_only = True
     confidence_set: ClassVar[type[ExtendedMDP]] = Boxes
 
-    delta: Level = 0.05
+    delta: Delta = 0.05
     episodes: EpisodeRule = "doubling"
 
     @abstractmethod
@@ -83,6 +84,7 @@ class UCRL(EpisodicLearner):
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
+        self.delta = resolve_delta(self.name, self.delta, problem.horizon)
         self.sets = self.confidence_set(problem.state_ptr)
 
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:

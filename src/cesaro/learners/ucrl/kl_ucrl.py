@@ -7,12 +7,13 @@ With T the horizon, B = ln(2e S^2 A ln(T) / delta) and F = B + 1/ln T, the radii
 """
 
 from dataclasses import dataclass
-from math import ceil, e, log, log2, sqrt
+from math import e, log, sqrt
 
 from cesaro._util.arrays import Floats
 from cesaro.compiling import leaf
 from cesaro.confidence.evi.kl_ball import KLBalls
 from cesaro.learners.estimates import Estimates
+from cesaro.learners.horizon import horizon_and_delta
 from cesaro.learners.ucrl.base import UCRL, Radii
 
 
@@ -20,17 +21,16 @@ from cesaro.learners.ucrl.base import UCRL, Radii
 class KLUCRL(UCRL):
     """Optimism over Kullback-Leibler balls, which leave little room for successors never seen.
 
-    Its radii depend on the horizon. If that is unknown or has passed, it is guessed by doubling.
+    Its radii depend on the horizon. If that is unknown or has passed, it is guessed by doubling,
+    and the j-th guess takes the share ``1 / (j (j + 1))`` of delta.
     """
 
     name = "kl-ucrl"
-    revision = 1
+    revision = 2
     confidence_set = KLBalls
 
     def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
-        horizon, delta = self.problem.horizon or 0, self.delta
-        if horizon < time:
-            horizon = 2 ** ceil(log2(time))
+        horizon, delta = horizon_and_delta(self.problem.horizon, self.delta, int(time))
         n_states, n_pairs, log_horizon = (
             self.problem.n_states,
             len(estimates.n),

@@ -70,9 +70,11 @@ class SCAL(UCRL):
     def caveats(self, mdp: MDP) -> list[str]:
         span = float(np.ptp(mdp.derived(planning.bias_optimal).bias))
         bound = self._scaled_span(self.problem.horizon or np.inf) * self.problem.reward_width
-        if span <= bound * (1 + 1e-6):
-            return []
-        return [f"the bias span is {span:.6g}, above its bound of {bound:.6g} (the option span)"]
+        if span > bound * (1 + 1e-6):
+            return [f"the bias span is {span:.6g}, above its bound {bound:.6g} (the option span)"]
+        if self.span is None:
+            return [f"its theorem needs the option span, a bound on the bias span ({span:.6g})"]
+        return []
 
 
 @leaf

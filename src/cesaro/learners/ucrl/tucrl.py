@@ -3,6 +3,10 @@
 It uses SCAL's radii. While some state is unseen, a pair's set is the L1 ball whose radius is the
 sum of its probabilities' radii. That ball is *truncated*, so that it holds only laws on the states
 seen, once ``max(1, N(s, a) - 1) > sqrt(t / SA)``. An episode also ends on entering an unseen state.
+
+The paper assumes a start in the communicating part of the MDP. From a transient start, it would try
+for ever to return to the first states. So here a state counts as unseen again if no observed
+transitions lead back to it, once the states that they do lead to hold most of the steps.
 """
 
 from dataclasses import dataclass
@@ -12,15 +16,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Bools, Floats, Ints, row_indices
-from cesaro.compiling import leaf
+from cesaro.compiling import kernel, leaf
 from cesaro.confidence.evi.box import Boxes
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, compile_evi
 from cesaro.confidence.evi.l1_ball import L1Balls, maximize_l1
 from cesaro.learners.base import Plan
 from cesaro.learners.estimates import Estimates
-from cesaro.learners.statistics import SLOTS, Statistics
+from cesaro.learners.problem import Problem
+from cesaro.learners.statistics import SLOTS, STATE, TIME, Statistics, state_visits
 from cesaro.learners.ucrl.base import UCRL, Radii
 from cesaro.learners.ucrl.scal import set_scal_radii
+from cesaro.model import MDP
+from cesaro.planning import end_components
 
 
 class _Truncation(NamedTuple):
@@ -75,26 +82,62 @@ class TUCRL(UCRL):
     """Optimism that gives up on the states which well-tried actions have never reached."""
 
     name = "tucrl"
-    revision = 1
+    revision = 2
     assumes = "weakly communicating"
     confidence_set = _TruncatedBalls
 
+    def start(self, problem: Problem, rng: np.random.Generator) -> None:
+        super().start(problem, rng)
+        self._seen, self._all_reachable = np.zeros(problem.n_states, bool), False
+
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
-        if isinstance(self.sets, Boxes):
+        if self._all_reachable:
             return super().plan(statistics, rng)
-        seen, state = self.sets.extra.seen, self.problem.pair_state
-        seen[state[statistics.visits > 0]] = seen[statistics.state] = True
-        seen[statistics.slot_state[: statistics.clock[SLOTS]]] = True
-        if seen.all():
-            self.sets = Boxes(self.problem.state_ptr)
+        self._all_reachable = _mark_seen(self._seen, statistics)
+        shape = Boxes if self._seen.all() else _TruncatedBalls
+        if not isinstance(self.sets, shape):
+            self.sets = shape(self.problem.state_ptr)
+        if shape is _TruncatedBalls:
+            self.sets.extra.seen[:] = self._seen
         plan = super().plan(statistics, rng)
         # A budget of 0 in the unseen states ends the episode on entering one.
-        return plan._replace(budget=np.where(seen[state], plan.budget, 0.0))  # type: ignore[arg-type]
+        return plan._replace(budget=np.asarray(plan.budget) * self._seen[self.problem.pair_state])
+
+    def caveats(self, mdp: MDP) -> list[str]:
+        component = end_components(mdp.state_ptr, mdp.indptr, mdp.indices).component
+        if mdp.start[component < 0].any():
+            return ["the run starts in a state that every policy leaves for good"]
+        return []
 
     def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
         set_scal_radii(radii, estimates, time, self.delta)
         if not isinstance(self.sets, Boxes):
             _truncate(radii, estimates, self.sets.extra, self.sets.state_ptr, time)
+
+
+@kernel
+def _mark_seen(seen: Bools, statistics: Statistics) -> bool:
+    """Mark the states that count as seen. Return whether observed transitions lead to all."""
+    for state in range(len(seen)):
+        seen[state] = False
+    found, n_found, n_searched, steps = np.empty(len(seen), np.int64), 1, 0, 0.0
+    found[0] = statistics.clock[STATE]
+    seen[found[0]] = True
+    while n_searched < n_found:  # Breadth-first search from the current state.
+        state, n_searched = found[n_searched], n_searched + 1
+        for pair in range(statistics.state_ptr[state], statistics.state_ptr[state + 1]):
+            steps, slot = steps + statistics.visits[pair], statistics.first_slot[pair]
+            while slot >= 0:
+                successor, slot = statistics.slot_state[slot], statistics.next_slot[slot]
+                if not seen[successor]:
+                    seen[successor], found[n_found] = True, successor
+                    n_found += 1
+    if 2 * steps <= statistics.clock[TIME]:
+        for state in range(len(seen)):
+            seen[state] |= state_visits(statistics, state) > 0
+        for slot in range(statistics.clock[SLOTS]):
+            seen[statistics.slot_state[slot]] = True
+    return n_found == len(seen)
 
 
 @leaf
