@@ -37,13 +37,13 @@ def shortfalls(mdp, run):
     """For each phase, by what share of the best policy's bonus the chosen index fell short."""
     problem, horizon = run.learner.problem, len(run.actions)
     search = Exhaustive(all_policies(problem), np.random.default_rng(0))
-    stacks, seen = Observations(mdp.n_states, mdp.n_pairs), 0
+    observations, seen = Observations(mdp.n_states, mdp.n_pairs), 0
     pairs = (mdp.state_ptr[run.states[:-1]] + run.actions).astype(np.int32)
     for phase in run.episodes:
         new, seen = slice(seen, phase.start), phase.start
-        stacks.push(pairs[new], run.rewards[new], run.states[1:][new])
+        observations.push(pairs[new], run.rewards[new], run.states[1:][new])
         width = path_width(phase.details["t_mix"], seen + 1, run.learner.delta / (4 * horizon))
-        best = search.best(stacks, None, phase.details["path_start"], width)
+        best = search.best(observations, None, phase.details["path_start"], width)
         if best.length:
             yield (best.estimate + best.bonus - phase.gain) / best.bonus
         else:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from cesaro import MDP, ModelError, simulate
+from cesaro import MDP, ModelError, confidence, simulate
 from cesaro.confidence import markov_chains
 
 
@@ -93,3 +93,13 @@ def test_an_interval_is_in_reward_units_and_within_the_range():
 def test_bad_input_is_refused(function, arguments, message):
     with pytest.raises(ModelError, match=message):
         function(*arguments)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_rewards_only_scales_the_bounds(unit):
+    rewards = np.linspace(0, 1, 5000)
+    scaled = confidence.gain_interval(unit * rewards, 2, reward_range=(0, unit))
+    assert np.divide(scaled, unit) == pytest.approx(confidence.gain_interval(rewards, 2))
+    assert confidence.mcdiarmid_tail(30 * unit, [3 * unit, 4 * unit], 2) == pytest.approx(
+        2 * np.exp(-4)
+    )

@@ -1,6 +1,6 @@
 """Stored runs are reused for as long as a revision stands, so a revision must pin behaviour.
 
-If this fails, raise the learner's `revision` (or `FiniteMDP.revision`, if the engine changed), and
+If this fails, raise the learner's `revision` (or `MDPAdapter.revision`, if the engine changed), and
 add the new trace under the new numbers. Never change the trace of a released revision.
 """
 
@@ -15,18 +15,25 @@ from cesaro.learners import LEARNERS, learner_class
 # (learner, its revision, the engine's revision): a checksum of the states and actions of one run.
 TRACES = {
     ("default", 1, 1): 3015797031,
+    ("default", 2, 1): 3015797031,
     ("osp", 1, 1): 2656462224,
     ("ucrl2", 1, 1): 3965884505,
     ("kl-ucrl", 1, 1): 4118949608,
+    ("kl-ucrl", 2, 1): 4118949608,
     ("ucrl2b", 1, 1): 2259184055,
     ("ucrl3", 1, 1): 1421886348,
     ("scal", 1, 1): 1110329810,
     ("tucrl", 1, 1): 798799103,
+    ("tucrl", 2, 1): 798799103,
     ("psrl", 1, 1): 3567418139,
+    ("psrl", 2, 1): 3567418139,
     ("tsde", 1, 1): 1528279587,
+    ("tsde", 2, 1): 303851297,
     ("imed-rl", 1, 1): 3962707130,
+    ("imed-rl", 2, 1): 3962707130,
     ("imed-kd", 1, 1): 2985594681,
     ("optimistic-q", 1, 1): 983627235,
+    ("optimistic-q", 2, 1): 983627235,
     ("differential-q", 1, 1): 699924274,
     ("ucb", 1, 1): 1154240545,
     ("kl-ucb", 1, 1): 3428122236,
@@ -37,13 +44,56 @@ TRACES = {
 }
 
 
-def trace(name):
-    bandit = "bandits" in learner_class(name).__module__
-    mdp = cesaro.load("bandit:means=0.3/0.45/0.5" if bandit else "random:states=4,actions=3,seed=1")
-    run = cesaro.simulate(mdp, name, 30_000, seed=2, record=True)
+# The same keys, for a run with a hidden horizon and other rewards, and one on a large model.
+FURTHER_TRACES = {
+    ("default", 2, 1): 2179727280,
+    ("osp", 1, 1): 218969514,
+    ("ucrl2", 1, 1): 2796814688,
+    ("kl-ucrl", 2, 1): 512740062,
+    ("ucrl2b", 1, 1): 1280926093,
+    ("ucrl3", 1, 1): 218136454,
+    ("scal", 1, 1): 574976788,
+    ("tucrl", 2, 1): 1427035038,
+    ("psrl", 2, 1): 1270106421,
+    ("tsde", 2, 1): 3097243029,
+    ("imed-rl", 2, 1): 3772997574,
+    ("imed-kd", 1, 1): 3311508187,
+    ("optimistic-q", 2, 1): 4019551955,
+    ("differential-q", 1, 1): 4238443722,
+    ("ucb", 1, 1): 2899768157,
+    ("kl-ucb", 1, 1): 1494795810,
+    ("thompson", 1, 1): 1144251007,
+    ("imed", 1, 1): 1239086428,
+    ("uniform", 1, 1): 208372602,
+    ("oracle", 1, 1): 891012131,
+}
+PLANS_OTHERWISE_IF_LARGE = {"default": 300, "psrl": 40, "tsde": 40, "imed-rl": 3000}
+
+
+def checksum(model, name, horizon, **settings):
+    run = cesaro.simulate(cesaro.load(model), name, horizon, seed=2, record=True, **settings)
     return zlib.crc32(repr([run.states.tolist(), run.actions.tolist()]).encode())
 
 
+def is_bandit(name):
+    return "bandits" in learner_class(name).__module__
+
+
+def trace(name):
+    model = "bandit:means=0.3/0.45/0.5" if is_bandit(name) else "random:states=4,actions=3,seed=1"
+    return checksum(model, name, 30_000)
+
+
+def further_trace(name):
+    model = "bandit:means=0.3/0.45/0.5" if is_bandit(name) else "garnet:states=6,branching=2"
+    noise = "beta" if learner_class(name).bounded_rewards else "gaussian"
+    total = checksum(f"{model},noise={noise}", name, 5000, hide_horizon=True)
+    if name in PLANS_OTHERWISE_IF_LARGE:
+        total ^= checksum("garnet:states=1100", name, PLANS_OTHERWISE_IF_LARGE[name])
+    return total
+
+
 @pytest.mark.parametrize("name", LEARNERS)
-def test_a_revision_pins_its_trace(name):
-    assert trace(name) == TRACES.get((name, learner_class(name).revision, MDPAdapter.revision))
+def test_a_revision_pins_its_traces(name):
+    key = name, learner_class(name).revision, MDPAdapter.revision
+    assert (trace(name), further_trace(name)) == (TRACES.get(key), FURTHER_TRACES.get(key))

@@ -78,7 +78,8 @@ def make(
     """
     source, name, typed = parse(spec, registry)
     if source is None and name in registry:
-        return options.call(name, registry[name], {**typed, **(settings or {})})
+        built_in: Callable[..., Learner] = registry[name]
+        return options.call(name, built_in, {**typed, **(settings or {})})
     if source is not None and registered_only:
         raise ModelError(
             f"{spec} would run the code in {source}, and only a registered learner is allowed "

@@ -230,3 +230,30 @@ def test_bad_input(changes, message):
     for shape in SHAPES:
         with pytest.raises(ModelError, match=message):
             shape(**{"counts": np.ones((2, 1, 2)), "reward": 1} | changes)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_rewards_only_scales_the_answer(shape, unit):
+    kernel, reward = river(6)
+    plain, scaled = (shape(1e4 * kernel, it * reward) for it in (1, unit))
+    found, expected = (
+        extended_value_iteration(it, size * 1e-9) for it, size in ((scaled, unit), (plain, 1))
+    )
+    assert found.upper / unit == pytest.approx(expected.upper, abs=1e-8)
+    assert np.array_equal(found.policy, expected.policy)
+    values = np.sin(np.arange(6))
+    assert scaled.maximize(unit * values) / unit == pytest.approx(plain.maximize(values), abs=1e-9)
+    assert scaled.contains(cesaro.MDP(kernel, unit * reward))
+    assert not scaled.contains(cesaro.MDP(kernel, 1.01 * unit * reward))
+    assert unit > 1 or extended_value_iteration(scaled).gain / unit == pytest.approx(
+        expected.gain, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_counts_of_1e15_reach_the_precision_of_their_time(shape):
+    kernel, reward = river(25)
+    found = extended_value_iteration(shape(1e15 * kernel, reward), 1e-9)
+    assert 3 / 7 - 1e-9 <= found.upper <= 3 / 7 + 1e-5
+    assert found.sweeps < 10_000

@@ -3,6 +3,7 @@ import pytest
 
 import cesaro
 from cesaro import envs
+from cesaro.learners.default import algorithm
 from cesaro.learners.default.prior import pool
 
 
@@ -75,3 +76,11 @@ def test_pooling_recovers_the_moments_of_the_model(noise):
     assert pooled.state_effect + pooled.own_effect == pytest.approx(R.var(), abs=0.004)
     assert pooled.reward_sparsity == pytest.approx(noisy * (1 - R.mean()), abs=0.02)
     assert pooled.impurity == pytest.approx(0.99, abs=0.005)
+
+
+@pytest.mark.parametrize("model", ["riverswim:n=12,noise=bernoulli", "garnet:states=30"])
+def test_lumping_the_unseen_states_changes_no_action(model, monkeypatch):
+    whole = cesaro.simulate(cesaro.load(model), "default", 400, record=True)
+    monkeypatch.setattr(algorithm, "MOST_SEEN", 0)
+    lumped = cesaro.simulate(cesaro.load(model), "default", 400, record=True)
+    assert np.array_equal(whole.actions, lumped.actions)

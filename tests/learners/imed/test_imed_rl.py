@@ -4,7 +4,7 @@ from scipy import optimize
 
 import cesaro
 from cesaro import MDP, Agent, envs
-from cesaro.learners.imed.imed_rl_skeleton import solve_exactly
+from cesaro.learners.imed.imed_rl_skeleton import bias_of, solve_exactly
 
 
 def dense_model(counts, sums):
@@ -120,3 +120,25 @@ def test_policy_iteration_ends_on_nearly_multichain_models_with_ties(seed):
     P, R, _ = dense_model(counts, statistics.reward_sum.reshape(30, 3))
     residual = (R + P @ skeleton.iterate.bias).max(axis=1) - skeleton.iterate.bias
     assert np.ptp(residual) < 2e-9 + 2e-13 * skeleton.iterate.bias.max()
+
+
+@pytest.mark.parametrize("mdp", [envs.garnet(330, 2), envs.grid(size=18)], ids=repr)
+def test_the_bias_of_a_large_model_meets_the_precision(mdp):
+    """From few states reached, which are lumped, to many, which are updated locally."""
+    run = cesaro.simulate(mdp, "imed-rl", 6000, record=True)
+    n, width = mdp.n_states, mdp.n_actions[0]
+    agent, spans = Agent("imed-rl", n, width), []
+    for time, step in enumerate(
+        zip(run.states, run.actions, run.rewards, run.states[1:], strict=False)
+    ):
+        agent.act(step[0])
+        statistics, skeleton = agent.statistics, agent._driver.memory.skeleton
+        if time % 151 == 0 and statistics.visits.reshape(n, width)[step[0]].all():
+            counts = statistics.transition_counts.toarray().reshape(n, width, n)
+            P, R, member = dense_model(counts, statistics.reward_sum.reshape(n, width))
+            bias = np.array([bias_of(skeleton, state) for state in range(n)])
+            spans.append(np.ptp(np.where(member, R + P @ bias, -np.inf).max(axis=1) - bias))
+        agent.observe(*step)
+    assert skeleton.listed.sum() > 280
+    assert len(spans) > 10
+    assert max(spans) <= 1e-3 + 1e-12

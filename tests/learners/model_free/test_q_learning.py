@@ -71,3 +71,16 @@ def test_differential_q_reports_its_values_in_the_models_action_numbers():
     bandit = MDP(np.ones((1, 3, 1)), [[0, 0.9, 0.1]], available=[[0, 1, 1]])
     (q,) = cesaro.simulate(bandit, "differential-q", 2000).learner.q
     assert (q[0], q.argmax(), len(q)) == (-np.inf, 1, 3)
+
+
+def test_optimistic_q_shares_delta_among_its_guesses():
+    learner = cesaro.learners.make("optimistic-q")
+    learner.start(cesaro.learners.Problem(MODEL.state_ptr), None)
+    counts, none = np.full((6, 3), 1 / 3), np.zeros(6)
+    memory = learner.memory(None)
+    later = learner.assist(
+        memory, cesaro.learners.Statistics.from_counts(MODEL.state_ptr, counts, none, none), None
+    )
+    assert [memory.bonus, later.bonus] == pytest.approx(
+        4 * np.sqrt(np.log(12 * np.array([2, 6]) / 0.05))
+    )

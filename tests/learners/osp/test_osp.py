@@ -305,7 +305,7 @@ def test_t_mix_can_come_from_the_model():
     truth = max(cesaro.mixing_time(mdp, policy) for policy in every_policy(mdp))
     run = simulate(mdp, "osp:t_mix=model", 100, diagnose=True)
     assert run.learner.resolved()["t_mix"] == run.episodes[0].details["t_mix"] == truth
-    assert caveats(mdp, OSP(t_mix=truth)) == caveats(mdp, "osp:t_mix=model") == ""
+    assert "t_mix" not in caveats(mdp, OSP(t_mix=truth)) + caveats(mdp, "osp:t_mix=model")
     assert f"t_mix is {truth - 1}" in caveats(mdp, OSP(t_mix=truth - 1))
     assert "t_mix is 7" in caveats(mdp, "osp")
 
@@ -327,3 +327,9 @@ def test_a_model_that_never_mixes_has_no_guarantee():
 
 def test_the_guided_search_has_no_guarantee():
     assert "exhaustive" in caveats(envs.random(3, 2), "osp:t_mix=50,search=guided")
+
+
+def test_transient_states_void_the_guarantee():
+    assert "every policy to visit every state" in caveats(left_behind(), "osp:t_mix=50")
+    assert "policy 1 is not" in caveats(envs.riverswim(3), OSP(50, policies=[[1] * 3, [0] * 3]))
+    assert caveats(envs.random(3, 2), "osp:t_mix=50") == ""

@@ -7,7 +7,7 @@ from scipy import stats
 
 import cesaro
 from cesaro import ModelError, envs
-from cesaro.learners import Problem
+from cesaro.learners import PSRL, Problem
 
 N_DRAWS = 3000
 
@@ -106,8 +106,39 @@ def test_a_draw_too_large_for_memory_is_refused():
         started("psrl:alpha=1", Problem(np.arange(0, 200_001, 2)))
 
 
-def test_tsde_episodes_grow_by_one_step_at_most():
-    run = cesaro.simulate(envs.riverswim(3), "tsde", 20_000, diagnose=True)
-    growth = np.diff([1, *np.diff([episode.start for episode in run.episodes])])
-    assert growth.max() == 1
-    assert 0 < (growth < 1).sum() <= 6 * np.log2(8 * 20_000 / 6)
+@pytest.mark.parametrize("mdp", [envs.riverswim(3), envs.random(4, 3)], ids=repr)
+def test_tsde_draws_when_the_paper_does(mdp, monkeypatch):
+    draws, plan = [], PSRL.plan
+    monkeypatch.setattr(PSRL, "plan", lambda *it: draws.append(it[1].time) or plan(*it))
+    run = cesaro.simulate(mdp, "tsde", 3000, record=True)
+    visits, at_start, starts, previous = np.zeros(mdp.n_pairs), 0, [0], 1
+    for time, pair in enumerate(mdp.state_ptr[run.states[:-1]] + run.actions):
+        if time > starts[-1] + previous or (visits > 2 * at_start).any():
+            at_start, previous = visits.copy(), time - starts[-1]
+            starts.append(time)
+        visits[pair] += 1
+    assert draws == starts
+
+
+@pytest.mark.parametrize("weight", [0.1, 1, 20])
+def test_a_large_models_truncated_prior_keeps_the_mean_and_variance(weight):
+    row, values = np.pad([2.0], (0, 299)), np.sin(np.arange(300))
+    expectations = drawn(f"psrl:alpha={weight / 300}", row)[0] @ values
+    shapes = row + weight / 300
+    mean = np.average(values, weights=shapes)
+    variance = np.average((values - mean) ** 2, weights=shapes) / (shapes.sum() + 1)
+    for power, expected in (1, 0), (2, variance):
+        assert stats.ttest_1samp((expectations - mean) ** power, expected).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("visits", [2, 300, 1e14])
+@pytest.mark.parametrize("mdp", [envs.grid(size=17), envs.riverswim(8), envs.garnet(300)], ids=repr)
+def test_the_plan_meets_its_precision_at_any_size_and_count(mdp, visits):
+    statistics = logged(mdp.state_ptr, visits * mdp.transitions.toarray(), mdp.reward)
+    learner = started("psrl", Problem(statistics.state_ptr))
+    plan, rows = learner.plan(statistics, np.random.default_rng(0)), learner.sample.rows
+    kernel = learner.sample.matrix(rows.probability)
+    sample = cesaro.MDP.from_pairs(kernel, rows.reward_high, rows.state_ptr)
+    policy = plan.policy if len(plan.policy) == mdp.n_states else sample.table(plan.policy)
+    loss = cesaro.solve(sample).gain[0] - cesaro.evaluate(sample, policy).gain[0]
+    assert loss <= min(statistics.time ** (-0.5 if mdp.n_states > 256 else -1), 0.01) + 1e-9

@@ -57,8 +57,9 @@ def test_ucrl3_takes_the_bernoulli_intervals():
     assert certain.matrix(certain.ends.lower)[1, 2] == pytest.approx(0.5 ** (1 / 60_000), rel=1e-12)
 
 
-def test_kl_ucrl_doubles_a_horizon_that_it_is_not_told():
-    assert planned("kl-ucrl").rows.radius[0] == planned("kl-ucrl", 2**17).rows.radius[0]
+def test_kl_ucrl_doubles_a_horizon_that_it_is_not_told_and_shares_delta_among_the_guesses():
+    told = planned(f"kl-ucrl:delta={0.05 / (17 * 18)}", 2**17)
+    assert planned("kl-ucrl").rows.radius[0] == told.rows.radius[0]
 
 
 @pytest.mark.parametrize("rule", ["doubling", "vanishing"])
@@ -213,3 +214,17 @@ def test_scal_mixes_actions_to_meet_its_span():
 def test_scal_says_when_its_span_is_too_small():
     assert "bias span is 6.31" in cesaro.simulate(envs.riverswim(6), "scal:span=2", 10).caveats[0]
     assert cesaro.simulate(envs.riverswim(6), "scal:span=7", 10).caveats == []
+    assert "needs the option span" in cesaro.simulate(envs.riverswim(6), "scal", 10**4).caveats[0]
+
+
+@pytest.mark.parametrize("lingering", [0, 0.999])
+def test_tucrl_gives_up_on_a_transient_start(lingering):
+    """Two states, which pay the most, lead to a loop whose best gain is 0.6."""
+    kernel = np.zeros((4, 2, 4))
+    kernel[0, :, 1] = kernel[2:, 0, 2] = kernel[2:, 1, 3] = 1
+    kernel[1, :, 0], kernel[1, :, 2] = lingering, 1 - lingering
+    mdp = cesaro.MDP(kernel, [[1, 1], [1, 1], [0.1, 0], [0, 0.6]])
+    run = cesaro.simulate(mdp, "tucrl", 2**22, checkpoints=[2**20])
+    assert np.diff(run.pseudo_regret)[0] < 0.01 * 3 * 2**20
+    assert "leaves for good" in run.caveats[0]
+    assert not cesaro.simulate(mdp.replace(start=2), "tucrl", 10).caveats

@@ -14,6 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from cesaro._numerics.linear_solver import Equations, SolverHistory
+from cesaro._numerics.precision import Precision
+from cesaro._numerics.sparse_rows import PolicyRows, sparse_rows
 from cesaro._util.arrays import Floats, Ints, index_in_row, row_indices, sizes_to_indptr
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, EVIState
 from cesaro.errors import ConvergenceError, ModelError
@@ -25,16 +28,10 @@ SLACK = 1e-12
 
 _ROUNDS = 200
 _ENTRIES_PER_CALL = 5_000_000
-_DIRECT_STATES = 1000
-"""Up to this many states, linear systems are always solved by LU factorization."""
-_SPARSE_FACTORS = 100
-"""LU factors with up to this many entries a state cost less than trying GMRES first."""
-_ALWAYS_KRYLOV_STATES = 5000
-"""Past this size, GMRES is always tried first: one dense factorization would take too long."""
 
 Transitions = tuple[Ints, Ints, Floats]
 """The source state, target state and probability of some transitions. These are plain arrays,
-because building several SciPy arrays would cost more than solving the linear system."""
+because building SciPy arrays would cost more than solving the linear system."""
 
 
 class Optimism(NamedTuple):
@@ -89,7 +86,7 @@ class ExtendedMDP:
             score=np.zeros(self.n_pairs),
             weights=np.zeros(self.n_pairs),
         )
-        self._direct = self.n_states <= _DIRECT_STATES
+        self._history = SolverHistory()
         self.allocate(0)
 
     def allocate(self, n_entries: int) -> None:
@@ -167,32 +164,16 @@ class ExtendedMDP:
         rest = np.maximum(1 - np.bincount(seen[0], seen[2], self.n_states), 0)
         parts = zip(seen, *self._unseen_transitions(pairs, rest), strict=True)
         source, target, chance = map(np.concatenate, parts)
-        chance[source == target] = 0
-        leaving = np.bincount(source, chance, self.n_states) + 1 / length
-        states, shape = np.arange(self.n_states), (self.n_states, self.n_states)
-        places = np.concatenate([states, source]), np.concatenate([states, target])
-        system = sparse.csc_array((np.concatenate([leaving, -chance]), places), shape)
-        system.eliminate_zeros()
+        order = np.argsort(source, kind="stable")
+        order = order[chance[order] > 0]
+        indptr = sizes_to_indptr(np.bincount(source[order], minlength=self.n_states))
+        chain = sparse_rows(np.arange(self.n_states + 1), indptr, target[order], chance[order])
+        moves = PolicyRows(chain.indptr[:-1], chain.indptr[1:], chain.indices, chain.data)
+        solve = Equations(moves, 1 / length, Precision(), self._history).solve
         change = np.minimum(backup, ceiling) - values
-        solve = self._solver(system, change)
         # Subtracting a constant only shifts x. This constant keeps x small, and so accurate.
         values += solve(change - solve(change).mean() / length)
         values -= values.max()
-
-    def _solver(self, system: Any, example: Floats) -> Callable[[Floats], Floats]:
-        """A linear solver: GMRES if it converges quickly on a large system, and otherwise LU."""
-        from scipy.sparse.linalg import gmres, splu
-
-        def krylov(right: Floats) -> Any:
-            return gmres(system, right, rtol=1e-4, restart=60, maxiter=1)
-
-        if not self._direct and krylov(example - example.mean())[1] == 0:
-            return lambda right: krylov(right)[0]
-        factors, n = splu(system), self.n_states
-        if _DIRECT_STATES < n <= _ALWAYS_KRYLOV_STATES:
-            self._direct = factors.nnz <= _SPARSE_FACTORS * n
-        solve: Callable[[Floats], Floats] = factors.solve
-        return solve
 
     def _seen(self, pairs: Ints) -> Transitions:
         """The part of these pairs' maximizing laws that lies on transitions already seen."""

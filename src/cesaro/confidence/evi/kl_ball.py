@@ -15,7 +15,7 @@ from cesaro.confidence.evi.extended_mdp import SLACK, ExtendedMDP
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, best_state, compile_evi
 
 _TOLERANCE = 1e-5
-"""The relative error allowed in the divergence. The maximum is too high by its square."""
+"""The relative error allowed in the divergence. That in the maximum is about its square."""
 
 
 @leaf

@@ -22,14 +22,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._util.arrays import Floats
+from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
-from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, EVIState
+from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows
 from cesaro.confidence.evi.tie_breaking import greedy_policy
 from cesaro.learners.base import EpisodicLearner, Plan
 from cesaro.learners.default.optimistic_model import Adjustments, OptimisticMDP
 from cesaro.learners.default.prior import Pooled, RewardPosterior, pool, update_posterior
-from cesaro.learners.estimates import blank_estimates, update_estimates
+from cesaro.learners.default.unseen_states import MOST_SEEN, lump_unseen
+from cesaro.learners.estimates import Estimates, blank_estimates, update_estimates
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import STATE, TIME, Statistics, state_visits
 
@@ -58,36 +59,56 @@ class Default(EpisodicLearner):
     """
 
     name = "default"
-    revision = 1
+    revision = 2
     bounded_rewards = False
     statistics_only = True
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
-        self._model, self._warm = OptimisticMDP(problem.state_ptr), False
-        self._posterior = RewardPosterior(*np.zeros((4, problem.n_pairs)))
-        self._budget = np.zeros(problem.n_pairs)
         self._noise = ((problem.deviation or 0.0) / problem.reward_width) ** 2
+        self._warm, self._number = False, np.arange(problem.n_states, dtype=np.int32)
+        self._allocate(problem.state_ptr)
+
+    def _allocate(self, state_ptr: Ints) -> None:
+        self._model, self._budget = OptimisticMDP(state_ptr), np.zeros(state_ptr[-1])
+        self._posterior = RewardPosterior(*np.zeros((4, state_ptr[-1])))
 
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
+        problem = self.problem
+        if problem.n_states <= MOST_SEEN:
+            return self._plan(statistics)
+        smaller, states, pairs, number = lump_unseen(statistics, problem)
+        if not np.array_equal(number, self._number):
+            values, self._number = self._model.iterate.values[self._number[states]], number
+            self._allocate(smaller.state_ptr)
+            self._model.iterate.values[:] = values - values.max()
+        plan = self._plan(smaller)
+        policy, budget = 1 / problem.n_actions[problem.pair_state], np.zeros(problem.n_pairs)
+        policy[pairs], budget[pairs] = plan.policy, plan.budget
+        return plan._replace(policy=policy, budget=budget)
+
+    def _plan(self, statistics: Statistics) -> Plan:
         model, time, n_pairs = self._model, statistics.time, self.problem.n_pairs
         if len(model.rows.mass) < len(statistics.slot_count):
             model.allocate(len(statistics.slot_count))
             self._estimates = blank_estimates(model.rows)
-        update_estimates(self._estimates, model.rows.visits, model.rows.order, statistics)
         remaining = (self.problem.horizon or 0) - time
         remaining = remaining if remaining > 0 else 2 * time + 200 * n_pairs
+        known = self.problem.n_states, n_pairs, float(remaining), self._noise
 
         # The model's bonuses depend on its own values. Those of the last plan are close enough.
         for _ in range(1 if self._warm else 3):
-            arrays = model.rows, model.extra, model.iterate.values
-            _build_optimistic_model(
-                *arrays, self._posterior, statistics, float(remaining), self._noise
-            )
+            arrays = model.rows, self._estimates, model.extra, model.iterate.values, self._posterior
+            _build_optimistic_model(*arrays, statistics, *known)
             best = model.solve(0.05 / sqrt(time + n_pairs))
         self._warm = True
-        _set_policy_and_budget(model.iterate, model.extra.local_bonus, statistics, self._budget)
-        return Plan(model.iterate.weights, self._budget, None, best.gain)
+        # Counts may grow by 15% in an episode, and by more in a large model, whose plans cost more.
+        growth = min(max(n_pairs / 3000, 0.15), 1.0)
+        iterate, local_bonus = model.iterate, model.extra.local_bonus
+        _set_policy_and_budget(
+            iterate.score, local_bonus, statistics, growth, iterate.weights, self._budget
+        )
+        return Plan(iterate.weights, self._budget, None, best.gain)
 
 
 class ExplorationParameters(NamedTuple):
@@ -117,12 +138,16 @@ class ExplorationParameters(NamedTuple):
 
 @leaf
 def _exploration_parameters(
-    statistics: Statistics, pooled: Pooled, remaining: float, n_seen: int
+    statistics: Statistics,
+    pooled: Pooled,
+    remaining: float,
+    n_seen: int,
+    n_states: int,
+    n_pairs: int,
 ) -> ExplorationParameters:
-    n_states, n_pairs = len(statistics.state_ptr) - 1, len(statistics.visits)
     time, earned = statistics.clock[TIME], 0.0
-    for pair in range(n_pairs):
-        earned += statistics.reward_sum[pair] / (time + 1)
+    for total in statistics.reward_sum:
+        earned += total / (time + 1)
     # This rises from 0 to 1 with the length of the run. A long run explores more, since a wrong
     # action would be played for longer.
     long_run = (time + remaining) / (time + remaining + _LONG_RUN_TIME * (100 + n_pairs))
@@ -144,14 +169,18 @@ def _exploration_parameters(
 @leaf
 def _build_optimistic_model(
     rows: ConfidenceRows,
+    estimates: Estimates,
     extra: Adjustments,
     values: Floats,
     posterior: RewardPosterior,
     statistics: Statistics,
+    n_states: int,
+    n_pairs: int,
     remaining: float,
     known_noise: float,
 ) -> None:
-    """Write the optimistic MDP in `rows`, which hold the empirical one, and in `extra`."""
+    """Write the optimistic MDP in `rows` and `extra`. The sizes count the lumped states too."""
+    update_estimates(estimates, rows.visits, rows.order, statistics)
     n_seen, most = 0, -1.0
     for state in range(len(values)):
         n_seen += _is_seen(statistics, state)
@@ -160,11 +189,11 @@ def _build_optimistic_model(
             extra.reset_state[0], most = state, visits
     pooled = pool(statistics, known_noise)
     update_posterior(posterior, statistics, pooled, known_noise)
-    parameters = _exploration_parameters(statistics, pooled, remaining, n_seen)
+    parameters = _exploration_parameters(statistics, pooled, remaining, n_seen, n_states, n_pairs)
 
     for state in range(len(values)):
         seen = _is_seen(statistics, state)
-        frequency = state_visits(statistics, state) * len(values) / (statistics.clock[TIME] + 1)
+        frequency = state_visits(statistics, state) * n_states / (statistics.clock[TIME] + 1)
         steps_per_pair = parameters.steps_per_pair * (1 + _FREQUENCY_WEIGHT * (frequency - 1))
         for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
             start, end, n = rows.indptr[pair], rows.indptr[pair + 1], statistics.visits[pair]
@@ -232,19 +261,20 @@ def _variance_shrinkage(mean: float, bonus: float) -> float:
 
 @leaf
 def _set_policy_and_budget(
-    iterate: EVIState, local_bonus: Floats, statistics: Statistics, budget: Floats
+    score: Floats,
+    local_bonus: Floats,
+    statistics: Statistics,
+    growth: float,
+    policy: Floats,
+    budget: Floats,
 ) -> None:
-    """Write the greedy policy, local bonuses included, and the visits that end the episode.
-
-    A count may grow by 15% in an episode, and by more in a large model, whose plans cost more.
-    """
-    growth = min(max(len(budget) / 3000, 0.15), 1.0)
-    for state in range(len(iterate.values)):
+    """Write the greedy policy, local bonuses included, and the visits that end the episode."""
+    for state in range(len(statistics.state_ptr) - 1):
         seen = _is_seen(statistics, state)
         for pair in range(statistics.state_ptr[state], statistics.state_ptr[state + 1]):
-            iterate.score[pair] += local_bonus[pair]
+            score[pair] += local_bonus[pair]
             budget[pair] = max(floor(growth * statistics.visits[pair]), 1.0) * seen
-    greedy_policy(statistics.state_ptr, iterate.score, statistics.visits, 1e-12, iterate.weights)
+    greedy_policy(statistics.state_ptr, score, statistics.visits, 1e-12, policy)
 
 
 @leaf

@@ -94,9 +94,8 @@ def pool(statistics: Statistics, known_noise: float) -> Pooled:
     shared = max(_STATE_EFFECT_BOOST * covariance / covariance_weight, 1e-12)
     shared = min(shared, _LARGEST_STATE_SHARE * between)
     reward_sparsity = 1.0 if known_noise else reward_sparsity / sparsity_weight
-    return Pooled(
-        mean, noise, shared, between - shared, reward_sparsity, impurity / impurity_weight
-    )
+    impurity /= impurity_weight
+    return Pooled(mean, noise, shared, between - shared, reward_sparsity, impurity)
 
 
 @leaf

@@ -25,8 +25,19 @@ from cesaro.learners.imed.imed_rl_index import (
     index_floor,
     pair_index,
 )
+from cesaro.learners.imed.imed_rl_local_updates import (
+    LARGE_STATES,
+    LocalUpdates,
+    enqueue,
+    local_updates,
+    update_locally,
+)
 from cesaro.learners.imed.imed_rl_skeleton import (
+    HIGH,
+    LOW,
     MEAN,
+    N_LISTED,
+    Skeleton,
     iterate_bias,
     observe,
     pair_value,
@@ -34,7 +45,7 @@ from cesaro.learners.imed.imed_rl_skeleton import (
     solve_exactly,
 )
 from cesaro.learners.imed.reward_histogram import ATOMS, add_reward, empty_histograms
-from cesaro.learners.statistics import STATE, TIME, Statistics
+from cesaro.learners.statistics import SLOTS, STATE, TIME, Statistics
 from cesaro.model import MDP
 
 
@@ -47,10 +58,28 @@ def _act(memory: IMEDRLMemory, statistics: Statistics, rng: np.random.Generator)
     pair = untried(statistics.visits, memory.scores, start, stop, rng)
     if pair >= 0:
         return pair
-    if not iterate_bias(memory.skeleton, statistics, _precision(memory, statistics)):
+    if not _update_bias(memory.skeleton, memory.local, statistics, _precision(memory, statistics)):
         return ASSIST
     _score_actions(memory, statistics, start, stop)
     return highest(memory.scores, start, stop, rng)
+
+
+@leaf
+def _update_bias(
+    skeleton: Skeleton, local: LocalUpdates | None, statistics: Statistics, precision: float
+) -> bool:
+    """Step 1. Return False if `assist` must make room for the local updates, or find the bias."""
+    if skeleton.summary[HIGH] - skeleton.summary[LOW] <= precision:
+        return True
+    if local is not None and skeleton.listing[N_LISTED] > LARGE_STATES:
+        if len(local.next_into) < statistics.clock[SLOTS]:
+            return False
+        if update_locally(local, skeleton, statistics, precision):
+            return True
+    converged = iterate_bias(skeleton, statistics, precision)
+    if local is not None:
+        local.gain[0] = (skeleton.summary[LOW] + skeleton.summary[HIGH]) / 2
+    return converged
 
 
 @leaf
@@ -101,7 +130,8 @@ def _update(
     next_state: int,
 ) -> None:
     add_reward(memory.laws, pair, reward)
-    observe(memory.skeleton, statistics, state)
+    observe(memory.skeleton, statistics, state, next_state)
+    enqueue(memory.local, state)
 
 
 @dataclass
@@ -122,7 +152,7 @@ class IMEDRL(StepwiseLearner):
     """
 
     name = "imed-rl"
-    revision = 1
+    revision = 2
     assumes = "ergodic"
 
     index: Literal["paper", "released"] = "paper"
@@ -136,6 +166,7 @@ class IMEDRL(StepwiseLearner):
         values, weights = np.zeros((2, (n_states + 2) * (ATOMS + 1)))
         return IMEDRLMemory(
             skeleton=prior_skeleton(n_states, n_pairs),
+            local=local_updates(n_states, 0, 0.0) if n_states > LARGE_STATES else None,
             laws=empty_histograms(n_pairs),
             means=np.zeros(n_pairs),
             scores=np.zeros(n_pairs),
@@ -148,6 +179,10 @@ class IMEDRL(StepwiseLearner):
     def assist(
         self, memory: IMEDRLMemory, statistics: Statistics, rng: np.random.Generator
     ) -> IMEDRLMemory:
+        large, n_slots = memory.skeleton.listing[N_LISTED] > LARGE_STATES, statistics.clock[SLOTS]
+        if large and memory.local and len(memory.local.next_into) < n_slots:
+            gain = memory.skeleton.summary[[LOW, HIGH]].mean()
+            return memory._replace(local=local_updates(self.problem.n_states, 2 * n_slots, gain))
         solve_exactly(memory.skeleton, statistics, _precision(memory, statistics) / 1000)
         return memory
 

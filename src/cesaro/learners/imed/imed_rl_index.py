@@ -18,18 +18,20 @@ import numpy as np
 from cesaro._util.arrays import Floats
 from cesaro.compiling import leaf
 from cesaro.confidence.kinf import kinf
-from cesaro.learners.imed.imed_rl_skeleton import MEAN, PRIOR_REWARD, TOP, Skeleton
+from cesaro.learners.imed.imed_rl_local_updates import LocalUpdates
+from cesaro.learners.imed.imed_rl_skeleton import MEAN, PRIOR_REWARD, TOP, Skeleton, bias_of
 from cesaro.learners.imed.reward_histogram import ATOMS, RewardHistograms
 from cesaro.learners.statistics import Statistics
 
 EXACT, LOWER_BOUND, UPPER_BOUND = np.arange(3)
-"""What `pair_index` computes."""
+"""What `pair_index` computes. Numba would compile it once for each plain Python integer."""
 
 
 class IMEDRLMemory(NamedTuple):
     """The memory of IMED-RL.
 
     Attributes:
+        local: None in a small model, for which the local updates are then never compiled.
         laws: Each pair's empirical law of rewards.
         means, scores: Working space, with one entry for each pair.
         values, weights: Working space for the atoms of one law.
@@ -37,6 +39,7 @@ class IMEDRLMemory(NamedTuple):
     """
 
     skeleton: Skeleton
+    local: LocalUpdates | None
     laws: RewardHistograms
     means: Floats
     scores: Floats
@@ -48,7 +51,7 @@ class IMEDRLMemory(NamedTuple):
 
 @leaf
 def pair_index(
-    memory: IMEDRLMemory, statistics: Statistics, pair: int, best: float, kind: int
+    memory: IMEDRLMemory, statistics: Statistics, pair: int, best: float, kind: np.integer
 ) -> float:
     """The index of a pair whose mean is below `best`, or a bound on that index."""
     top = 1 + memory.skeleton.summary[TOP]
@@ -67,7 +70,7 @@ def index_floor(memory: IMEDRLMemory, statistics: Statistics, pair: int) -> floa
 
 
 @leaf
-def _write_law(memory: IMEDRLMemory, statistics: Statistics, pair: int, kind: int) -> int:
+def _write_law(memory: IMEDRLMemory, statistics: Statistics, pair: int, kind: np.integer) -> int:
     """Write the law of ``reward + h(successor)``, and return its number of atoms."""
     values, weights, laws = memory.values, memory.weights, memory.laws
     bias = memory.skeleton.iterate.bias
@@ -93,7 +96,7 @@ def _write_law(memory: IMEDRLMemory, statistics: Statistics, pair: int, kind: in
 
 
 @leaf
-def _write_uniform_successor(memory: IMEDRLMemory, kind: int) -> int:
+def _write_uniform_successor(memory: IMEDRLMemory, kind: np.integer) -> int:
     """Write the law of h at the pseudo-observation's successor. Return its number of atoms."""
     values, weights, bias = memory.values, memory.weights, memory.skeleton.iterate.bias
     mean, top = memory.skeleton.summary[MEAN], memory.skeleton.summary[TOP]
@@ -105,5 +108,5 @@ def _write_uniform_successor(memory: IMEDRLMemory, kind: int) -> int:
         values[0], weights[0], values[1], weights[1] = 0.0, 1 - share, top, share
         return 2
     for state in range(len(bias)):
-        values[state], weights[state] = bias[state], 1 / len(bias)
+        values[state], weights[state] = bias_of(memory.skeleton, state), 1 / len(bias)
     return len(bias)

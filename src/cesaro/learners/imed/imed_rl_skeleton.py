@@ -5,7 +5,8 @@ pseudo-observation, which pays `PRIOR_REWARD` and leads to a uniformly drawn sta
 
     q(s, a) = (reward_sum + sum of N(s, a, s') bias(s') + PRIOR_REWARD + mean(bias)) / (N + 1).
 
-That makes the empirical MDP ergodic, while its transitions stay sparse.
+That makes the empirical MDP ergodic, while its transitions stay sparse. The states never reached
+all have the same bias, so value iteration keeps only one of them.
 """
 
 import math
@@ -14,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cesaro._util.arrays import Bools, Floats, row_indices, sizes_to_indptr
+from cesaro._util.arrays import Bools, Floats, Ints, row_indices, sizes_to_indptr
 from cesaro.compiling import leaf
+from cesaro.confidence.evi.extended_value_iteration import Indices
 from cesaro.learners.statistics import SLOTS, Statistics
 from cesaro.learners.value_iteration import ValueIterate, compile_sweep, damped_step, zero_iterate
 from cesaro.planning import solve_rows
@@ -24,6 +26,9 @@ PRIOR_REWARD = 0.5
 
 LOW, HIGH, MEAN, TOP = range(4)
 """The indices in `Skeleton.summary`."""
+
+N_LISTED, UNREACHED = range(2)
+"""The indices in `Skeleton.listing`."""
 
 _DAMPING = 0.9
 _WORK = 2_000_000
@@ -36,18 +41,53 @@ class Skeleton(NamedTuple):
     Attributes:
         member: Whether each pair is in the skeleton.
         iterate: The bias, whose least entry is 0, with its q and residuals.
+        states: The first ``listing[N_LISTED]`` entries are the *listed* states, in increasing
+            order: those reached, and ``listing[UNREACHED]``, which stands for all the others.
+        listed: Whether each state is listed. The bias of the other states is not kept.
         summary: A lower and an upper bound on the residuals; the mean and the top of the bias.
     """
 
     member: Bools
     iterate: ValueIterate
     summary: Floats
+    states: Indices
+    listed: Bools
+    listing: Ints
 
 
 def prior_skeleton(n_states: int, n_pairs: int) -> Skeleton:
     """The skeleton before any observation."""
     summary = np.array([PRIOR_REWARD, PRIOR_REWARD, 0, 0])
-    return Skeleton(np.ones(n_pairs, bool), zero_iterate(n_states, n_pairs), summary)
+    states, listing = np.full(n_states, n_states - 1, np.uint32), np.array([1, n_states - 1])
+    iterate, listed = zero_iterate(n_states, n_pairs), np.arange(n_states) == n_states - 1
+    iterate.q[:] = PRIOR_REWARD
+    return Skeleton(np.ones(n_pairs, bool), iterate, summary, states, listed, listing)
+
+
+@leaf
+def bias_of(skeleton: Skeleton, state: int) -> float:
+    """The bias of any state, listed or not."""
+    source = state if skeleton.listed[state] else skeleton.listing[UNREACHED]
+    return float(skeleton.iterate.bias[source])
+
+
+@leaf
+def _reach(skeleton: Skeleton, state_ptr: Ints, state: int) -> None:
+    """List a state that was reached. If it stood for the unreached states, list another one."""
+    states, listing, unreached = skeleton.states, skeleton.listing, skeleton.listing[UNREACHED]
+    if listing[N_LISTED] == len(states) or (skeleton.listed[state] and state != unreached):
+        return
+    if state == unreached:
+        while skeleton.listed[state]:
+            state -= 1
+        listing[UNREACHED] = state
+    skeleton.listed[state], skeleton.iterate.bias[state] = True, skeleton.iterate.bias[unreached]
+    for pair in range(state_ptr[state], state_ptr[state + 1]):
+        skeleton.iterate.q[pair] = PRIOR_REWARD + skeleton.summary[MEAN]
+    place = listing[N_LISTED]
+    while place > 0 and states[place - 1] > state:
+        states[place], place = states[place - 1], place - 1
+    states[place], listing[N_LISTED] = state, listing[N_LISTED] + 1
 
 
 @leaf
@@ -72,8 +112,10 @@ _sweep = compile_sweep(_action_value)
 
 
 @leaf
-def observe(skeleton: Skeleton, statistics: Statistics, state: int) -> None:
+def observe(skeleton: Skeleton, statistics: Statistics, state: int, next_state: int) -> None:
     """Update the skeleton after a step from `state`, which changes that state's residual only."""
+    _reach(skeleton, statistics.state_ptr, state)
+    _reach(skeleton, statistics.state_ptr, next_state)
     start, stop, most = statistics.state_ptr[state], statistics.state_ptr[state + 1], 1.0
     for pair in range(start, stop):
         most = max(most, statistics.visits[pair])
@@ -88,29 +130,31 @@ def observe(skeleton: Skeleton, statistics: Statistics, state: int) -> None:
 @leaf
 def iterate_bias(skeleton: Skeleton, statistics: Statistics, precision: float) -> bool:
     """Iterate until the residuals' span is within `precision`. Return False if that is slow."""
-    iterate, summary, states = skeleton.iterate, skeleton.summary, range(len(skeleton.iterate.bias))
-    if summary[HIGH] - summary[LOW] <= precision:
-        return True
+    iterate, summary = skeleton.iterate, skeleton.summary
+    states = skeleton.states[: skeleton.listing[N_LISTED]]
     for _ in range(200 + _WORK // (statistics.clock[SLOTS] + len(statistics.visits))):
         model = statistics, skeleton.member, summary[MEAN]
         summary[LOW], summary[HIGH] = _sweep(model, statistics.state_ptr, states, iterate)
         if summary[HIGH] - summary[LOW] <= precision:
             return True
         damped_step(iterate, states, _DAMPING, 0.0)
-        _normalize(skeleton)
+        normalize(skeleton)
     return False
 
 
 @leaf
-def _normalize(skeleton: Skeleton) -> None:
-    """Shift the bias so that its least entry is 0, and record its mean and its top."""
-    bias, least, total, top = skeleton.iterate.bias, math.inf, 0.0, 0.0
-    for value in bias:
-        least = min(least, value)
-    for state in range(len(bias)):
+def normalize(skeleton: Skeleton) -> float:
+    """Subtract from the bias its least entry, which is returned. Record its mean and its top."""
+    bias, states = skeleton.iterate.bias, skeleton.states[: skeleton.listing[N_LISTED]]
+    least, total, top = math.inf, 0.0, 0.0
+    for state in states:
+        least = min(least, bias[state])
+    for state in states:
         bias[state] -= least
         total, top = total + bias[state], max(top, bias[state])
+    total += (len(bias) - len(states)) * bias[skeleton.listing[UNREACHED]]
     skeleton.summary[MEAN], skeleton.summary[TOP] = total / len(bias), top
+    return least
 
 
 def solve_exactly(skeleton: Skeleton, statistics: Statistics, precision: float) -> None:
@@ -135,5 +179,7 @@ def solve_exactly(skeleton: Skeleton, statistics: Statistics, precision: float) 
             break
         slope = np.clip((excess - before[1]) / (paid - before[0]), 0.5, 1) if before else 1.0
         before, paid = (paid, excess), paid - excess / slope
-    skeleton.iterate.bias[:], skeleton.summary[[LOW, HIGH]] = best.bias[:-1], best.gain[0]
-    _normalize(skeleton)
+    bias, summary = skeleton.iterate.bias, skeleton.summary
+    bias[:], summary[[LOW, HIGH]] = best.bias[:-1], best.gain[0]
+    normalize(skeleton)
+    skeleton.iterate.q[member] = reward + seen @ bias + weight * summary[MEAN]

@@ -5,15 +5,14 @@ tries *neighbours*, which differ in one state from the best policies so far. Eve
 by its true sample path. The search may miss the highest index.
 """
 
-import heapq
-
 import numpy as np
 
-from cesaro._util.arrays import Bools, Ints
+from cesaro._util.arrays import Ints
 from cesaro.errors import ModelError
 from cesaro.learners.osp.exhaustive import MAX_CELLS
 from cesaro.learners.osp.observations import Observations
-from cesaro.learners.osp.paths import Choice, Paths
+from cesaro.learners.osp.paths import Choice
+from cesaro.learners.osp.policy_pool import PolicyPool
 from cesaro.learners.osp.proposals import EmpiricalRows, Proposals, empirical_rows
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
@@ -58,14 +57,17 @@ class Guided:
         self, observations: Observations, statistics: Statistics, start: int, width: float
     ) -> Choice:
         """Of the policies tried, the one with the most ``mean + width / sqrt(length)``."""
-        rows, pool = empirical_rows(statistics, start), _Pool(observations, self.tags, start, width)
+        rows, pool = (
+            empirical_rows(statistics, start),
+            PolicyPool(observations, self.tags, start, width),
+        )
         targets = self._targets(rows, observations, width)
         self.targeted_at[targets] = statistics.time
         pool.add(np.array([self.proposals.solve(pair, rows, width) for pair in targets]))
 
         failures = 0
         for _ in range(_MOST_ROUNDS):
-            if failures == _PATIENCE or not pool.waiting or pool.best.length == 0:
+            if failures == _PATIENCE or not pool.n_waiting or pool.best.length == 0:
                 break
             failures = 0 if pool.add(self._neighbours(pool, rows, width)) else failures + 1
         return pool.best
@@ -83,7 +85,7 @@ class Guided:
         overdue = others[np.argsort(self.targeted_at[others], kind="stable")[:_OVERDUE]]
         return [*promising.tolist(), *overdue.tolist()]
 
-    def _neighbours(self, pool: "_Pool", rows: EmpiricalRows, width: float) -> Ints:
+    def _neighbours(self, pool: PolicyPool, rows: EmpiricalRows, width: float) -> Ints:
         """Policies that differ in one state, on its path, from one of the best that are waiting."""
         state, n_states = self.problem.pair_state, self.problem.n_states
         room = max(_ROUND_STEPS // (pool.best.length + 16 * n_states), _LEAST_TRIED)
@@ -96,48 +98,6 @@ class Guided:
             extra = costs[change] - costs[policies[0, state[change]]]
             kept = np.argsort(extra, kind="stable")[:room]
             parent, change = parent[kept], change[kept]
-        neighbours = policies[parent]
+        neighbours = policies.take(parent, axis=0)
         neighbours[np.arange(len(change)), state[change]] = change
         return neighbours
-
-
-class _Pool:
-    """The policies tried in one phase.
-
-    Attributes:
-        best: The one of highest index.
-        waiting: A heap of those whose neighbours have not been tried, the best first.
-    """
-
-    best: Choice
-
-    def __init__(
-        self, observations: Observations, tags: np.ndarray, start: int, width: float
-    ) -> None:
-        self.observations, self.tags, self.start, self.width = observations, tags, start, width
-        self.met: set[int] = set()
-        self.waiting: list[tuple[float, int, Paths, int]] = []
-        self.record = (np.inf, 0)
-
-    def add(self, policies: Ints) -> bool:
-        """Walk the paths of those that are new, and return whether one raised the best index."""
-        names = self.tags[policies].sum(axis=1).tolist()
-        fresh = {name: row for row, name in enumerate(names) if name not in self.met}
-        self.met.update(fresh)
-        paths = Paths(policies[list(fresh.values())], self.start)
-        paths.extend(self.observations)
-        before = self.record[0]
-        for row, rank in enumerate(zip((-paths.indices(self.width)).tolist(), fresh, strict=True)):
-            heapq.heappush(self.waiting, (*rank, paths, row))
-            if rank < self.record:
-                self.record, self.best = rank, paths.choice(row, self.width)
-        return self.record[0] < before
-
-    def take(self, count: int) -> tuple[Ints, Bools, int]:
-        """The best waiting policies, the states on their paths, and the first one's last pair."""
-        taken = [heapq.heappop(self.waiting)[2:] for _ in range(min(count, len(self.waiting)))]
-        policies = np.array([paths.policies[row] for paths, row in taken])
-        on_path = np.array([paths.used[row] for paths, row in taken]) > 0
-        ends = [paths.end[row] for paths, row in taken]
-        on_path[np.arange(len(taken)), ends] = True
-        return policies, on_path, int(policies[0, ends[0]])

@@ -16,7 +16,7 @@ _LANES = 32
 """This many paths are walked in turn, each in a *lane*, so that their memory reads overlap."""
 
 _STEPS_PER_CALL = 2**25
-"""Compiled code returns after about this many, so that Ctrl-C is answered."""
+"""Compiled code returns after about this many steps, so that Ctrl-C is answered."""
 
 
 class Choice(NamedTuple):
@@ -81,7 +81,11 @@ def _extend(
     reward: Floats,
     waiting: int,
 ) -> int:
-    """Extend paths for a while, from row `waiting` on. Return the first that may be unfinished."""
+    """Extend the paths from row `waiting` on, for about `_STEPS_PER_CALL` steps in all.
+
+    Returns:
+        The first row whose path may be unfinished.
+    """
     n_policies, n_states = policies.shape
     # A lane walks one path. It has a row of `cursors`: for each state, its next observation.
     cursors = np.empty(_LANES * n_states, np.uint32)

@@ -82,7 +82,8 @@ class Proposals:
     def losses(self, target: int, rows: EmpiricalRows, width: float) -> Floats:
         """For each pair, the index that the policy of `solve` would lose by playing that pair."""
         policy, q = self.solve(target, rows, width), self.iterate.q
-        return (q[policy][self.state] - q) * self.law[target][self.state]
+        losses: Floats = (q[policy][self.state] - q) * self.law[target][self.state]
+        return losses
 
 
 @leaf

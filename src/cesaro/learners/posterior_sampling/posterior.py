@@ -20,6 +20,10 @@ from cesaro.learners.statistics import Statistics
 BOOTSTRAP, BETA, GAUSSIAN = range(3)
 """The posteriors of a mean reward."""
 
+LARGE_STATES = 256
+"""Past this many states, stick-breaking is truncated, and a draw is solved less precisely."""
+
+_VARIANCE_ERROR = 0.015
 _NEGLIGIBLE = 2.0**-53
 _TAIL_MASS = 0.01
 _DENSE_ALPHA = 0.12
@@ -30,9 +34,15 @@ def prior_entries(alpha: float, n_states: int) -> int:
     """The most successors that the prior adds to one pair's row.
 
     Stick-breaking makes 1 plus a Poisson number of pieces, which exceeds this once in 1e20 draws.
+    In a large model it is truncated (Ishwaran and James, 2001): the last piece takes what is left.
+    That keeps the mean of every expectation under the prior, and raises its variance by the share
+    ``weight (weight / (weight + 2))^(pieces - 1)``, which is held below `_VARIANCE_ERROR`.
     """
     if alpha >= _DENSE_ALPHA:
         return n_states
+    if n_states > LARGE_STATES:
+        weight = alpha * n_states
+        return 1 + max(ceil(log(weight / _VARIANCE_ERROR) / log(1 + 2 / weight)), 1)
     mean = -log(_NEGLIGIBLE) * alpha * n_states
     return ceil(mean + 10 * sqrt(mean) + 25)
 
@@ -126,8 +136,11 @@ def _draw_sparse(
 
     power, tail = 1 / (alpha * n_states), stop
     for piece in range(pieces):
-        state = np.uint32(rng.random() * n_states)
-        rest = left * (rng.random() if abs(power - 1) < 1e-15 else rng.random() ** power)
+        position = rng.random() * n_states
+        state = np.uint32(position)
+        # The digits that the state leaves unused make a second uniform number, at no cost.
+        uniform = position - state if n_states > LARGE_STATES else rng.random()
+        rest = left * (uniform if abs(power - 1) < 1e-15 else uniform**power)
         if rest < _NEGLIGIBLE or piece == pieces - 1:
             rest = 0.0
         if entry_of[state] < start:

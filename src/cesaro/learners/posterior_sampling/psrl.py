@@ -4,11 +4,13 @@ Sources: Strens (ICML 2000); Osband, Russo and Van Roy (NeurIPS 2013). Each epis
 
 1. draws, for each pair, ``transitions ~ Dirichlet(alpha + N(s, a, .))`` and a mean reward from its
    posterior (see `posterior`);
-2. solves the MDP drawn, to a precision of ``min(0.001, 1/t)`` (see `sampled_mdp`);
+2. solves the MDP drawn, to a precision of ``min(0.001, 1/t)``, or of ``min(0.01, 1/sqrt(t))`` in
+   a large model (see `sampled_mdp`);
 3. follows its optimal policy until the visits to some pair have doubled.
 """
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import Any, Literal
 
 import numpy as np
@@ -26,7 +28,6 @@ MAX_ENTRIES = 400_000_000
 """The most transitions in a sampled model, at 12 bytes each."""
 
 _LAWS = {"bootstrap": posterior.BOOTSTRAP, "beta": posterior.BETA, "gaussian": posterior.GAUSSIAN}
-_COARSEST_PRECISION = 1e-3
 
 
 @dataclass
@@ -43,7 +44,7 @@ class PSRL(EpisodicLearner):
     """
 
     name = "psrl"
-    revision = 1
+    revision = 2
     bounded_rewards = False
     statistics_only = True
 
@@ -80,6 +81,7 @@ class PSRL(EpisodicLearner):
             dense = sample.n_pairs * sample.n_states
             sample.allocate(min(self._slots + self._prior_entries, dense))
         posterior.draw_model(sample.rows, sample.extra.start, statistics, *self._prior, rng)
-        precision = min(1 / (time + 1), _COARSEST_PRECISION)
+        large = sample.n_states > posterior.LARGE_STATES
+        precision = min(1 / sqrt(time + 1), 0.01) if large else min(1 / (time + 1), 0.001)
         policy, gain = sample.optimal_policy(precision, statistics.state)
         return Plan(policy, episode_budget(self.episodes, statistics.visits, time), None, gain)

@@ -2,7 +2,8 @@
 
 The prior gives each pair many successors of tiny probability. So each row of transitions is stored
 as a *head*, with 99% of the probability or more, followed by a *tail*. Only the sweeps that compare
-all actions read the tails, and the sweeps between them reuse the result.
+all actions read the tails, and the sweeps between them reuse the result. A large MDP first goes to
+`modified_policy_iteration`.
 """
 
 from math import inf
@@ -15,6 +16,8 @@ from cesaro._util.arrays import Floats, Ints, row_indices
 from cesaro.compiling import leaf
 from cesaro.confidence.evi.extended_mdp import ExtendedMDP
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, Indices, compile_evi
+from cesaro.learners.posterior_sampling.modified_policy_iteration import modified_policy_iteration
+from cesaro.learners.posterior_sampling.posterior import LARGE_STATES
 
 
 class _Tails(NamedTuple):
@@ -81,11 +84,16 @@ class SampledMDP(ExtendedMDP):
         )
 
     def patience(self, size: int) -> int:
-        # The prior's random successors make the LU factors dense, so sweeps are tried for long.
+        # The prior's random successors make a linear solve costly, so allow many sweeps.
         return 400 + self.n_states**2 // 25
 
     def optimal_policy(self, precision: float, state: int) -> tuple[Floats | Ints, float]:
         """A policy whose gain is within `precision` of the best, and that gain from `state`."""
+        if self.n_states > LARGE_STATES:
+            values, _, greedy = self.iterate[:3]
+            low, high = modified_policy_iteration(self.rows, values, greedy, precision)
+            if high - low <= precision:
+                return greedy - self.state_ptr[:-1], (low + high) / 2
         low, high, sweeps, converged = self.run_round(precision)
         if converged:
             return self.iterate.weights, (low + high) / 2
@@ -93,7 +101,8 @@ class SampledMDP(ExtendedMDP):
         # The MDP mixes slowly, or has several closed classes, so take the general solver.
         matrix, values = self.matrix(self.rows.probability), self.iterate.values
         rows = self.state_ptr, matrix.indptr, matrix.indices.astype(np.int32), matrix.data
-        best = planning.solve_rows(*rows, self.rows.reward_high, 1e-6, values)
+        tol = min(max(precision, 1e-10), 1e-6)
+        best = planning.solve_rows(*rows, self.rows.reward_high, tol, values)
         # A huge bias would be a bad start for the next draw's value iteration.
         values[:] = best.bias - best.bias.max() if np.ptp(best.bias) < sweeps else 0
         return best.pairs - self.state_ptr[:-1], float(best.gain[state])

@@ -40,16 +40,18 @@ class TSDE(PSRL):
         elapsed = statistics.time - self._began
         if elapsed < self._length and not (statistics.visits > self._doubled).any():
             return self._last_step
-        plan = super().plan(statistics, rng)._replace(max_length=elapsed + 1)
-        self._began = statistics.time
+        plan, self._began = super().plan(statistics, rng), statistics.time
         if self.episodes != "doubling":
-            return plan
+            return plan._replace(max_length=elapsed + 1)
         self._length, self._doubled = elapsed + 1, 2 * statistics.visits
-        self._last_step = plan._replace(budget=None, max_length=1)
+        self._last_step = Plan(plan.policy, None, 1, plan.gain)
         # A plan is followed for one step whatever its budget, and that step may be a first visit.
-        first, stop = self.problem.state_ptr[statistics.state : statistics.state + 2]
-        policy = np.asarray(plan.policy)
-        played = policy[first:stop] > 0 if policy.dtype.kind == "f" else policy[statistics.state]
-        if not statistics.visits[first:stop][played].all():
-            return self._last_step
-        return plan._replace(budget=statistics.visits.copy())
+        policy, state, visits = np.asarray(plan.policy), statistics.state, statistics.visits
+        first, stop = self.problem.state_ptr[state : state + 2].tolist()
+        if policy.dtype.kind == "i":
+            first_visit = not visits[first + policy[state]]
+        else:
+            first_visit = any(policy[pair] and not visits[pair] for pair in range(first, stop))
+        return (
+            self._last_step if first_visit else Plan(policy, visits.copy(), self._length, plan.gain)
+        )

@@ -92,12 +92,10 @@ class UCRL(EpisodicLearner):
         radii, estimates = self._updated(statistics)
         self.set_radii(radii, estimates, time + 1.0)
         if not self._set_confidence_sets():
-            needed = (
-                "reward, below, above and unseen" if isinstance(sets, Boxes) else "reward and ball"
-            )
+            needed = ", below, above and unseen" if isinstance(sets, Boxes) else " and ball"
             raise ModelError(
                 f"{self.name}'s set_radii left a radius unset, NaN or negative. It must fill "
-                f"{needed} in place, as in radii.reward[:] = ..."
+                f"reward{needed} in place, as in radii.reward[:] = ..."
             )
         low, high, _, policy, _ = self.solve(time + 1.0)
         budget = episode_budget(self.episodes, statistics.visits, time)
@@ -119,7 +117,7 @@ class UCRL(EpisodicLearner):
         radii, estimates, rows = self._radii, self._estimates, self.sets.rows
         used = update_estimates(estimates, rows.visits, rows.order, statistics)
         if self._read_only.n.base is not estimates.n:  # New arrays, or an unpickled learner.
-            self._read_only, self._used = Estimates(*(frozen(it[:]) for it in estimates)), -1
+            self._read_only, self._used = Estimates._make(frozen(it[:]) for it in estimates), -1
         if used != self._used:
             view, self._used = self._read_only, used
             entries = view.pair[:used], view.successor[:used], view.probability[:used]
