@@ -17,7 +17,9 @@ import cesaro
 def usual_is_best(n_states=5, lead=0.05):
     """The first of two actions is a little better everywhere. The logger plays each as often."""
     P = garnet(n_states, 0)[0][:, :1].repeat(2, axis=1)
-    return cesaro.MDP(P, np.tile([lead, 0], (n_states, 1))), np.full((n_states, 2), 0.5)
+    stationary = np.linalg.matrix_power(P[:, 0], 200)[0]
+    mdp = cesaro.MDP(P, np.tile([lead, 0], (n_states, 1)), start=stationary)
+    return mdp, np.full((n_states, 2), 0.5)
 
 
 def with_actions(world, actions, rng, length=None):
@@ -86,14 +88,14 @@ def action_by_season(world, rows, rng):
 def failures(rates=(0.1, 0.11)):
     """A machine that is up or down. The rewards are exact, and the second action fails more."""
     P = [[[1 - rate, rate] for rate in rates], [[0.5, 0.5]] * 2]
-    return cesaro.MDP(np.array(P), np.array([[1.0, 1.0], [0.0, 0.0]])), np.full((2, 2), 0.5)
+    return cesaro.MDP(np.array(P), np.array([[1.0, 1.0], [0.0, 0.0]]))
 
 
 def drifting_failures(world, rows, rng):
     """Drift is in the transitions: failures grow rarer, while the second action spreads."""
     parts = []
     for time in np.linspace(-1, 1, 10):
-        mdp = failures(np.array([0.1, 0.11]) - 0.06 * time)[0]
+        mdp = failures(np.array([0.1, 0.11]) - 0.06 * time)
         policy = np.tile([0.5 - 0.35 * time, 0.5 + 0.35 * time], (2, 1))
         parts.append(walk(mdp, policy, rows // 10, rng))
     return pd.concat(parts)
@@ -136,9 +138,9 @@ def successes(world, rows, rng):
     return log.assign(reward=1.0 * (rng.random(rows) < log.reward))
 
 
-def long_contract(chance=0.001, stay=300):
-    """Many rows are one event: a costly bid may win a long contract, and is not worth its cost."""
-    P, R = np.zeros((2, 2, 2)), np.array([[0.5, 0.35], [1.0, 1.0]])
+def long_contract(cost, chance=0.001, stay=300):
+    """Many rows are one event: a bid may win a long contract. It breaks even at a cost of 0.15."""
+    P, R = np.zeros((2, 2, 2)), np.array([[0.5, 0.5 - cost], [1.0, 1.0]])
     P[0], P[1] = [[1, 0], [1 - chance, chance]], [1 / stay, 1 - 1 / stay]
     return cesaro.MDP(P, R), np.full((2, 2), 0.5)
 
@@ -165,13 +167,17 @@ WORLDS = {
     "campaigns": World(*usual_is_best(lead=0.01), campaigns),
     "few-units": World(*usual_is_best(), few_units),
     "interaction": World(*usual_is_best(lead=0.02), action_by_season),
-    "failure-drift": World(*failures(), drifting_failures, noise=0.0),
+    # The machine is up more often in late periods, which tilts the logged frequencies.
+    "failure-drift": World(
+        failures(), np.array([[0.485, 0.515], [0.57, 0.43]]), drifting_failures, noise=0.0
+    ),
     "carry-over": World(*usual_is_best(), carry_over),
     "overlap": World(*usual_is_best(lead=0.005), overlapping_exports),
     "rare-bills": World(*random_model(30, 0.1), rare_bills),
     "lognormal": World(*maintenance(), lognormal_bills),
     "successes": World(*rare_successes(), successes, noise=0.0),
-    "contract": World(*long_contract(), noise=0.1),
+    "dear-bid": World(*long_contract(0.25), noise=0.1),
+    "cheap-bid": World(*long_contract(0.1), noise=0.1),
     "unused-states": World(*unused_states()),
     "short-lives": World(*maintenance(), short_lives),
     # The logger tries other actions in only one row of a hundred.
