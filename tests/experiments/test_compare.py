@@ -169,3 +169,16 @@ def test_the_progress_of_a_bulk_run_follows_its_work(work, expected, monkeypatch
         now[0] = work(steps)
         last = fraction(steps)
     assert last == pytest.approx(expected, rel=0.15)
+
+
+def test_delta_one_over_the_horizon_keeps_its_label_and_is_resolved(tmp_path):
+    learners = ["ucrl2:delta=1/T", "ucrl2:delta=0.001", cesaro.learners.UCRL2(delta=0.5)]
+    cesaro.compare(RIVER, learners, 1000, 2, out=tmp_path)
+    results = cesaro.Results.open(tmp_path)
+    assert results.learners == [*learners[:2], "ucrl2:delta=0.5"]
+    assert results[learners[0]].recipe.resolved["delta"] == 0.001
+    assert_same(results.select(learners=learners[0]), results.select(learners=learners[1]))
+    by_horizon, by_number = results.bounds(learners[:2])
+    assert by_horizon.curve(1000) == pytest.approx(by_number.curve(1000))
+    ticks = results.plot_sweep("delta", cesaro.plots.blank_figure().add_subplot()).get_xticklabels()
+    assert [it.get_text() for it in ticks] == ["1/T", "0.001", "0.5"]
