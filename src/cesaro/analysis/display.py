@@ -130,10 +130,9 @@ def policy_table(solution: Solution, minimize: bool, bias_optimal: bool) -> Tabl
     def describe(pair: int) -> str:
         """An action with its gap, or with a note if it may lead to states of a worse gain."""
         entries = slice(mdp.indptr[pair], mdp.indptr[pair + 1])
-        changes = solution.gain[mdp.indices[entries]] - solution.gain[mdp.pair_state[pair]]
-        errors = (
-            solution.gain_errors[mdp.indices[entries]] + solution.gain_errors[mdp.pair_state[pair]]
-        )
+        here, there = mdp.pair_state[pair], mdp.indices[entries]
+        changes = solution.gain[there] - solution.gain[here]
+        errors = solution.gain_errors[there] + solution.gain_errors[here]
         loses = mdp.data[entries] @ (sign * changes + errors) < 0
         if not optimal[pair] and (loses or gaps[pair] <= 0):
             return f"{mdp.action_label(pair)} (worse gain)"

@@ -45,10 +45,8 @@ class CriticalPair:
         true law. A positive `margin` makes its reward plus expected bias (the true model's) higher
         than a tie by that much, at a larger divergence.
         """
-        bias = self._alternatives.bias
-        return self._alternatives.instance(
-            np.array([self._pair]), bias, np.array([self.gap]), margin
-        )
+        pairs, gaps = np.array([self._pair]), np.array([self.gap])
+        return self._alternatives.instance(pairs, self._alternatives.bias, gaps, margin)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

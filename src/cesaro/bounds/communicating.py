@@ -66,12 +66,9 @@ class CommunicatingBound(Bound):
         if cut is None:
             raise ModelError("no confusing model was found, and the constant is 0")
         changed = cut.pairs[cut.divergences > 0]
-        return minor.alternatives.instance(
-            minor.pairs[changed],
-            minor.state_potentials(cut.potential),
-            minor.slacks(cut.potential[None])[0, changed],
-            margin,
-        )
+        values = minor.state_potentials(cut.potential)
+        slacks = minor.slacks(cut.potential[None])[0, changed]
+        return minor.alternatives.instance(minor.pairs[changed], values, slacks, margin)
 
     @property
     def title(self) -> str:

@@ -43,7 +43,7 @@ class Alternatives:
         self.gaps = np.where(solution.pair_gaps > self._rounding, solution.pair_gaps, 0)
 
     def raise_by(self, pairs: Ints, potentials: Floats, amounts: Floats) -> TiltedLaws:
-        """The nearest laws that are better by ``amounts[potential, pair]``, with their k."""
+        """The nearest laws in KL divergence whose means rise by ``amounts[potential, pair]``."""
         found = self._tilt(pairs, potentials, amounts, np.zeros(amounts.shape))
         # The highest value is about 1 / multiplier away. Within rounding, it is out of reach.
         unreachable = (found.multiplier * self._rounding[pairs] > 1) & (amounts > 0)
@@ -63,9 +63,8 @@ class Alternatives:
         multipliers, potentials, amounts = (
             np.array(table, np.float64, order="C") for table in (multipliers, potentials, amounts)
         )
-        out = TiltedLaws(
-            multipliers, divergence, rise, reward_rise, new_state, new_mass, probability
-        )
+        tables = multipliers, divergence, rise, reward_rise, new_state, new_mass
+        out = TiltedLaws(*tables, probability)
         tilt_pairs(self.laws, pairs.astype(np.int64), potentials, amounts, out)
         return out
 

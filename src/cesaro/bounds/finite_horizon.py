@@ -92,14 +92,14 @@ def osp_phases(
 
 
 def _ortner(
-    kind: type[OrtnerBound], mdp: MDP, horizon: int | None, delta: Delta, told: float | None
+    kind: type[OrtnerBound], mdp: MDP, horizon: int | None, delta: Delta, given: float | None
 ) -> OrtnerBound:
     horizon = _checked_horizon(mdp, horizon)
     delta = _checked_delta(delta, horizon)
-    told = options.check("t_mix", told, Positive | None)
+    given = options.check("t_mix", given, Positive | None)
     broken = _broken_assumptions(mdp, "uniformly ergodic", "ergodic")
     true = mdp.reduced.derived(planning.t_mix)
-    t_mix = told or (true.upper if true.upper < math.inf else true.lower)
+    t_mix = given or (true.upper if true.upper < math.inf else true.lower)
     if t_mix < true.lower < math.inf:
         broken += (f"t_mix is given as {t_mix:g}, but the model's is at least {true.lower:g}",)
     elif t_mix < true.upper and true.lower < math.inf:
@@ -144,9 +144,8 @@ def ucrl2(mdp: MDP, horizon: int | None = None, *, delta: Delta = 0.05) -> UCRL2
     delta = _checked_delta(delta, horizon)
     diameter = max(planning.diameter(mdp.reduced), 1.0)
     factor = 34 * diameter * math.sqrt(mdp.n_states * mdp.n_pairs) * (np.ptp(mdp.reward_range) or 1)
-    return UCRL2Bound(
-        _broken_assumptions(mdp, "communicating"), 1, horizon, delta, diameter, float(factor)
-    )
+    broken = _broken_assumptions(mdp, "communicating")
+    return UCRL2Bound(broken, 1, horizon, delta, diameter, float(factor))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

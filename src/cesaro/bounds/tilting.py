@@ -8,7 +8,7 @@ gets the probability
     probability / (1 + lam * (rise - excess)),
 
 and any mass that is left goes to the outcome of the highest value allowed, which lies `room` above
-the mean. A reward that is independent of the successor is tilted apart, with the same multiplier.
+the mean. A reward that is independent of the successor is tilted separately, by the same `lam`.
 By Lagrangian duality, the least divergence that raises the mean by `amount` is
 
     k = max over lam of  KL(lam) + lam * (amount - rise(lam)).
@@ -31,14 +31,14 @@ class PairLaws(NamedTuple):
     """Each pair's law, and how it may change. Pair z has the outcomes ``indptr[z]:indptr[z + 1]``.
 
     Attributes:
-        next_state, probability, reward: Of each outcome.
+        next_state, probability, reward: Each outcome's successor, probability and mean reward.
         high: The top of the reward range.
         joint: Whether the reward may depend on the successor, so that a new outcome pays `high`.
             Otherwise all of a pair's outcomes hold its mean reward.
         seen_rewards_fixed: Whether a successor of the pair can have no new reward.
         known_support: Whether the pair can have no new successor.
-        deviation: That of a Gaussian reward that is tilted apart, or 0.
-        width: The width of the range of a Bernoulli reward that is tilted apart, or 0.
+        deviation: The standard deviation of a Gaussian reward that is tilted separately, or 0.
+        width: The width of the range of a Bernoulli reward that is tilted separately, or 0.
     """
 
     indptr: Ints
@@ -58,7 +58,7 @@ class TiltedLaws(NamedTuple):
 
     Attributes:
         multiplier, divergence, rise: Each ``[potential, pair]``.
-        reward_rise: The part of the rise that is due to a reward tilted apart.
+        reward_rise: The part of the rise that is due to a reward tilted separately.
         new_state, new_mass: The successor of the highest value, and the mass left over for it.
         probability: The new probability of each outcome of those pairs, at the last potential.
     """
@@ -76,7 +76,10 @@ class TiltedLaws(NamedTuple):
 def tilt_pairs(
     laws: PairLaws, pairs: Ints, potentials: Floats, amounts: Floats, out: TiltedLaws
 ) -> None:
-    """Fill `out`, for the multipliers that it holds or, if `amounts` has rows, to rise by those.
+    """Write in `out` the tilted law of each of `pairs`, at each of `potentials`.
+
+    If `amounts` is empty, the laws are tilted by the multipliers that `out` holds. Otherwise the
+    multipliers are found that raise the means by ``amounts[potential, pair]``.
 
     An amount that no law reaches gets an infinite multiplier and divergence. An amount of 0 gets
     the divergence 0, and the limit of the multipliers of small amounts. For bounded rewards, an

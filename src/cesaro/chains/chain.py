@@ -92,6 +92,14 @@ class Chain:
         return period[label[roots]].tolist()  # type: ignore[no-any-return]
 
 
+def chain_of(matrix: Any, reward: Floats, *of_model: Any) -> Chain:
+    """The `Chain` of a SciPy CSR matrix, whose rows are sorted and rid of zeros in place."""
+    matrix.eliminate_zeros()
+    matrix.sort_indices()
+    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
+    return Chain(indptr, indices, matrix.data, reward, *of_model)
+
+
 def select_rows(rows: SparseRows, pairs: Ints, state_ptr: Ints | None = None) -> SparseRows:
     """The rows of these pairs: one for each state, or grouped into states by `state_ptr`."""
     moves = rows.moves(pairs)
@@ -115,7 +123,4 @@ def induced_chain(mdp: MDP, policy: ArrayLike | None = None) -> Chain:
         return Chain(*select_rows(rows_of(mdp), pairs)[1:], mdp.reward[pairs], *of_model)
     policy_matrix = sparse.csr_array((weights[pairs], (mdp.pair_state[pairs], pairs)))
     policy_matrix.resize(mdp.n_states, mdp.n_pairs)
-    matrix = policy_matrix @ mdp.transitions
-    matrix.sort_indices()
-    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
-    return Chain(indptr, indices, matrix.data, policy_matrix @ mdp.reward, *of_model)
+    return chain_of(policy_matrix @ mdp.transitions, policy_matrix @ mdp.reward, *of_model)

@@ -3,7 +3,7 @@
     gamma_k = max over states s, s' of  TV(P^k(s, .), P^k(s', .))
 
 k steps of the policy's Bellman operator shrink the span of a difference by this factor, as in
-Maillard's lecture, and Puterman (1994, section 6.6).
+Puterman (1994, section 6.6).
 """
 
 import math
@@ -119,10 +119,8 @@ def _search_state_pairs(
         work += 1 + (pointer[one + 1] - pointer[one]) * (pointer[other + 1] - pointer[other])
         for entry in range(pointer[one], pointer[one + 1]):
             for other_entry in range(pointer[other], pointer[other + 1]):
-                low, high = (
-                    min(sources[entry], sources[other_entry]),
-                    max(sources[entry], sources[other_entry]),
-                )
+                low = min(sources[entry], sources[other_entry])
+                high = max(sources[entry], sources[other_entry])
                 if not met[low, high]:
                     met[low, high] = True
                     queue[tail, 0], queue[tail, 1] = low, high

@@ -35,9 +35,8 @@ def discounted_value(
     """
     discount = options.check("discount", discount, Discount)
     chain = induced_chain(check_steps(mdp, "a discount"), policy)
-    return _discounted_equations(chain, discount).solve(
-        chain.reward * (1 - discount if scaled else 1)
-    )
+    reward = chain.reward * (1 - discount if scaled else 1)
+    return _discounted_equations(chain, discount).solve(reward)
 
 
 def discounted_kernel(mdp: MDP, policy: ArrayLike | None = None, *, discount: float) -> Floats:
@@ -45,10 +44,8 @@ def discounted_kernel(mdp: MDP, policy: ArrayLike | None = None, *, discount: fl
     discount = options.check("discount", discount, Discount)
     chain = induced_chain(check_steps(mdp, "a discount"), policy)
     check_table("the discounted transition matrix", chain.n_states, chain.n_states)
-    equations, matrix = (
-        _discounted_equations(chain, discount),
-        float(1 - discount) * np.eye(chain.n_states),
-    )
+    equations = _discounted_equations(chain, discount)
+    matrix = float(1 - discount) * np.eye(chain.n_states)
     for state in range(chain.n_states):
         matrix[:, state] = np.maximum(equations.solve(matrix[:, state].copy()), 0)
     return matrix

@@ -85,10 +85,10 @@ def class_masses(chain: Chain) -> Floats:
     """Each state's stationary mass within its closed class, and 0 if it is transient."""
 
     def compute(precision: Precision) -> Floats:
-        run = PoissonSolver(chain.rows.at(precision), precision)
-        run.check(run.members)
+        solver = PoissonSolver(chain.rows.at(precision), precision)
+        solver.check(solver.members)
         mass = np.zeros(chain.n_states)
-        mass[run.members] = run.mass
+        mass[solver.members] = solver.mass
         return mass
 
     return with_enough_digits(compute, len(chain.data))
@@ -123,12 +123,14 @@ def limit_kernel(mdp: MDP, policy: ArrayLike | None = None) -> Floats:
     check_table("the limit matrix", chain.n_states, chain.n_states)
 
     def compute(precision: Precision) -> Floats:
-        run = PoissonSolver(chain.rows.at(precision), precision)
-        run.check()
+        solver = PoissonSolver(chain.rows.at(precision), precision)
+        solver.check()
         limit = np.zeros((chain.n_states, chain.n_states))
-        for number, (low, high) in enumerate(pairwise(run.bounds)):
-            ends = precision.array(np.eye(1, len(run.roots), number)[0])
-            limit[:, run.members[low:high]] = np.outer(run.absorb(ends), run.mass[low:high])
+        for number, (low, high) in enumerate(pairwise(solver.bounds)):
+            ends = precision.array(np.eye(1, len(solver.roots), number)[0])
+            limit[:, solver.members[low:high]] = np.outer(
+                solver.absorb(ends), solver.mass[low:high]
+            )
         return np.maximum(limit, 0, out=limit)
 
     return with_enough_digits(compute, len(chain.data))

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cesaro._numerics.matrix_powers import MOST_DOUBLINGS, Powers, product
-from cesaro._numerics.strong_components import strong_components
 from cesaro._util.arrays import Floats
 from cesaro._util.budget import DEFAULT_BUDGET, Budget, product_cost, sweep_cost
 from cesaro.chains.chain import induced_chain
@@ -123,12 +122,14 @@ def _reversible_gap(matrix: Floats, law: Floats, budget: Budget) -> float:
 
     An eigenvalue is only right to about 1e-16, so a small gap is first widened by squaring.
     """
+    from scipy.sparse.csgraph import connected_components
+
     doublings = 0
     while doublings < MOST_DOUBLINGS:
         second, is_precise = _second_eigenvalue(matrix, law, budget)
         if is_precise:
             return -math.expm1(math.log(second) / 2**doublings) if second > 0 else 1.0
-        if not doublings and not _connected(matrix):
+        if not doublings and connected_components(matrix > 0, connection="strong")[0] > 1:
             break
         more = int(-math.log2(max(1 - second, 1e-12))) - 1
         for _ in range(more):
@@ -163,9 +164,3 @@ def _second_eigenvalue(matrix: Floats, law: Floats, budget: Budget) -> tuple[flo
         if second > 1 - 1e-2:
             return second, False
     return second, True
-
-
-def _connected(matrix: Floats) -> bool:
-    states, successors = np.nonzero(matrix)
-    state_ptr = np.arange(len(matrix) + 1)
-    return not strong_components(state_ptr, np.searchsorted(states, state_ptr), successors).any()

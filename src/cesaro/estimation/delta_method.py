@@ -21,7 +21,7 @@ import numpy as np
 from scipy import sparse, special
 
 from cesaro._util.arrays import Bools, Floats
-from cesaro.chains.chain import Chain
+from cesaro.chains.chain import chain_of
 from cesaro.chains.evaluation import chain_values, class_masses
 from cesaro.estimation.sample import ENOUGH_ROWS, AdjustedSample
 
@@ -71,44 +71,44 @@ def completed_model(sample: AdjustedSample, weights: Floats) -> tuple[Any, Float
     A pair is unknown if it has no row, or if the policy `weights` plays it in a closed class with
     few rows. It is given the log's mean reward, and leads to the log's most visited state.
     """
-    frame, known = sample.frame, sample.visits > 0
+    spaces, known = sample.spaces, sample.visits > 0
 
     def transitions() -> Any:
         unknown = np.flatnonzero(~known)
-        entries = np.ones(len(unknown)), (unknown, np.full(len(unknown), _hub(sample)))
+        entries = np.ones(len(unknown)), (unknown, np.full(len(unknown), _most_visited(sample)))
         filled = sparse.csr_array(entries, sample.frequencies.shape)
         return sparse.diags_array(1.0 * known) @ sample.frequencies + filled
 
     rows, mix = transitions(), sample.mixing_matrix(weights)
-    played = np.bincount(frame.pair_state, sample.visits * (weights > 0))
-    trapped = np.zeros(frame.n_states, bool)
-    for members in _chain(mix @ rows, np.zeros(frame.n_states)).closed_classes:
+    played = np.bincount(spaces.pair_state, sample.visits * (weights > 0))
+    trapped = np.zeros(spaces.n_states, bool)
+    for members in chain_of(mix @ rows, np.zeros(spaces.n_states)).closed_classes:
         trapped[members] = played[members].sum() < sample.enough
     if trapped.any():
-        known &= ~(trapped[frame.pair_state] & (weights > 0))
+        known &= ~(trapped[spaces.pair_state] & (weights > 0))
         rows = transitions()
     return rows, np.where(known, sample.mean_reward, sample.reward.mean()), known
 
 
 def evaluate_policy(sample: AdjustedSample, weights: Floats) -> Evaluation:
     """Evaluate the policy that plays each pair with the probability `weights`."""
-    frame, mix = sample.frame, sample.mixing_matrix(weights)
+    spaces, mix = sample.spaces, sample.mixing_matrix(weights)
     rows, reward, known = completed_model(sample, weights)
-    chain = _chain(mix @ rows, mix @ reward)
+    chain = chain_of(mix @ rows, mix @ reward)
     gains, bias = chain_values(chain)
     if len(chain.closed_classes) > 1:
-        n = frame.n_states
+        n = spaces.n_states
         entries = np.full(n, _RESTART), (np.arange(n), np.full(n, sample.start))
         restarts = sparse.csr_array(entries, (n, n))
-        chain = _chain((1 - _RESTART) * chain.transitions + restarts, chain.reward)
+        chain = chain_of((1 - _RESTART) * chain.transitions + restarts, chain.reward)
         bias = chain_values(chain).bias
-    gain, occupancy = float(gains[sample.start]), class_masses(chain)[frame.pair_state] * weights
+    gain, occupancy = float(gains[sample.start]), class_masses(chain)[spaces.pair_state] * weights
 
     # An unknown pair may loop until the policy plays a known one, for ENOUGH_ROWS steps at most.
     unknown = occupancy * ~known
-    share = float(unknown @ (1 / np.maximum(mix @ known, 1 / ENOUGH_ROWS))[frame.pair_state])
-    jumps = _successor_range(sample, bias) - bias[_hub(sample)]
-    margins = share * _room(sample) + np.maximum(jumps * [[-1], [1]], 0) @ unknown
+    share = float(unknown @ (1 / np.maximum(mix @ known, 1 / ENOUGH_ROWS))[spaces.pair_state])
+    jumps = _successor_range(sample, bias) - bias[_most_visited(sample)]
+    margins = share * _distances_to_range(sample) + np.maximum(jumps * [[-1], [1]], 0) @ unknown
     margins += gain - gains.min(), gains.max() - gain
     return Evaluation(gain, bias, occupancy, known, share, margins)
 
@@ -121,7 +121,7 @@ def unseen_margins(sample: AdjustedSample) -> Floats:
     """
     unseen = int(np.count_nonzero(sample.state_visits == 0))
     stay = unseen and max(unseen, ENOUGH_ROWS)
-    return min(4 * sample.design_effect * stay / len(sample.pair), 1) * _room(sample)
+    return min(4 * sample.design_effect * stay / len(sample.pair), 1) * _distances_to_range(sample)
 
 
 def pair_errors(sample: AdjustedSample, bias: Floats) -> Floats:
@@ -173,7 +173,7 @@ def _sampling_error(
 ) -> Floats:
     """How far a sum of terms may truly lie below its estimate, and how far above."""
     z, visits = -special.ndtri(delta / 2), np.maximum(sample.visits, 1)
-    scores, reach = np.zeros(len(sample.pair)), np.zeros((2, sample.frame.n_pairs))
+    scores, reach = np.zeros(len(sample.pair)), np.zeros((2, sample.spaces.n_pairs))
     for weight, bias, paid in terms:
         target = paid * sample.reward + bias[sample.next_state]
         residuals, per_row = _residuals(sample, target), weight / visits
@@ -254,24 +254,17 @@ def _successor_range(sample: AdjustedSample, bias: Floats) -> Floats:
     stays = max(sample.transition_counts.data[near >= near.max() / 2].sum() / 2, 1)
     excess = near.max() * (stays / special.gammaincinv(stays, 0.1) - 1)
     sides = np.array([[-1], [1]])
-    ends = (bias[sample.frame.pair_state] + sides * steps.max()).clip(bias.min(), bias.max())
+    ends = (bias[sample.spaces.pair_state] + sides * steps.max()).clip(bias.min(), bias.max())
     widened: Floats = ends + sides * excess
     return widened
 
 
-def _room(sample: AdjustedSample) -> Floats:
+def _distances_to_range(sample: AdjustedSample) -> Floats:
     """The distances from the mean reward to the ends of the reward range."""
     (least, most), mean = sample.reward_range, sample.reward.mean()
     return np.array([mean - least, most - mean])
 
 
-def _hub(sample: AdjustedSample) -> int:
+def _most_visited(sample: AdjustedSample) -> int:
     """The most visited state."""
     return int(sample.state_visits.argmax())
-
-
-def _chain(transitions: Any, reward: Floats) -> Chain:
-    transitions.eliminate_zeros()
-    transitions.sort_indices()
-    indptr, indices = transitions.indptr.astype(np.int64), transitions.indices.astype(np.int32)
-    return Chain(indptr, indices, transitions.data, reward)

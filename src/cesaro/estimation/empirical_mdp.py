@@ -54,13 +54,13 @@ def empirical_mdp(log: TransitionLog, states: Bools, enough: float) -> MDP:
 
 def _frequencies(log: TransitionLog, states: Bools, rows: Bools) -> tuple[MDP, Ints]:
     """The observed frequencies and mean rewards in some rows, and the log's number of each pair."""
-    frame, size, number = log.frame, int(states.sum()), states.cumsum() - 1
+    spaces, size, number = log.spaces, int(states.sum()), states.cumsum() - 1
     keys, outcome, count = np.unique(
         log.pair[rows] * size + number[log.next_state[rows]], False, True, True
     )
     pairs, pair = np.unique(keys // size, return_inverse=True)
-    state_ptr = sizes_to_indptr(np.bincount(number[frame.pair_state[pairs]]))
-    state_labels, pair_labels = labels_of(frame)
+    state_ptr = sizes_to_indptr(np.bincount(number[spaces.pair_state[pairs]]))
+    state_labels, pair_labels = labels_of(spaces)
     names = [pair_labels[it] for it in pairs.tolist()]
     low, high = log.reward_range or (log.reward.min(), log.reward.max())
     model = MDP.from_outcomes(
@@ -69,12 +69,12 @@ def _frequencies(log: TransitionLog, states: Bools, rows: Bools) -> tuple[MDP, I
         keys % size,
         count / np.bincount(pair, count)[pair],
         np.clip(np.bincount(outcome, log.reward[rows]) / count, low, high),
-        actions=frame.actions[pairs],
+        actions=spaces.actions[pairs],
         start=int(number[log.state[states[log.state].argmax()]]),
         reward_range=(low, high),
         state_labels=[state_labels[it] for it in np.flatnonzero(states)],
         action_labels=[names[first:end] for first, end in pairwise(state_ptr.tolist())],
-        grid_map=frame.grid_map if states.all() else None,
+        grid_map=spaces.grid_map if states.all() else None,
         name="estimate",
     )
     return model, pairs

@@ -52,18 +52,7 @@ def estimate(
         columns: Your own headings, as in ``{"state": "soil", "notes": None}``. None ignores one.
         sheet: The sheet of a workbook, if several have the columns.
     """
-    return Estimate(
-        read_log(
-            log,
-            states=states,
-            actions=actions,
-            like=like,
-            reward_range=reward_range,
-            encoding=encoding,
-            columns=columns,
-            sheet=sheet,
-        )
-    )
+    return Estimate(read_log(log, states, actions, like, reward_range, encoding, columns, sheet))
 
 
 class Value(NamedTuple):
@@ -90,16 +79,16 @@ class Estimate:
     """
 
     def __init__(self, log: TransitionLog) -> None:
-        self._log, self._frame = log, log.frame
-        self.states, self._actions = labels_of(log.frame)
+        self._log, self._spaces = log, log.spaces
+        self.states, self._actions = labels_of(log.spaces)
         self.n_observations = len(log.pair)
-        self._sample = Sample(log.frame, log.pair, log.reward, log.next_state)
+        self._sample = Sample(log.spaces, log.pair, log.reward, log.next_state)
         self._visits = self._sample.visits
 
     @cached_property
     def counts(self) -> Ints:
         """How often each pair was observed, as a table ``[state, action]``."""
-        return frozen(self._frame.table(self._visits, 0).astype(np.int64))
+        return frozen(self._spaces.table(self._visits, 0).astype(np.int64))
 
     @cached_property
     def transition_counts(self) -> Any:
@@ -116,7 +105,7 @@ class Estimate:
         """One row per pair: its state, action, count and mean reward (NaN if never observed)."""
         import pandas as pd
 
-        state = np.array(self.states, object)[self._frame.pair_state]
+        state = np.array(self.states, object)[self._spaces.pair_state]
         reward = np.where(self._visits, self._sample.mean_reward, np.nan)
         return pd.DataFrame(
             {"state": state, "action": self._actions, "count": self._visits, "reward": reward}
@@ -130,7 +119,7 @@ class Estimate:
         A pair is rare if it has fewer than 30 rows and less than a hundredth of the log.
 
         Raises:
-            ModelError: If the log shows no way on from some state (see `observed_part`), or if
+            ModelError: If the log does not show what follows a state (see `observed_part`), or if
                 the best policy would rest on rare pairs (see `improve`).
         """
         lasting = self._sample.lasting_states(self._sample.enough)
@@ -146,14 +135,15 @@ class Estimate:
         return empirical_mdp(self._log, lasting, self._sample.enough)
 
     def observed_part(self, min_count: int | None = None) -> MDP:
-        """`mdp` without the states from which the log shows no way on, or the steps into them.
+        """`mdp` without the states whose future the log does not show, or the steps into them.
 
-        Leaving out those steps biases the model if they are more than the ends of trajectories.
-        The states keep their labels, but not their numbers.
+        A state is kept if the logged transitions lead from it to states that the log keeps
+        returning to. Leaving out the steps into other states biases the model, unless they only end
+        trajectories. The states keep their labels, but not their numbers.
 
         Args:
-            min_count: The fewest rows with which a pair is not rare. With 1, the model holds the
-                plain frequencies of every observed pair.
+            min_count: A pair with fewer rows is rare, and may be left out as in `mdp`. With 1, the
+                model holds the plain frequencies of every observed pair.
         """
         enough = options.check("min_count", min_count, options.Count | None) or self._sample.enough
         if not (lasting := self._sample.lasting_states(enough)).any():
@@ -177,10 +167,10 @@ class Estimate:
             seed: Fixes the split. Trying seeds until one shows a gain voids the interval.
         """
         delta = options.check("delta", delta, options.Level)
-        given = None if baseline is None else pair_weights(self._frame, baseline)
+        given = None if baseline is None else pair_weights(self._spaces, baseline)
         seed = options.check("seed", seed, options.Whole)
         found = improvement.improve(self._adjusted, given, delta, seed)
-        return found if self._log.numbered else improvement.with_labels(found, self._frame)
+        return found if self._log.numbered else improvement.with_labels(found, self._spaces)
 
     def value(
         self,
@@ -208,7 +198,7 @@ class Estimate:
                 at any sample size and for all policies at once, but is far wider.
         """
         log, delta = self._log, options.check("delta", delta, options.Level)
-        weights = self._sample.logged_policy if policy is None else pair_weights(log.frame, policy)
+        weights = self._sample.logged_policy if policy is None else pair_weights(log.spaces, policy)
         first = log.start if start is None else self._state(start)
         unobserved = self._named(np.flatnonzero((weights > 0) & (self._visits == 0)))
         if worst_case and t_mix is not None:
@@ -243,13 +233,13 @@ class Estimate:
 
     def _state(self, given: int | str) -> int:
         if isinstance(given, str):
-            return self._frame.state_number(given)
+            return self._spaces.state_number(given)
         if (number := options.check("start", given, options.Whole)) >= len(self.states):
             raise ModelError(f"start is {number}, but the states are 0 to {len(self.states) - 1}")
         return int(number)
 
     def _named(self, pairs: Ints) -> list[tuple[str, str]]:
-        owners = self._frame.pair_state[pairs].tolist()
+        owners = self._spaces.pair_state[pairs].tolist()
         return [(self.states[s], self._actions[it]) for s, it in zip(owners, pairs, strict=True)]
 
     def __repr__(self) -> str:
@@ -260,6 +250,6 @@ class Estimate:
         )
         if not len(blank):
             return summary
-        shown = "; ".join(map(self._frame.describe, blank[:_SHOWN]))
+        shown = "; ".join(map(self._spaces.describe, blank[:_SHOWN]))
         more = "; ..." if len(blank) > _SHOWN else ""
         return f"{summary}\nNever observed: {text.terminal(shown)}{more}"

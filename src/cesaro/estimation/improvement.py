@@ -67,14 +67,13 @@ class Improvement:
         """One row per pair that either policy plays: its labels, count and two probabilities."""
         import pandas as pd
 
-        model: MDP = self._sample.frame
+        model: MDP = self._sample.spaces
         states, actions = labels_of(model)
         cells = model.pair_state, model.actions
         columns = {"state": np.array(states, object)[model.pair_state], "action": actions}
         baseline, policy = (np.asarray(it)[cells] for it in (self.baseline, self.policy))
-        table = pd.DataFrame(columns).assign(
-            count=self._sample.visits, baseline=baseline, policy=policy
-        )
+        columns |= {"count": self._sample.visits, "baseline": baseline, "policy": policy}
+        table = pd.DataFrame(columns)
         return table[table["baseline"] + table["policy"] > 0].reset_index(drop=True)
 
     def __repr__(self) -> str:
@@ -91,23 +90,22 @@ class Planner:
     """Finds the best policy that, in each state, follows a baseline or plays a trusted pair."""
 
     def __init__(self, sample: AdjustedSample, baseline: Floats, min_count: float) -> None:
-        frame, self._baseline = sample.frame, baseline
+        spaces = sample.spaces
         rows, self.reward, known = completed_model(sample, baseline)
         trusted = np.flatnonzero(known & (sample.visits >= min_count * sample.design_effect))
-        state = np.append(np.arange(frame.n_states), frame.pair_state[trusted])
-        single = sparse.eye_array(frame.n_pairs, format="csr")[trusted]
+        state = np.append(np.arange(spaces.n_states), spaces.pair_state[trusted])
+        single = sparse.eye_array(spaces.n_pairs, format="csr")[trusted]
         order = np.argsort(state, kind="stable")
         # One row for each choice: the probabilities with which it plays the pairs.
         self._choices = sparse.vstack([sample.mixing_matrix(baseline), single], "csr")[order]
-        self._departs = order >= frame.n_states
-        self._state_ptr = sizes_to_indptr(np.bincount(state))
-        self._rows = self._choices @ rows
+        self._departs = order >= spaces.n_states
+        matrix = self._choices @ rows
+        self._rows = sizes_to_indptr(np.bincount(state)), matrix.indptr, matrix.indices, matrix.data
 
     def best(self, reward: Floats, penalty: Floats) -> Floats:
         """The weights of an optimal policy. Playing a pair outside the baseline costs `penalty`."""
         paid = self._choices @ reward - self._departs * (self._choices @ penalty)
-        rows = self._rows.indptr.astype(np.int64), self._rows.indices.astype(np.int32)
-        chosen = solve_rows(self._state_ptr, *rows, self._rows.data, paid, tol=1e-6).pairs
+        chosen = solve_rows(*self._rows, paid, tol=1e-6).pairs
         weights: Floats = self._choices[chosen].sum(axis=0)
         return weights
 
@@ -115,51 +113,48 @@ class Planner:
 def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: int) -> Improvement:
     """Improve on the policy with the weights `given`, or else on the logged policy."""
     baseline = sample.logged_policy if given is None else given
-    usual = evaluate_policy(sample, baseline)
-    variance = _frequency_variance(sample, usual) if given is None else 0.0
-    doubt = -float(special.ndtri(delta / 2)) * variance**0.5
+    of_baseline = evaluate_policy(sample, baseline)
+    variance = _frequency_variance(sample, of_baseline) if given is None else 0.0
+    radius = -float(special.ndtri(delta / 2)) * variance**0.5
     unseen = unseen_margins(sample)
-    if given is None:  # In a state with one row or none, the rule may be quite another.
+    if given is None:  # In a state with one row or none, the logging rule is unknown.
         single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
-        doubt += float((usual.margins + unseen).max() + single * np.ptp(sample.reward_range))
-    policy, found = baseline, Interval(0.0, 0 - doubt, doubt)
+        radius += float((of_baseline.margins + unseen).max() + single * np.ptp(sample.reward_range))
+    policy, found = baseline, Interval(0.0, 0 - radius, radius)
     training, test = sample.halves(np.random.default_rng(seed))
     if len(test.pair):
         proposal = _propose(training, baseline, delta, variance)
         compared = evaluate_policy(test, proposal), evaluate_policy(test, baseline)
         tested = difference_interval(test, *compared, delta, variance)
-        # The training half may hold the only sight of a disaster, so the whole log has a veto.
-        whole = difference_interval(
-            sample, evaluate_policy(sample, proposal), usual, delta, variance
-        )
+        # A rare, costly outcome may lie only in the training half, so the whole log must agree.
+        on_all_rows = evaluate_policy(sample, proposal)
+        whole = difference_interval(sample, on_all_rows, of_baseline, delta, variance)
         if (low := min(tested.low, whole.low - float(unseen[0]))) > 0:
             policy, found = proposal, tested._replace(low=low)
-    tables = sample.frame.table(policy, 0), sample.frame.table(baseline, 0)
+    tables = sample.spaces.table(policy, 0), sample.spaces.table(baseline, 0)
     return Improvement(*tables, policy is not baseline, *found.times(sample.unit), sample)
 
 
-def with_labels(found: Improvement, frame: MDP) -> Improvement:
+def with_labels(found: Improvement, spaces: MDP) -> Improvement:
     """The same result with data frames for tables, so that no one reads them by position."""
     import pandas as pd
 
-    states, pair_labels = labels_of(frame)
-    axes = (
-        pd.Index(states, name="state"),
-        pd.Index(pair_labels[: frame.n_actions[0]], name="action"),
-    )
-    policy, baseline = (pd.DataFrame(it, *axes) for it in (found.policy, found.baseline))
+    states, pair_labels = labels_of(spaces)
+    rows = pd.Index(states, name="state")
+    columns = pd.Index(pair_labels[: spaces.n_actions[0]], name="action")
+    policy, baseline = (pd.DataFrame(it, rows, columns) for it in (found.policy, found.baseline))
     return replace(found, policy=policy, baseline=baseline)
 
 
 def _propose(sample: AdjustedSample, baseline: Floats, delta: float, variance: float) -> Floats:
     """The proposal with the highest gain, once each is charged for the width of its interval."""
-    usual = evaluate_policy(sample, baseline)
-    errors, proposals, scores = pair_errors(sample, usual.bias), [], []
+    of_baseline = evaluate_policy(sample, baseline)
+    errors, proposals, scores = pair_errors(sample, of_baseline.bias), [], []
     for caution, min_count in _PROPOSALS:
         planner = Planner(sample, baseline, min_count)
         proposals.append(planner.best(planner.reward, caution * errors * (1 - baseline)))
         evaluation = evaluate_policy(sample, proposals[-1])
-        found = difference_interval(sample, evaluation, usual, delta, variance)
+        found = difference_interval(sample, evaluation, of_baseline, delta, variance)
         gain = np.nan_to_num(found.estimate, nan=-np.inf)
         # A proposal that is likely to pass the test is judged mostly by its gain.
         scores.append(min(0.75 * gain + 0.25 * found.low, 4 * found.low - 2 * abs(gain)))
@@ -168,7 +163,7 @@ def _propose(sample: AdjustedSample, baseline: Floats, delta: float, variance: f
 
 def _frequency_variance(sample: AdjustedSample, logged: Evaluation) -> float:
     """The variance of the gain of the logged frequencies around that of the rule behind them."""
-    state = sample.frame.pair_state
+    state = sample.spaces.pair_state
     value = sample.mean_reward + sample.frequencies @ logged.bias
     advantage = logged.known * (value - logged.gain - logged.bias[state])
     share = np.bincount(state, logged.occupancy) / np.maximum(sample.state_visits, 1)
@@ -186,7 +181,7 @@ class SelectionBias:
     def __init__(self, sample: AdjustedSample) -> None:
         self._sample, rng = sample, np.random.default_rng(0)
         planner = Planner(sample, sample.logged_policy, sample.enough)
-        no_penalty = np.zeros(sample.frame.n_pairs)
+        no_penalty = np.zeros(sample.spaces.n_pairs)
         self._optimum = planner.best(planner.reward, no_penalty)
         errors = pair_errors(sample, evaluate_policy(sample, self._optimum).bias)
         collected = 0.0
@@ -199,10 +194,10 @@ class SelectionBias:
 
     def of(self, weights: Floats, policy: Evaluation) -> float:
         """The allowance for one policy, which grows with its likeness to the empirical optimum."""
-        sample, state = self._sample, self._sample.frame.pair_state
+        sample, state = self._sample, self._sample.spaces.pair_state
         share = np.bincount(state, policy.occupancy)[state]
         # Likeness is 1 for the optimum, and 0 for a policy that agrees with it only by chance.
-        chance = 1 / sample.frame.n_actions[state]
+        chance = 1 / sample.spaces.n_actions[state]
         agreed, possible = (
             (share * self._optimum) @ (it - chance) for it in (weights, self._optimum)
         )

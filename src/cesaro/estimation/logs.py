@@ -38,14 +38,14 @@ class TransitionLog(NamedTuple):
     """Observations, oldest first.
 
     Attributes:
-        frame: A model that gives the states, actions and labels. Its transitions are not used.
+        spaces: A model that gives the states, actions and labels. Its transitions are not used.
         pair, reward, next_state: The rows. A terminal row leads to the start of a new episode.
         reward_range: The declared range, else [0, 1] if the rewards fit, else None.
         numbered: Whether the user knows the number of every label: the labels were declared, or
             are 0, 1, 2 and so on.
     """
 
-    frame: MDP
+    spaces: MDP
     pair: Ints
     reward: Floats
     next_state: Ints
@@ -55,17 +55,16 @@ class TransitionLog(NamedTuple):
     @property
     def state(self) -> Ints:
         """The state of each observation."""
-        return self.frame.pair_state[self.pair]
+        return self.spaces.pair_state[self.pair]
 
     @property
     def start(self) -> int:
         """The state of the first observation."""
-        return int(self.frame.pair_state[self.pair[0]])
+        return int(self.spaces.pair_state[self.pair[0]])
 
 
 def read_log(
     source: Any,
-    *,
     states: Names = None,
     actions: Names = None,
     like: MDP | None = None,
@@ -90,19 +89,19 @@ def read_log(
         if recorded is not None:  # A run's numbers are its model's, even where it skipped some.
             states = _spanned(recorded, "state", "next_state") if states is None else states
             actions = _spanned(recorded, "action") if actions is None else actions
-        frame = _frame(
+        spaces = _spaces(
             _labels(states, "states", (table, "state"), (going, "next_state")),
             _labels(actions, "actions", (table, "action")),
         )
     elif not isinstance(like, MDP) or states is not None or actions is not None:
         raise ModelError("like should be an MDP, and takes the place of states and actions")
     else:
-        frame = like
+        spaces = like
     # A recorded run holds numbers, whatever the model's labels.
-    state_labels, pair_labels = labels_of(frame, numbers=recorded is not None)
+    state_labels, pair_labels = labels_of(spaces, numbers=recorded is not None)
     state, next_state = _known(table, "state", "state", state_labels), np.full(len(table), -1)
     next_state[~terminated] = _known(going, "next_state", "state", state_labels)
-    pair = _pairs(table, frame, state, pair_labels)
+    pair = _pairs(table, spaces, state, pair_labels)
     _refuse_unused(table, state, next_state, terminated | truncated)
     if terminated.any():
         next_state[terminated] = restarts(state, next_state, terminated, truncated)
@@ -111,10 +110,10 @@ def read_log(
     numbered = like is not None or all(
         declared is not None or found == plain
         for declared, found, plain in zip(
-            (states, actions), labels_of(frame), labels_of(frame, numbers=True), strict=True
+            (states, actions), labels_of(spaces), labels_of(spaces, numbers=True), strict=True
         )
     )
-    return TransitionLog(frame, pair, reward, next_state, bounds, numbered)
+    return TransitionLog(spaces, pair, reward, next_state, bounds, numbered)
 
 
 def _refuse_unused(table: Table, state: Ints, next_state: Ints, ended: Bools) -> None:
@@ -138,9 +137,8 @@ def _refuse_unused(table: Table, state: Ints, next_state: Ints, ended: Bools) ->
                 f"cannot be used; if it does not matter, ignore it with columns={heading:.60}:"
             )
     if table.unused:
-        table.select(np.arange(0, len(table), 1 + len(table) // _RIVAL_ROWS)).refuse_rivals(
-            "action"
-        )
+        some_rows = np.arange(0, len(table), 1 + len(table) // _RIVAL_ROWS)
+        table.select(some_rows).refuse_rivals("action")
 
 
 def _rewards(
@@ -160,12 +158,12 @@ def _rewards(
     return reward, (low, high)
 
 
-def labels_of(frame: MDP, numbers: bool = False) -> tuple[list[str], list[str]]:
+def labels_of(spaces: MDP, numbers: bool = False) -> tuple[list[str], list[str]]:
     """The label of each state and of each pair's action, or their numbers as text."""
-    states, pairs = (None, None) if numbers else (frame.state_labels, frame.pair_labels)
+    states, pairs = (None, None) if numbers else (spaces.state_labels, spaces.pair_labels)
     return (
-        list(states or map(str, range(frame.n_states))),
-        list(pairs or map(str, frame.actions.tolist())),
+        list(states or map(str, range(spaces.n_states))),
+        list(pairs or map(str, spaces.actions.tolist())),
     )
 
 
@@ -185,7 +183,7 @@ def _spanned(recorded: dict[str, Any], *columns: str) -> int:
     return 1 + max(int(np.max(recorded[column])) for column in columns)
 
 
-def _frame(state_labels: Sequence[object], action_labels: Sequence[object]) -> MDP:
+def _spaces(state_labels: Sequence[object], action_labels: Sequence[object]) -> MDP:
     """A model in which every state has every action, and each action is a self-loop."""
     shape = len(state_labels), len(action_labels), 1
     if not 0 < shape[0] * shape[1] <= MAX_PAIRS:
@@ -223,10 +221,10 @@ def _known(table: Table, column: str, kind: str, labels: Sequence[str]) -> Ints:
     return places
 
 
-def _pairs(table: Table, frame: MDP, state: Ints, pair_labels: list[str]) -> Ints:
+def _pairs(table: Table, spaces: MDP, state: Ints, pair_labels: list[str]) -> Ints:
     """The pair of each row, which must exist."""
     code_of = {label: code for code, label in enumerate(dict.fromkeys(pair_labels))}
-    keys = frame.pair_state * len(code_of) + np.array([code_of[label] for label in pair_labels])
+    keys = spaces.pair_state * len(code_of) + np.array([code_of[label] for label in pair_labels])
     wanted = state * len(code_of) + _known(table, "action", "action", list(code_of))
     order = np.argsort(keys)
     pair: Ints = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]

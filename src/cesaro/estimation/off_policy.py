@@ -28,20 +28,20 @@ def plausible_gains(
     they share delta evenly. KL is jointly convex, so the mixture of a state's true rows lies
     within the mixture of their radii. Extended value iteration then gives each end.
     """
-    (low, high), frame, mix = reward_range, sample.frame, sample.mixing_matrix(weights)
+    (low, high), spaces, mix = reward_range, sample.spaces, sample.mixing_matrix(weights)
     known = mix @ (sample.visits == 0) == 0
     chain = sparse.csr_array(sparse.diags_array(1.0 * known) @ mix @ sample.frequencies)
     chain.eliminate_zeros()
     played = np.flatnonzero((weights > 0) & (sample.visits > 0))
-    share, visits = delta / (2 * frame.n_pairs), sample.visits[played]
-    radius, slack = np.zeros(frame.n_pairs), confidence.uniform_kl(visits, share, 2)
-    radius[played] = confidence.uniform_kl(visits, share, frame.n_states)
+    share, visits = delta / (2 * spaces.n_pairs), sample.visits[played]
+    radius, slack = np.zeros(spaces.n_pairs), confidence.uniform_kl(visits, share, 2)
+    radius[played] = confidence.uniform_kl(visits, share, spaces.n_states)
     means = np.clip((sample.mean_reward[played] - low) / (high - low or 1), 0, 1)
 
     def highest(paid: Floats) -> float:
-        reward = np.ones(frame.n_pairs)
+        reward = np.ones(spaces.n_pairs)
         reward[played] = confidence.kl_upper(paid, slack)
-        pointer, radii = np.arange(frame.n_states + 1), np.where(known, mix @ radius, 1)
+        pointer, radii = np.arange(spaces.n_states + 1), np.where(known, mix @ radius, 1)
         sets = confidence.kl_balls(chain, mix @ reward, pointer, radius=radii)
         return confidence.extended_value_iteration(sets, _PRECISION).upper
 
@@ -58,7 +58,7 @@ def path_gain(
     delta: float,
 ) -> Interval:
     """The mean reward along the path of Ortner's Algorithm 2, and the interval of equation (5)."""
-    steps = log.state, log.frame.actions[log.pair], log.reward, log.next_state
-    path = sample_path(log.frame.table(weights, 0), *steps, start=start)
+    steps = log.state, log.spaces.actions[log.pair], log.reward, log.next_state
+    path = sample_path(log.spaces.table(weights, 0), *steps, start=start)
     found = path.interval(t_mix, delta, reward_range)
     return Interval(found.estimate, found.low, found.high)

@@ -26,11 +26,11 @@ class Sample:
     """Some or all of the rows of a log, with their counts.
 
     Attributes:
-        frame: A model that gives the states and actions. Its transitions are not used.
+        spaces: A model that gives the states and actions. Its transitions are not used.
         pair, reward, next_state: The rows.
     """
 
-    frame: MDP
+    spaces: MDP
     pair: Ints
     reward: Floats
     next_state: Ints
@@ -38,18 +38,18 @@ class Sample:
     @cached_property
     def visits(self) -> Ints:
         """N(s, a), per pair."""
-        return np.bincount(self.pair, minlength=self.frame.n_pairs)
+        return np.bincount(self.pair, minlength=self.spaces.n_pairs)
 
     @cached_property
     def state_visits(self) -> Ints:
         """N(s), per state."""
-        return np.add.reduceat(self.visits, self.frame.state_ptr[:-1])
+        return np.add.reduceat(self.visits, self.spaces.state_ptr[:-1])
 
     @cached_property
     def transition_counts(self) -> Any:
         """N(s, a, s') as a CSR array with one row per pair."""
         entries = np.ones(len(self.pair), np.int64), (self.pair, self.next_state)
-        return sparse.csr_array(entries, shape=(self.frame.n_pairs, self.frame.n_states))
+        return sparse.csr_array(entries, shape=(self.spaces.n_pairs, self.spaces.n_states))
 
     @cached_property
     def frequencies(self) -> Any:
@@ -65,7 +65,7 @@ class Sample:
     def moves(self) -> tuple[Ints, Ints]:
         """The state and the successor of each distinct transition."""
         counts = self.transition_counts
-        return self.frame.pair_state[row_indices(counts.indptr)], counts.indices
+        return self.spaces.pair_state[row_indices(counts.indptr)], counts.indices
 
     @property
     def enough(self) -> float:
@@ -74,19 +74,19 @@ class Sample:
 
     def pair_means(self, values: Floats) -> Floats:
         """The mean, over each pair's rows, of one value per row."""
-        return np.bincount(self.pair, values, self.frame.n_pairs) / np.maximum(self.visits, 1)
+        return np.bincount(self.pair, values, self.spaces.n_pairs) / np.maximum(self.visits, 1)
 
     def mixing_matrix(self, weights: Floats) -> Any:
         """The CSR array ``[state, pair]`` of a policy that plays each pair with these weights."""
-        frame = self.frame
-        parts = weights, np.arange(frame.n_pairs), frame.state_ptr
-        matrix = sparse.csr_array(parts, (frame.n_states, frame.n_pairs), copy=True)
+        spaces = self.spaces
+        parts = weights, np.arange(spaces.n_pairs), spaces.state_ptr
+        matrix = sparse.csr_array(parts, (spaces.n_states, spaces.n_pairs), copy=True)
         matrix.eliminate_zeros()
         return matrix
 
     def lasting_states(self, enough: float) -> Bools:
         """The states from which the rows lead to a strongly connected set with `enough` rows."""
-        n_states, (source, target) = self.frame.n_states, self.moves
+        n_states, (source, target) = self.spaces.n_states, self.moves
         graph = sparse.csr_array((np.ones(len(source)), (source, target)), (n_states, n_states))
         component = csgraph.connected_components(graph, connection="strong")[1]
         inside = self.transition_counts.data * (component[source] == component[target])
@@ -100,16 +100,16 @@ class Sample:
     def logged_policy(self) -> Floats:
         """Each pair's share of its state's rows.
 
-        Where the log shows no way on from a state, every action that the log ever plays gets an
-        equal share: one observed self-loop must not become a policy that stays for ever.
+        In a state that is not among the `lasting_states`, every action that the log ever plays gets
+        an equal share: one observed self-loop must not become a policy that stays for ever.
         """
-        frame = self.frame
-        overall = (np.bincount(frame.actions, self.visits) > 0)[frame.actions]
-        overall |= ~np.logical_or.reduceat(overall, frame.state_ptr[:-1])[frame.pair_state]
+        spaces = self.spaces
+        overall = (np.bincount(spaces.actions, self.visits) > 0)[spaces.actions]
+        overall |= ~np.logical_or.reduceat(overall, spaces.state_ptr[:-1])[spaces.pair_state]
         lasting = self.lasting_states(self.enough)
         own = lasting if lasting.any() else self.state_visits > 0
-        weights = np.where(own[frame.pair_state], self.visits, overall)
-        shares: Floats = weights / np.bincount(frame.pair_state, weights)[frame.pair_state]
+        weights = np.where(own[spaces.pair_state], self.visits, overall)
+        shares: Floats = weights / np.bincount(spaces.pair_state, weights)[spaces.pair_state]
         return shares
 
 
@@ -139,7 +139,7 @@ class AdjustedSample(Sample):
         rows = log.pair, log.reward / unit, log.next_state
         periods = fit_periods(*rows)
         return cls(
-            frame=log.frame,
+            spaces=log.spaces,
             pair=log.pair,
             reward=rows[1] - periods.effect[periods.of_row],
             next_state=log.next_state,

@@ -39,28 +39,24 @@ class Analysis:
             "initial_radius": initial and initial.spectral_radius,
         }
 
-    def _rows(self) -> dict[str, str | list[str]]:
-        best, initial = self.solution, self.initial
-        rows: dict[str, str | list[str]] = {
+    def _tables(self) -> list[tables.Table]:
+        system, best, initial = self.system, self.solution, self.initial
+        rows: dict[str, tables.Cell] = {
             "Optimal average cost": f"{best.cost:.7g}",
-            "Spectral radius, open loop": f"{spectral_radius(self.system.A):.6g}",
+            "Spectral radius, open loop": f"{spectral_radius(system.A):.6g}",
             "Spectral radius, optimal loop": f"{best.spectral_radius:.6g}",
             "Optimal controller K (u = Kx)": _shown(best.controller),
             "Bias P (x'Px)": _shown(best.bias),
             "Gap matrix R + B'PB": _shown(best.curvature),
+            "Initial controller": "none is stated, so learners cannot run",
         }
-        if initial is None:
-            return rows | {"Initial controller": "none is stated, so learners cannot run"}
-        return rows | {
-            "Initial controller": _shown(initial.controller),
-            "Its average cost": f"{initial.cost:.7g}",
-            "Its spectral radius": f"{initial.spectral_radius:.6g}",
-        }
-
-    def _tables(self) -> list[tables.Table]:
-        n, m = self.system.B.shape
-        title = f"{self.system.name}: linear-quadratic, x in R^{n}, u in R^{m}"
-        return [tables.Table(title, list(self._rows().items()))]
+        if initial:
+            rows["Initial controller"] = _shown(initial.controller)
+            rows["Its average cost"] = f"{initial.cost:.7g}"
+            rows["Its spectral radius"] = f"{initial.spectral_radius:.6g}"
+        n, m = system.B.shape
+        title = f"{system.name}: linear-quadratic, x in R^{n}, u in R^{m}"
+        return [tables.Table(title, list(rows.items()))]
 
     def __repr__(self) -> str:
         return tables.as_text(self._tables())

@@ -139,10 +139,9 @@ class Simulation:
         """Play to the horizon, once. `report` is told the steps played, many times a second."""
         n, m = self.system.B.shape
         plant, progress = self._plant(), self._initial_state()
-        rng, noise_rng, exploration_rng = (
-            generator(self.seed, purpose)
-            for purpose in (Purpose.PLANNING, Purpose.TRANSITIONS, Purpose.RANDOMIZED_POLICY)
-        )
+        rng = generator(self.seed, Purpose.PLANNING)
+        noise_rng = generator(self.seed, Purpose.TRANSITIONS)
+        exploration_rng = generator(self.seed, Purpose.RANDOMIZED_POLICY)
         block = _DRAWS // (n + m)
         noise, exploration = np.empty((block, n)), np.zeros((block, m))
         time = drawn = explored = deadline = n_episodes = 0

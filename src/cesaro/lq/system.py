@@ -200,7 +200,7 @@ def _symmetric(name: str, values: ArrayLike, size: int, semidefinite: bool = Tru
 
 
 def _unreached_mode(A: Floats, B: Floats) -> float | None:
-    """If (A, B) cannot be stabilized, the modulus of the eigenvalue most to blame (Hautus)."""
+    """If (A, B) cannot be stabilized, the modulus of its least reachable mode (Hautus)."""
     B = B / np.abs(B).max(axis=0).clip(1e-300)
     if regulator(np.hstack([A, B]), np.eye(sum(B.shape))):
         return None

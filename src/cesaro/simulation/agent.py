@@ -108,11 +108,11 @@ class Agent:
         read = read_log(log, **reading)
         if read.reward_range is None:
             raise ModelError("an agent needs bounds on its rewards: pass reward_range=(low, high)")
-        state_texts, pair_texts = labels_of(read.frame)
+        state_texts, pair_texts = labels_of(read.spaces)
         if not isinstance(states, Iterable):
             states = _as_integers(state_texts)
         if not isinstance(actions, Iterable):
-            labels, bounds = _as_integers(pair_texts), pairwise(read.frame.state_ptr.tolist())
+            labels, bounds = _as_integers(pair_texts), pairwise(read.spaces.state_ptr.tolist())
             actions = dict(zip(states, (labels[first:end] for first, end in bounds), strict=True))
         horizon = options.check("horizon", horizon, options.Count | None)
         agent = cls(
@@ -124,9 +124,9 @@ class Agent:
             horizon=horizon and horizon + len(read.pair),
             record=record,
         )
-        action = np.zeros(read.frame.n_pairs, np.int64)
+        action = np.zeros(read.spaces.n_pairs, np.int64)
         for pair in np.unique(read.pair).tolist():
-            action[pair] = agent._spaces.action(read.frame.pair_state[pair], pair_texts[pair])
+            action[pair] = agent._spaces.action(read.spaces.pair_state[pair], pair_texts[pair])
         columns = [read.state, action[read.pair], read.reward, read.next_state]
         agent._repeat(np.rec.fromarrays(columns, CALL), [])
         return agent
@@ -244,12 +244,10 @@ class Agent:
     def _act(self, state: int, offer: tuple[int, ...] | None) -> int:
         first, pair = self._state_ptr[state], self._driver.act(state)
         if offer and pair - first not in offer:
-            substitutes = self._substitutes = self._substitutes or Substitutes(self.statistics)
-            asked, pair = (
-                pair,
-                substitutes.choose([first + it for it in offer], self._driver.observed),
-            )
-            substitutes.requested[pair] = asked
+            self._substitutes = self._substitutes or Substitutes(self.statistics)
+            asked, on_offer = pair, [first + action for action in offer]
+            pair = self._substitutes.choose(on_offer, self._driver.observed)
+            self._substitutes.requested[pair] = asked
         elif self._substitutes:
             self._substitutes.requested.pop(pair, None)
         if self._calls is not None:
@@ -274,9 +272,8 @@ class Agent:
         state, action, reward, last = (calls[name] for name in CALL.names or ())
         acts, n_states = action == ACT, self._spaces.n_states
         highest = np.array([max(it) if it and min(it) >= 0 else np.inf for it in offers] + [0])
-        if ((state >= 0) & (state < n_states) & (last >= np.where(acts, ALL, 0))).all() and (
-            last < np.where(acts, len(offers), n_states)
-        ).all():
+        least, end = np.where(acts, ALL, 0), np.where(acts, len(offers), n_states)
+        if ((state >= 0) & (state < n_states) & (last >= least) & (last < end)).all():
             used = np.where(acts, highest[np.where(acts, last, ALL)], action)
             paid = acts | ((self._low <= reward) & (reward <= self._high))
             if (paid & (used >= 0) & (used < self._driver.problem.n_actions[state])).all():
@@ -284,7 +281,7 @@ class Agent:
         raise ModelError("this file of an agent is damaged: its calls do not fit its settings")
 
     def _repeat(self, calls: NDArray[Any], offers: list[list[int]]) -> None:
-        """Make checked calls, given as an array of `CALL`."""
+        """Repeat calls of `act` and `observe`, given as an array of `CALL` that was checked."""
         sets = [*map(tuple, offers), None]
         with progress_bar("replaying", len(calls)) as report:
             for done in range(0, len(calls), _CHUNK):

@@ -137,7 +137,7 @@ def _seeding(learner: AnyLearner, n_states: int) -> None:
     for first, again in zip(runs[:4], runs[4:], strict=True):
         if (differs := np.flatnonzero(first.actions != again.actions)).size:
             raise _Violation(
-                f"two runs with seed {first.seed} part at step {differs[0] + 1}; draw only from "
+                f"two runs with seed {first.seed} differ at step {differs[0] + 1}; draw only from "
                 "the rng that is passed in, and keep nothing in the class or in globals"
             )
 
@@ -164,10 +164,9 @@ def _ragged(learner: AnyLearner, n_states: int) -> None:
         raise _Inapplicable("it refuses models of several states")
     even = _model(n_states)
     sizes = [[True, True, False], [True, False, False], [True, True, True]]
+    rows = even.transitions, even.reward, even.state_ptr
+    mdp = MDP.from_pairs(*rows, available=sizes, noise="bernoulli")
     for seed in range(4):
-        mdp = MDP.from_pairs(
-            even.transitions, even.reward, even.state_ptr, available=sizes, noise="bernoulli"
-        )
         _run(mdp, learner, seed)
 
 

@@ -88,8 +88,7 @@ def simulate(
         mdp, learner, horizon, seed, checkpoints, record, diagnose, hide_horizon, bulk
     )
     if (days := simulation.estimated_seconds / DAY) > 1:
-        message = f"stepping through this run will take {days:,.1f} days or more"
-        warn(message, RuntimeWarning)
+        warn(f"stepping through this run will take {days:,.1f} days or more", RuntimeWarning)
     caveats = simulation.caveats()
     for caveat in caveats:
         warn(caveat, GuaranteeWarning)
@@ -235,9 +234,8 @@ class Simulation:
             self._rewards[end - length : end] = rewards
             self._states[end - length + 1 : end + 1] = accumulator.next_states[:length]
         if self._driver.keeps_observations and length:
-            self.learner.remember(
-                pairs, self._problem.scaled(rewards), accumulator.next_states[:length]
-            )
+            scaled = self._problem.scaled(rewards)
+            self.learner.remember(pairs, scaled, accumulator.next_states[:length])
 
     def _episode(self, start: int, plan: Plan) -> Episode:
         reward = self._problem.scaled(self.mdp.reward)

@@ -26,7 +26,7 @@ _BATCH_ENTRIES = 2**17
 
 
 class Vertices(NamedTuple):
-    """Potentials, with each pair's slack, multiplier and k there. Each field has a row for each."""
+    """One row per vertex: its potential, and each pair's slack, multiplier and divergence there."""
 
     potentials: Floats
     slacks: Floats
@@ -108,9 +108,8 @@ class BranchAndBound:
         shared = np.minimum(own.mean(axis=1), 1.25 * own.min(axis=1)).repeat(own.shape[1], axis=0)
         # A pair that can rise at no vertex can rise nowhere in the simplex: its k is 0 or inf.
         fixed = np.isinf(shared)
-        minorants = self.minor.minorants(
-            vertices.potentials[corners], vertices.slacks[corners], np.where(fixed, 0, shared)
-        )
+        potentials, slacks = vertices.potentials[corners], vertices.slacks[corners]
+        minorants = self.minor.minorants(potentials, slacks, np.where(fixed, 0, shared))
         minorants[fixed] = vertices.divergences[corners][fixed]
         least: Floats = self._sum_over_nodes(rates * minorants).reshape(simplices.shape).min(axis=1)
         return least

@@ -65,7 +65,7 @@ class CuttingPlanes:
         if error > 0.1 or not self._one_pair.all():
             raise ConvergenceError(LOST_IN_ROUNDING)
         self._cuts: list[Cut] = []
-        self._floor_weights = self._cover(centre)
+        self._floor_weights = self._try_potential(centre)
         self._solve_program()
         with contextlib.suppress(BudgetError, QhullError):
             self._tighten()
@@ -101,13 +101,16 @@ class CuttingPlanes:
         own: Floats = minor.divergences(corner, minor.slacks(corner)[:, pairs], pairs).divergence[0]
         return own
 
-    def _cover(self, potential: Floats) -> Floats:
-        """Try the upper bound of one interior potential. Return how much of it each pair causes."""
+    def _try_potential(self, potential: Floats) -> Floats:
+        """Lower the upper bound by the rates ``1 / k`` of one interior potential, if that helps.
+
+        Returns how much each pair's slack weighs on the cost of those rates.
+        """
         minor, program = self.minor, self._program
         slacks = minor.gaps + minor.drift @ potential
         found = minor.divergences(potential[None], slacks[None])
         floor = 1 / found.divergence[0]
-        solution = program.solve(floor, [], float(floor @ program.slacks) or 1)
+        solution = program.cheapest_above(floor)
         self._offer(solution.rates)
         # The elasticity of k in the slack turns a share of the bound into a share of its gradient.
         elasticity = np.where(floor > 0, found.multiplier[0], 0) * slacks * floor
@@ -182,7 +185,7 @@ class CuttingPlanes:
             weights, before = 0.7 * weights + 0.3 * shares / shares.sum(), self.upper
             with contextlib.suppress(ConvergenceError):
                 potential = self.minor.analytic_centre(potential, weights)[0]
-                shares = self._cover(potential)
+                shares = self._try_potential(potential)
             best = potential if self.upper < before else best
         return best
 
@@ -196,7 +199,7 @@ class CuttingPlanes:
             floor = affine_rule_rates(minor, (1 - part) * base + part * self._corners)
             if not np.isfinite(floor).all():
                 return np.inf
-            return self._offer(program.solve(floor, [], float(floor @ program.slacks) or 1).rates)
+            return self._offer(program.cheapest_above(floor).rates)
 
         bases = potential, program.centre, self._corners.mean(axis=0)
         base = min(bases, key=lambda it: cost(it, 0.45))

@@ -43,9 +43,8 @@ class LinearProgram:
 
     def __init__(self, minor: Minor) -> None:
         self.minor = minor
-        self.centre, self.factor = minor.analytic_centre(
-            minor.interior_point(), np.ones(len(minor.pairs))
-        )
+        equal_weights = np.ones(len(minor.pairs))
+        self.centre, self.factor = minor.analytic_centre(minor.interior_point(), equal_weights)
         self.slacks: Floats = minor.gaps + minor.drift @ self.centre
         navigation = (minor.drift[:, 1:] * (1 / self.slacks)[:, None]).T.tocsr()
         self._row_sizes = abs(navigation).max(axis=1).toarray().ravel()
@@ -88,6 +87,10 @@ class LinearProgram:
         floor_weights = floor * np.maximum((1 - mixing) * residuals + mixing * self.slacks, 0)
         lower = float(weights.sum() + floor_weights.sum())
         return ProgramSolution(rates, lower, weights, floor_weights)
+
+    def cheapest_above(self, floor: Floats) -> ProgramSolution:
+        """Solve with these least rates, and no cut."""
+        return self.solve(floor, [], float(floor @ self.slacks) or 1)
 
     def cost(self, rates: Floats) -> float:
         """An upper bound on the least cost of rates that satisfy navigation and are at least these.

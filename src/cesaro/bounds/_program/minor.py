@@ -24,9 +24,11 @@ class Cut(NamedTuple):
     """The constraint ``rates[pairs] @ divergences >= 1``, which comes from one confusing model.
 
     Attributes:
-        potential: One value per node.
+        potential: For each node of the `Minor`, how far the confusing model's bias is taken to lie
+            above the true bias.
         pairs: Pairs of the minor: one for each node, or else only the single pair that is changed.
-        divergences: The k of each of those pairs, at the potential.
+        divergences: For each of those pairs, the least KL divergence that makes it optimal for
+            that bias. The package's docstring calls it k.
     """
 
     potential: Floats
@@ -41,7 +43,7 @@ class Minor:
         node: The node of each state. Node 0 is an end component of optimal pairs.
         pairs: The model's number of each pair of the minor. They are in order of their nodes.
         node_ptr, pair_node: Node n owns the pairs ``node_ptr[n]:node_ptr[n + 1]``.
-        transitions: ``[pair, node]``, a sparse matrix of probabilities.
+        rows: The probabilities with which each pair leads to each node.
         drift: The sparse matrix with ``slacks = gaps + drift @ potential``. Rates satisfy the
             navigation constraints if ``rates @ drift = 0``.
     """
@@ -58,12 +60,13 @@ class Minor:
         self.node, self.pairs = node, others[np.argsort(node[mdp.pair_state[others]], stable=True)]
         self.pair_node, self.gaps = node[mdp.pair_state[self.pairs]], alternatives.gaps[self.pairs]
         self.node_ptr = sizes_to_indptr(np.bincount(self.pair_node, minlength=self.n_nodes))
-        self.transitions = mdp.transitions[self.pairs] @ _indicator(node, self.n_nodes)
+        matrix = mdp.transitions[self.pairs] @ _indicator(node, self.n_nodes)
         own_node = _indicator(self.pair_node, self.n_nodes)
-        exits = self.transitions - self.transitions * own_node
+        exits = matrix - matrix * own_node
         self.drift = (own_node * exits.sum(axis=1)[:, None] - exits).tocsr()
         self._drift_sizes = abs(self.drift)
-        self._pass_cost = sweep_cost(self.transitions.nnz + mdp.n_states)
+        self.rows = sparse_rows(self.node_ptr, matrix.indptr, matrix.indices, matrix.data)
+        self._pass_cost = sweep_cost(matrix.nnz + mdp.n_states)
 
     def slacks(self, potentials: Floats) -> Floats:
         """``[potential, pair]``. A slack that is negative, or within rounding of 0, is 0."""
@@ -82,16 +85,15 @@ class Minor:
     def divergences(
         self, potentials: Floats, slacks: Floats, pairs: Ints | slice = slice(None)
     ) -> TiltedLaws:
-        """The k of these pairs at each potential, given their slacks there."""
+        """At each potential, the least KL divergence k that raises each pair by its slack."""
         self._spend(slacks, per_outcome=400)
-        return self.alternatives.raise_by(
-            self.pairs[pairs], self.state_potentials(potentials), slacks
-        )
+        values = self.state_potentials(potentials)
+        return self.alternatives.raise_by(self.pairs[pairs], values, slacks)
 
     def minorants(
         self, potentials: Floats, slacks: Floats, multipliers: Floats, pairs: slice = slice(None)
     ) -> Floats:
-        """Lower bounds on the k of these pairs: ``KL + multiplier * (slack - rise)``, when tilted.
+        """Lower bounds on `divergences`: ``KL + multiplier * (slack - rise)`` of the tilted laws.
 
         For a fixed multiplier, each is a minimum of affine functions of the potential, so concave.
         """
@@ -104,9 +106,8 @@ class Minor:
         """Count the work of tilting one law for each of these slacks."""
         mdp = self.alternatives.mdp
         outcomes = slacks.size * len(self.alternatives.laws.reward) / mdp.n_pairs
-        self.budget.spend(
-            5e-5 + sweep_cost(per_outcome * outcomes + 3 * len(slacks) * mdp.n_states)
-        )
+        entries = per_outcome * outcomes + 3 * len(slacks) * mdp.n_states
+        self.budget.spend(5e-5 + sweep_cost(entries))
 
     def has_confusing_model(self) -> bool:
         """Whether the gain rises if every pair may take any law that its class allows.
@@ -130,13 +131,10 @@ class Minor:
 
     def interior_point(self) -> Floats:
         """A potential at which every slack is positive: the bias for the rewards ``-gaps``."""
-        rows = self.transitions
         self.budget.spend(100 * self._pass_cost)
         # A huge gap would set the scale of the planner's tolerance, and a smaller one serves too.
         gaps = np.minimum(self.gaps, 1e4 * self.gaps[self.gaps > 0].min())
-        bias = planning.solve_rows(
-            self.node_ptr, rows.indptr, rows.indices, rows.data, -gaps, 1e-14
-        ).bias
+        bias = planning.solve_rows(*self.rows, -gaps, 1e-14).bias
         potential: Floats = bias - bias[0]
         return potential
 
@@ -174,10 +172,9 @@ class Minor:
         It is minus the least expected sum of gaps on the way to the node. The route holds a pair of
         slack 0 for each other node. Costs are taken as the slacks at `centre`, which are positive.
         """
-        slacks, rows = self.gaps + self.drift @ centre, self.transitions
+        slacks = self.gaps + self.drift @ centre
         unit = slacks.min()
-        model = sparse_rows(self.node_ptr, rows.indptr, rows.indices, rows.data)
-        costs, route = optimal_hitting_costs(model, slacks / unit, node, self.budget)
+        costs, route = optimal_hitting_costs(self.rows, slacks / unit, node, self.budget)
         costs[node] = 0
         potential = centre - unit * costs
         return potential - potential[0], route

@@ -23,7 +23,7 @@ _N_SHARES = 12
 
 def affine_rule_cost(minor: Minor) -> float:
     """About how many seconds `affine_rule_rates` spends."""
-    per_point = 600 * minor.transitions.nnz + 15 * minor.n_nodes * len(minor.node)
+    per_point = 600 * len(minor.rows.data) + 15 * minor.n_nodes * len(minor.node)
     return sweep_cost(_N_SHARES * minor.n_nodes * per_point)
 
 
@@ -49,11 +49,10 @@ def affine_rule_rates(minor: Minor, potentials: Floats) -> Floats:
         needs = []
         for choice in ((at_worst[:-1] + at_worst[1:]) / 2, multipliers[:-1].min(1, keepdims=True)):
             shared = choice.repeat(n_nodes - 1, axis=1).reshape(-1, choice.shape[2])
+            low_ends = shares[:-1], slice(len(shared))
+            high_ends = shares[1:], slice(n_nodes - 1, None)
             at_ends = []
-            for ends, rows in (
-                (shares[:-1], slice(len(shared))),
-                (shares[1:], slice(n_nodes - 1, None)),
-            ):
+            for ends, rows in (low_ends, high_ends):
                 minorants = minor.minorants(points[rows], slacks[rows], shared, pairs)
                 least = minorants.reshape(len(ends), n_nodes - 1, -1).min(axis=1)
                 at_ends.append(np.where(least > 0, ends[:, 0] / least.clip(1e-300), np.inf))

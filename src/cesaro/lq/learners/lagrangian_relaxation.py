@@ -74,18 +74,16 @@ def optimistic_regulator(
     dynamics = np.hstack([estimate.center, estimate.noise_root])
     extended = np.zeros((d + n, d + n))
 
-    def mean_square(form: Floats, covariance: Floats) -> float:
-        return max(float(np.vdot(form, covariance)), 1e-300)
+    def log_excess(controller: Floats, error_gain: Floats, loop: Floats) -> float:
+        """Half the logarithm of the mean |y|^2 over its bound, for y = error_gain x."""
+        lift, covariance = lifted(controller), solve_lyapunov(loop, estimate.noise)
+        used = max(float(np.vdot(error_gain.T @ error_gain, covariance)), 1e-300)
+        allowed = max(float(np.vdot(lift.T @ uncertainty @ lift, covariance)), 1e-300)
+        return float(np.log(used / allowed) / 2)
 
     # For large mu, y is about -L'P(A + BK)x / mu. That gives a first mu.
-    lift = lifted(nominal.controller)
-    loop = estimate.center @ lift
-    covariance, error_gain = (
-        solve_lyapunov(loop, estimate.noise),
-        estimate.noise_root.T @ nominal.bias @ loop,
-    )
-    allowed = mean_square(lift.T @ uncertainty @ lift, covariance)
-    log_mu = np.log(mean_square(error_gain.T @ error_gain, covariance) / allowed) / 2
+    loop = estimate.center @ lifted(nominal.controller)
+    log_mu = log_excess(nominal.controller, estimate.noise_root.T @ nominal.bias @ loop, loop)
 
     best, low, high = None, -np.inf, np.inf
     for _ in range(_ATTEMPTS):
@@ -93,14 +91,10 @@ def optimistic_regulator(
         extended[d:, d:] = np.exp(log_mu) * np.eye(n)
         step = -np.inf  # Where there is no solution, mu is too large.
         if found := regulator(dynamics, extended):
-            candidate = OptimisticSolution(
-                found.controller[: d - n], float(np.vdot(found.bias, estimate.noise))
-            )
+            controller, error_gain = found.controller[: d - n], found.controller[d - n :]
+            candidate = OptimisticSolution(controller, float(np.vdot(found.bias, estimate.noise)))
             best = candidate if best is None or candidate.cost > best.cost else best
-            lift, error_gain = lifted(candidate.controller), found.controller[d - n :]
-            covariance = solve_lyapunov(dynamics @ lifted(found.controller), estimate.noise)
-            allowed = mean_square(lift.T @ uncertainty @ lift, covariance)
-            step = np.log(mean_square(error_gain.T @ error_gain, covariance) / allowed) / 2
+            step = log_excess(controller, error_gain, dynamics @ lifted(found.controller))
         low, high = (log_mu, high) if step > 0 else (low, log_mu)
         if min(abs(step), high - low) < _TOLERANCE:
             break

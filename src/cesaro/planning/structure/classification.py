@@ -17,8 +17,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cesaro._numerics.strong_components import state_sccs
 from cesaro._util.arrays import Bools, Ints, row_indices
-from cesaro.chains import induced_chain, strong_components
+from cesaro.chains.chain import induced_chain, rows_of
 from cesaro.errors import unknown
 from cesaro.model import MDP, check_model
 from cesaro.planning.structure.closed_sets import (
@@ -73,12 +74,8 @@ def _first_state(mdp: MDP, closed_set: Bools) -> int:
 
 def _bottom_component(mdp: MDP) -> Bools:
     """The states of one strongly connected component that no action leaves."""
-    label = strong_components(mdp.state_ptr, mdp.indptr, mdp.indices)
-    leaky = np.zeros(label.max() + 1, bool)
-    if len(leaky) > 1:
-        source = label.repeat(np.diff(mdp.indptr[mdp.state_ptr]))
-        leaky[source[source != label[mdp.indices]]] = True
-    part: Bools = label == label[leaky[label].argmin()]
+    label, _, _, closed = state_sccs(*rows_of(mdp)[:3])
+    part: Bools = label == label[closed[label].argmax()]
     return part
 
 
@@ -119,7 +116,7 @@ def _ergodic(mdp: MDP) -> Verdict:
 
 
 def _most_passes(mdp: MDP) -> int:
-    """How many passes over the model a search may make."""
+    """How many passes over the model's transitions a search may make."""
     return max(_WORK // (len(mdp.indices) + 5000), 3)
 
 
@@ -201,9 +198,8 @@ def _periodic(mdp: MDP, pairs: Bools) -> Verdict | None:
     chain = induced_chain(mdp, _policy_playing(mdp, pairs))
     for closed, period in zip(chain.closed_classes, chain.periods, strict=True):
         if period > 1:
-            return _refuted(
-                mdp, f"some policy gives {{}} the period {period}", closed[0], pairs=pairs
-            )
+            template = f"some policy gives {{}} the period {period}"
+            return _refuted(mdp, template, closed[0], pairs=pairs)
     return None
 
 

@@ -2,7 +2,7 @@
 
 A closed set is held as a mask of pairs, each of whose successors is the state of a pair in the
 mask. The largest one is a greatest fixed point, found in linear time by removing states backward,
-as in the attractor computation of safety games (de Alfaro, 1997).
+as in the attractor computation of safety games.
 """
 
 import math

@@ -3,7 +3,7 @@
 Two copies of the MDP run under the maximal coupling of each step: they move to the same state with
 the greatest probability that their two rows allow, and otherwise move independently. Their actions
 are chosen to keep them apart. If they meet within t steps with probability at least m from any two
-states, then after k t steps every policy is within ``(1 - m)^k`` of other_entry stationary law.
+states, then after k t steps every policy is within ``(1 - m)^k`` of its stationary law.
 """
 
 import contextlib
@@ -34,9 +34,8 @@ def coupling_time(mdp: MDP, budget: Budget) -> int | float:
         while steps + 1 < bound:
             budget.spend(step_cost)
             for first in range(0, n_states, block):
-                _update_meeting_chances(
-                    *rows, met, following, scratch, first, min(first + block, n_states)
-                )
+                last = min(first + block, n_states)
+                _update_meeting_chances(*rows, met, following, scratch, first, last)
             if np.array_equal(met > 0, following > 0) and not following.all():
                 break
             met, following, steps = following, met, steps + 1

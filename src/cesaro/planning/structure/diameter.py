@@ -148,9 +148,8 @@ def _order_by_distance(mdp: MDP, target: int) -> Ints:
     label, order, depth, choice = np.zeros((4, n_states), np.int64)
     depth -= 1
     places = label, np.zeros(1, np.int64), order
-    backward_search_policy(
-        rows_of(mdp), mdp.derived(reversed_transitions), np.array([target]), *places, depth, choice
-    )
+    into = mdp.derived(reversed_transitions)
+    backward_search_policy(rows_of(mdp), into, np.array([target]), *places, depth, choice)
     return order
 
 

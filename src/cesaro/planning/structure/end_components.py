@@ -55,9 +55,8 @@ def _transpose(state_ptr: Ints, indptr: Ints, indices: Ints, into: Predecessors)
 
 def predecessors(state_ptr: Ints, indptr: Ints, indices: Ints) -> Predecessors:
     """For each state, the pairs of other states that may lead to it. The rows are read-only."""
-    into = Predecessors(
-        np.zeros(len(state_ptr) + 1, np.int64), *np.empty((2, len(indices)), np.uint32)
-    )
+    pair, state = np.empty((2, len(indices)), np.uint32)
+    into = Predecessors(np.zeros(len(state_ptr) + 1, np.int64), pair, state)
     _transpose(state_ptr, indptr, indices, into)
     return into
 
@@ -66,11 +65,11 @@ def predecessors(state_ptr: Ints, indptr: Ints, indices: Ints) -> Predecessors:
 def _drop_leaving_pairs(
     state_ptr: Ints, indptr: Ints, edges: Ints, label: Ints, inside: Bools, moving: Ints, cut: Bools
 ) -> int:
-    """Drop the pairs that leave their block, and count each state's other pairs that move.
+    """Drop from `inside` the pairs that may leave their block, and make their `edges` self-loops.
 
-    A state that is found unable to move counts as outside every other's block from then on. A
-    dropped pair's edges become self-loops. The result is the number of blocks that are `cut`:
-    those that lost an inner edge, and so may have come apart.
+    `moving` receives, for each state, the number of its remaining pairs that can change the state.
+    A state with none forms a block by itself from then on. The result is the number of blocks that
+    are `cut`: those that lost an inner edge, and so may no longer be strongly connected.
     """
     count = 0
     for back in range(len(label)):
@@ -166,9 +165,8 @@ def decompose(
         ends = indptr[state_ptr]
         label = find_sccs(ends[:-1], np.where(moving, ends[1:], ends[:-1]), graph).label
     component = np.empty(n, np.int64)
-    return EndComponents(
-        _number_components(state_ptr, label, inside, moving, component), component, inside
-    )
+    n_components = _number_components(state_ptr, label, inside, moving, component)
+    return EndComponents(n_components, component, inside)
 
 
 def end_components(

@@ -52,7 +52,7 @@ def optimal_hitting_times(
 def optimal_hitting_costs(
     model: SparseRows, costs: Floats, target: int, budget: Budget
 ) -> HittingTimes:
-    """The size of the least expected sum of the pairs' costs on the way to a target."""
+    """The least expected sum of the pairs' costs on the way to a target, in absolute value."""
     # Arrivals in the target go instead to a new last state, which absorbs.
     absorbing = np.int32(model.n_states)
     rows = sparse_rows(

@@ -2,8 +2,8 @@
 
 To the learner, the action a means "a if it is on offer, and otherwise a substitute", as in the
 decision lists of MDPs with stochastic action sets (Boutilier and others 2018). So the outcome of a
-substitute is credited to the action that was asked for. Otherwise an optimist would keep
-returning, for ever, to try an action that is never on offer.
+substitute is credited to the action that was asked for. Otherwise an optimistic learner would
+keep returning, for ever, to try an action that is never on offer.
 
 The substitute is the pair on offer with the highest upper confidence bound
 
@@ -68,11 +68,10 @@ class Substitutes:
 
 
 def _empirical_bias(statistics: Statistics) -> Floats:
-    """The optimal bias, when each pair has one more visit: unpaid, to the most visited state."""
+    """The optimal bias, with one more visit per pair, of reward 0, to the most visited state."""
     counts, n_pairs = statistics.transition_counts, len(statistics.visits)
     hub = np.full(n_pairs, counts.sum(axis=0).argmax())
     added = sparse.csr_array((np.ones(n_pairs), hub, np.arange(n_pairs + 1)), counts.shape)
     rows = sparse.diags_array(1 / (statistics.visits + 1)) @ (counts + added)
-    model = rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data
     reward = statistics.reward_sum / (statistics.visits + 1)
-    return solve_rows(np.array(statistics.state_ptr), *model, reward, tol=1e-6).bias
+    return solve_rows(statistics.state_ptr, rows.indptr, rows.indices, rows.data, reward, 1e-6).bias

@@ -80,20 +80,18 @@ def load_plan(compiled: CompiledPlan, plan: Plan, problem: Problem, statistics: 
     compiled.clock[DEADLINE] = 0
     policy = np.asarray(plan.policy)
     if _is_deterministic(policy, problem):
-        state = _set_actions(
-            compiled.pair, problem.state_ptr, np.ascontiguousarray(policy, np.int64)
-        )
+        actions = np.ascontiguousarray(policy, np.int64)
+        state = _set_actions(compiled.pair, problem.state_ptr, actions)
         if state >= 0:
             raise ModelError(f"the plan plays {policy[state]} in state {state}: no such action")
     else:
         state = _set_weights(compiled, problem.state_ptr, _per_pair("policy", policy, problem))
         if state >= 0:
             raise ModelError(f"the plan's probabilities in state {state} are not a distribution")
-    if plan.budget is None:
+    budget = None if plan.budget is None else _per_pair("budget", plan.budget, problem)
+    if budget is None:
         compiled.limit.fill(np.inf)
-    elif not _set_limits(
-        compiled.limit, statistics.visits, _per_pair("budget", plan.budget, problem)
-    ):
+    elif not _set_limits(compiled.limit, statistics.visits, budget):
         raise ModelError("the plan's budget holds a negative number or NaN")
     length = _NEVER if plan.max_length is None else plan.max_length
     if not length >= 0:

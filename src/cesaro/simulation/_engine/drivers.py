@@ -159,9 +159,8 @@ class Driver(ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copied or unpickled view no longer shares memory with its array, so make it anew."""
         vars(self).update(state)
-        self._set_statistics(
-            Statistics._make(np.array(it, it.dtype.type) for it in self.statistics)
-        )
+        arrays = (np.array(it, it.dtype.type) for it in self.statistics)
+        self._set_statistics(Statistics._make(arrays))
 
     def _reraise(self, error: Exception) -> NoReturn:
         """Raise a learner's error again, in plain words if it wrote to a read-only array."""

@@ -97,11 +97,8 @@ def play_pair(
         accumulator.cursor[CHECKPOINT] += 1
     if len(accumulator.pairs):
         at = accumulator.cursor[TRACED]
-        accumulator.pairs[at], accumulator.rewards[at], accumulator.next_states[at] = (
-            pair,
-            reward,
-            next_state,
-        )
+        accumulator.pairs[at], accumulator.rewards[at] = pair, reward
+        accumulator.next_states[at] = next_state
         accumulator.cursor[TRACED] += 1
     return next_state, reward, scaled
 

@@ -73,11 +73,9 @@ class Sampler:
     def __init__(self, mdp: MDP, seed: int) -> None:
         self.start = mdp.start
         self.tables = mdp.derived(_tables)._replace(stream=stream(seed, Purpose.TRANSITIONS))
-        # Without a generator, kernels compile without the continuous laws.
-        continuous = self.tables.noise not in (_EXACT, _BERNOULLI)
-        self._handle = (
-            GeneratorHandle(generator(seed, Purpose.REWARD_NOISE)) if continuous else None
-        )
+        self._handle = None  # Without a generator, kernels compile without the continuous laws.
+        if self.tables.noise not in (_EXACT, _BERNOULLI):
+            self._handle = GeneratorHandle(generator(seed, Purpose.REWARD_NOISE))
 
     @property
     def noise(self) -> GeneratorPointers | None:
@@ -86,10 +84,8 @@ class Sampler:
 
     def first_state(self) -> int:
         """Draw from the start distribution."""
-        cumulative = np.cumsum(self.start)
-        return int(
-            cumulative.searchsorted(draw_uniform(self.tables.stream) * cumulative[-1], "right")
-        )
+        cumulative, draw = np.cumsum(self.start), draw_uniform(self.tables.stream)
+        return int(cumulative.searchsorted(draw * cumulative[-1], "right"))
 
     def step(self, pair: int) -> tuple[int, float]:
         """Draw the successor and the reward of a pair."""
@@ -130,9 +126,8 @@ def _tables(mdp: MDP) -> AliasTables:
     cell_ptr = sizes_to_indptr(sizes)
     cells = np.empty(3 * cell_ptr[-1], np.uint64)
     scratch = np.empty(sizes.max()), np.empty(sizes.max(), np.int64)
-    _fill_cells(
-        outcomes.indptr, outcomes.next_state, outcomes.probability, cell_ptr, cells, *scratch
-    )
+    rows = outcomes.indptr, outcomes.next_state, outcomes.probability
+    _fill_cells(*rows, cell_ptr, cells, *scratch)
     return AliasTables(
         rows=(cell_ptr[:-1] | (sizes - 1) << 32).astype(np.uint64),
         cells=cells,

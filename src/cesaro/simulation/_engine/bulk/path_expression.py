@@ -9,7 +9,7 @@ and an expression e(j, l), which generates the steps taken along it. To eliminat
 
 where the star repeats its operand a geometric number of times, with mean ``p(i, i) / out``. If the
 edge j -> l exists already, it becomes a random choice between the two expressions. Nothing is ever
-subtracted, so the probabilities stay accurate however sticky the chain is.
+subtracted, so the probabilities stay accurate however slowly the chain mixes.
 
 The graph gets a source, which leads to the current state, and a sink. The last state of each closed
 class has no way out, so it gets an edge to the sink that is too unlikely ever to be taken. When all

@@ -303,9 +303,8 @@ def _draw_noise(pool: Floats, part: Floats, node: int, words: Words) -> None:
         return
     outside = 2 * draw_gamma(words, (rest - 1) / 2)
     scale = pool[node, SQUARES] / (inside + outside + contrast * contrast)
-    part[node, SUM] = pool[node, SUM] * n / (n + rest) + contrast * sqrt(
-        scale * n * rest / (n + rest)
-    )
+    deviation = sqrt(scale * n * rest / (n + rest))
+    part[node, SUM] = pool[node, SUM] * n / (n + rest) + contrast * deviation
     pool[node, SUM] -= part[node, SUM]
     part[node, SQUARES], pool[node, SQUARES] = scale * inside, scale * outside
 
