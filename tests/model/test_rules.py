@@ -128,7 +128,8 @@ def test_awkward_labels_work_in_every_form_of_policy():
     index = pd.Index(list(by_state), dtype=object, tupleize_cols=False)
     series = pd.Series(list(by_state.values()), index, object)
     sure = {state: {action: 1} for state, action in by_state.items()}
-    for policy in chosen, by_state, by_state.get, series, sure:
+    flat = dict.fromkeys(by_state.items(), 1)
+    for policy in chosen, by_state, by_state.get, series, sure, sure.get, flat:
         assert cesaro.evaluate(mdp, policy).gain == pytest.approx(expected)
     for at, state in enumerate(AWKWARD):
         assert mdp.replace(start={state: 1}).start[at] == 1
@@ -145,10 +146,7 @@ def test_an_action_that_is_a_number_is_never_taken_for_another(actions):
     mdp = cycle([(0,), (1,)], actions)
     for at, action in enumerate(actions):
         for policy in [action] * 2, {(0,): action, (1,): action}, np.array([action] * 2):
-            try:
-                assert cesaro.evaluate(mdp, policy).gain[0] == 0.5 + 100 * at
-            except ModelError:
-                assert isinstance(policy, np.ndarray)  # An array holds action numbers.
+            assert cesaro.evaluate(mdp, policy).gain[0] == 0.5 + 100 * at
 
 
 def test_a_state_that_is_a_number_is_its_label():
@@ -161,6 +159,9 @@ def test_a_state_that_is_a_number_is_its_label():
     chain = chains.induced_chain(mdp, {1: 1, 2: 1, 3: 1})
     assert chains.hitting_times(chain, 1).tolist() == pytest.approx([0, 8 / 3, 10 / 3])
     assert planning.is_optimal(mdp, [2, 2, 2], state=3)
+    frame = cesaro.solve(mdp).frame
+    later = cesaro.long_run_mean(mdp, frame["action"], frame.query("state > 1")["gain"] > 0)
+    assert later == pytest.approx(1 - frame.loc[1, "share"])
 
 
 def test_a_function_of_state_and_action_in_each_form():
@@ -206,3 +207,4 @@ def test_labels_of_other_types_work_and_are_saved_as_text(tmp_path):
         cesaro.save(mdp, tmp_path / "m.json")
     for copy in cesaro.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(mdp)):
         assert cesaro.evaluate(copy, dict.fromkeys(mdp.states, Mode.OFF)).gain[0] == 100.5
+    assert (copy.states, copy.pair_actions) == (mdp.states, mdp.pair_actions)

@@ -6,7 +6,7 @@ and pandas' default index have no labels, and count by position.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,46 +107,51 @@ def is_by_pair(value: Any, states: Sequence[str] | None) -> bool:
     return str(next(iter(value.index))) not in (states or ())
 
 
+def _text_key(labels: Labels | None, key: Any) -> Any:
+    return labels[at] if labels and labels.typed and (at := labels.find(key)) >= 0 else key
+
+
+def _are_pairs(keys: Collection[Any], states: Labels | None) -> bool:
+    """Whether keys are ``(state, action)``, and not states of two parts."""
+    if not (len(keys) and all(isinstance(it, tuple) and len(it) == 2 for it in keys)):
+        return False
+    key = next(iter(keys))
+    whole, first = (str(_text_key(states, it)) for it in (key, key[0]))
+    return not states or (whole not in states and first in states)
+
+
+def nested_by_state(value: Mapping[Any, Any], states: Labels | None) -> Mapping[Any, Any]:
+    """``nested[state][action]`` if a dict has the keys ``(state, action)``, or else the dict."""
+    if not _are_pairs(value, states):
+        return value
+    nested: dict[Any, Any] = {}
+    for (state, action), item in value.items():
+        nested.setdefault(state, {})[action] = item
+    return nested
+
+
 def with_text_keys(value: Any, states: Labels | None, actions: Labels | None) -> Any:
-    """A dict, Series or frame by state, or by state and action, with text for its typed labels.
-
-    A key ``(state, action)`` of a dict becomes two keys, unless it is itself a state.
-    """
-
-    def text(labels: Labels | None, key: Any) -> Any:
-        return labels[at] if labels and labels.typed and (at := labels.find(key)) >= 0 else key
-
-    def are_pairs(keys: list[Any]) -> bool:
-        if not (keys and all(isinstance(it, tuple) and len(it) == 2 for it in keys)):
-            return False
-        whole, first = (str(text(states, it)) for it in (keys[0], keys[0][0]))
-        return not states or (whole not in states and first in states)
-
+    """A dict, Series or frame by state, or by state and action, with text for its typed labels."""
     if isinstance(value, Mapping):
-        if are_pairs(list(value)):
-            nested: dict[Any, Any] = {}
-            for (state, action), item in value.items():
-                nested.setdefault(state, {})[action] = item
-            value = nested
         return {
-            text(states, state): (
-                {text(actions, action): it for action, it in item.items()}
+            _text_key(states, state): (
+                {_text_key(actions, action): it for action, it in item.items()}
                 if isinstance(item, Mapping)
                 else item
             )
-            for state, item in value.items()
+            for state, item in nested_by_state(value, states).items()
         }
     if not is_pandas(value) or not any(it and it.typed for it in (states, actions)):
         return value
     for axis, (index, labels) in enumerate(zip(value.axes, (states, actions), strict=False)):
-        if axis == 0 and index.nlevels == 2 and are_pairs(list(index)):
+        if axis == 0 and index.nlevels == 2 and _are_pairs(index, states):
             order = (
                 [actions, states] if str(index.names[0]).lower() == "action" else [states, actions]
             )
-            keys = [tuple(map(text, order, key)) for key in index]
+            keys = [tuple(map(_text_key, order, key)) for key in index]
             value = value.set_axis(type(index).from_tuples(keys, names=index.names))
         elif labels and labels.typed and not _is_default(index):
-            value = value.set_axis([text(labels, key) for key in index], axis=axis)
+            value = value.set_axis([_text_key(labels, key) for key in index], axis=axis)
     return value
 
 

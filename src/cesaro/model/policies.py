@@ -1,6 +1,7 @@
 """Reading the policies that users give: actions by number or label, or their probabilities."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -66,18 +67,26 @@ def within_states(mdp: MDP, masses: Floats) -> Floats:
     return shares
 
 
+class _Chosen(list[Any]):
+    """The label of each state's action, in order. Unlike a plain list, it holds no numbers."""
+
+
 def _tabulated(mdp: MDP, policy: Any) -> Any:
-    """A function as a dict. Where some states have probabilities, an action becomes a sure one."""
+    """A function as its answers. Where some states have probabilities, an action is a sure one."""
     if callable(policy):
-        chosen = {}
-        for number, state in enumerate(mdp.states):
-            typed = mdp.state_names and mdp.state_names.typed
-            try:
-                chosen[state if typed else mdp.state_label(number)] = policy(state)
-            except Exception as error:
-                where = f"in state {mdp.state_label(number)}"
-                raise ModelError(f"{where}, the policy raised {explain(error)}") from error
-        policy = chosen
+        chosen = _Chosen()
+        try:
+            for state in mdp.states:
+                chosen.append(policy(state))
+        except Exception as error:
+            where = f"in state {mdp.state_label(len(chosen))}"
+            raise ModelError(f"{where}, the policy raised {explain(error)}") from error
+        if not any(issubclass(it, list | np.ndarray | Mapping) for it in set(map(type, chosen))):
+            return chosen
+        names = mdp.state_names
+        policy = dict(zip(names if names and not names.typed else mdp.states, chosen, strict=True))
+    if isinstance(policy, Mapping):
+        policy = labelled.nested_by_state(policy, mdp.state_names)
     if isinstance(policy, Mapping) and any(isinstance(it, Mapping) for it in policy.values()):
         return {
             state: it if isinstance(it, list | np.ndarray | Mapping) else {it: 1}
@@ -115,31 +124,38 @@ def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
         raise ModelError(f"the policy is a {type(policy).__name__}; pass its .policy")
     if _is_randomized_by_label(mdp, policy):
         raise ModelError("the policy should give one action for each state, not probabilities")
-    is_dict = isinstance(policy, Mapping)
+    is_dict, only_labels = isinstance(policy, Mapping), isinstance(policy, Mapping | _Chosen)
     if is_dict or labelled.is_pandas(policy):
         policy = labelled.with_text_keys(policy, mdp.state_names, None)
         given = (policy, list(policy.values())) if is_dict else (policy.index, policy.tolist())
         policy = _by_state(mdp, *given)
-    elif isinstance(policy, np.ndarray) and policy.dtype.kind in "UO":
+    elif isinstance(policy, np.ndarray) and _holds_labels(mdp, policy):
         policy = policy.tolist()
     listed = isinstance(policy, list | tuple) and len(policy) == mdp.n_states
     if listed and mdp.pair_names and mdp.pair_names.typed:
-        return _from_typed(mdp, mdp.pair_names, policy, may_be_numbers=not is_dict)
-    if is_dict:
+        return _from_typed(mdp, mdp.pair_names, policy, may_be_numbers=not only_labels)
+    if only_labels:
         policy = [
             str(int(it) if isinstance(it, bool) and not mdp.pair_names else it) for it in policy
         ]
     tuples = set(mdp.pair_labels or ()) if listed and isinstance(policy[0], tuple) else ()
     if not (listed and all(isinstance(it, str) or (tuples and str(it) in tuples) for it in policy)):
         return numbers("policy", policy)
-    pairs = []
-    for state, action in enumerate(policy):
-        first, end = mdp.state_ptr[state : state + 2]
-        own = [mdp.action_label(pair) for pair in range(first, end)]
-        if (index := match([action], own)[0]) < 0:
+    pairs, texts = [], mdp.pair_labels or tuple(map(str, mdp.actions.tolist()))
+    for state, (first, end) in enumerate(pairwise(mdp.state_ptr.tolist())):
+        action, own = policy[state], texts[first:end]
+        if (index := own.index(action) if action in own else match([action], own)[0]) < 0:
             raise unknown(f"action of the state {mdp.state_label(state)!r},", action, own)
         pairs.append(first + index)
     return mdp.actions[pairs]
+
+
+def _holds_labels(mdp: MDP, policy: NDArray[Any]) -> bool:
+    """Whether an array holds text, objects, or typed labels that are no action's number."""
+    if policy.dtype.kind in "UO":
+        return True
+    is_typed = policy.ndim == 1 and mdp.pair_names and mdp.pair_names.typed
+    return bool(is_typed and not np.isin(policy, mdp.actions).all())
 
 
 def _from_typed(mdp: MDP, names: Labels, policy: Any, may_be_numbers: bool) -> NDArray[Any]:

@@ -112,8 +112,10 @@ class Labels(Sequence[str]):
     def __reduce__(self) -> tuple[Any, ...]:
         pickled = self._pickled
         if self.typed and not pickled and "values" in vars(self):
-            with suppress(Exception):  # A local class cannot be pickled, but its text can.
-                pickled = pickle.dumps(self.values)
+            import cloudpickle
+
+            with suppress(Exception):  # What cannot be pickled still has its text.
+                pickled = cloudpickle.dumps(self.values)
         return Labels, (self.texts, self.typed, pickled)
 
     def __len__(self) -> int:

@@ -28,7 +28,10 @@ def policy_frame(
         "gap": others[argmax_per_row(-others, mdp.state_ptr)],
         "share": occupation(mdp, policy).shares[pairs],
     }
-    return pair_frame(mdp, pairs, figures)
+    frame = pair_frame(mdp, pairs, figures)
+    if mdp.state_names and mdp.state_names.has_numbers:  # A row's number would pass for a label.
+        frame.index = frame["state"].to_numpy()
+    return frame
 
 
 def pair_frame(mdp: MDP, pairs: Ints, figures: dict[str, Floats]) -> "pd.DataFrame":
