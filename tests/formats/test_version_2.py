@@ -102,6 +102,8 @@ def test_a_table_with_rates(load):
     assert cesaro.solve(earning).gain == pytest.approx(4)
     with pytest.raises(ModelError, match=r"line 2: the rate -2 .* diagonal"):
         load("state,action,next_state,rate,reward", "0,admit,0,-2,0", *rows)
+    with pytest.raises(ModelError, match="line 4: 'admit' and 'Admit' count as two"):
+        load("state,action,next_state,rate,reward", *rows[:2], "1,Admit,0,3,1")
     with pytest.raises(ModelError, match="not both"):
         load("state,action,next_state,rate,reward,duration", "0,a,0,1,1,1")
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints
+from cesaro._util.labels import lookalikes
 from cesaro.errors import ModelError
 from cesaro.formats._tabular import headings
 from cesaro.formats._tabular.numbering import NUMBERS, number_per_group
@@ -59,7 +60,14 @@ def rewards_and_times(table: Table, pair: Ints) -> tuple[Floats, Floats | None, 
 
 
 def rates_of(table: Table) -> Floats:
-    """The column of rates."""
+    """The column of rates. No sum would show a row that a label's other spelling has split off."""
+    for column in "state", "action":
+        if alike := lookalikes(table.codes(column)[0]):
+            raise table.error(
+                table.text(column).index(alike[1]),
+                f"{alike[0]!r} and {alike[1]!r} count as two {column}s; "
+                "spell them the same way or, if they do differ, rename one",
+            )
     rate = table.numbers("rate", beside=NUMBERS)
     for row in np.flatnonzero(rate < 0)[:1]:
         cause = f"the rate {rate[row]:.10g} is negative; leave out the diagonal of a generator"
