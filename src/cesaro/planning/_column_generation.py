@@ -119,7 +119,7 @@ class Program:
         losses, unit = (near.means[0] if near else 0) - gains, 0.0
         if near:  # Far columns, such as those that pay a penalty, must not set the unit.
             spread = near.weights @ np.abs([it.means[0] - near.means[0] for it in near.columns])
-            unit = max(spread, near.sizes[0] / 1000)
+            unit = max(float(spread), near.sizes[0] / 1000)
         unit = unit or np.abs(losses).max() or 1.0
         objective = np.clip(losses / unit, -_LARGEST_ENTRY, _LARGEST_ENTRY)
         found = _linear_program(objective, excess, len(columns), least_of_last)
