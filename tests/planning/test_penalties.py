@@ -190,6 +190,9 @@ def test_a_shared_offset_changes_only_the_gain(offset):
         shifted = with_rewards(mdp, mdp.reward + offset)
         plain = with_rewards(mdp, shifted.reward - offset)
         assert optimal_actions(shifted) == optimal_actions(plain)
+        run, expected = (value_iteration(it, sweeps=500) for it in (shifted, plain))
+        assert abs(run.gain - offset - expected.gain) <= 1e-15 * offset + expected.error
+        assert (finite_horizon(shifted, 99).policies == finite_horizon(plain, 99).policies).all()
         assert bias_optimal(shifted).bias == pytest.approx(bias_optimal(plain).bias, abs=1e-9)
 
 

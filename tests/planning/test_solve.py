@@ -91,6 +91,20 @@ def test_bias_optimal_has_the_best_bias_and_exact_ties():
         assert sum(optimal_actions(mdp), []) == mdp.actions[optimal].tolist()  # noqa: RUF017
 
 
+@pytest.mark.parametrize(
+    ("kernel", "reward", "state_ptr"),
+    [
+        ([[1 - 1e-15, 1e-15], [1, 0], [1e-16, 1 - 1e-16]], [3, 1, 3], [0, 2, 3]),
+        ([[1e-14, 1, 1e-16], [0, 0.85, 0.15], [1, 0, 0], [0, 0, 1]], [3, 2, 1, 2], [0, 2, 3, 4]),
+    ],
+)
+def test_long_waits_do_not_magnify_rounding_into_the_bias(kernel, reward, state_ptr):
+    mdp = cesaro.MDP.from_pairs(kernel, reward, state_ptr)
+    best, bias = bias_optimal(mdp), floats(exact_optimum(all_policies(mdp))[1])
+    assert_same_bias(best.bias, bias)
+    assert_same_bias(cesaro.evaluate(mdp, best.policy).bias, bias)
+
+
 def test_is_optimal_from_one_state_or_from_all():
     for seed in range(12):
         mdp, values, gain, _ = solved(seed, ())

@@ -137,7 +137,7 @@ class PoissonSolver:
             bias = bias.plus(change - self.average(change))
             if len(self.roots) > 1 and not rounding:
                 rounding = self._transient_rounding(gain)
-            error = noise * np.abs(residual).max() + rounding
+            error = noise * max(np.abs(residual).max(), np.abs(more).max()) + rounding
             accurate = error * 10**15 <= 10**5 * (bias.high.max() - bias.high.min()) + 1
             if accurate and not small_residual and (step or self.equations.factors):
                 return gain, bias

@@ -1,11 +1,12 @@
 """The Bellman operator ``T u = max over actions of (r + P u)``, applied repeatedly from 0."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._numerics.scaling import least_magnitude
+from cesaro._numerics.scaling import least_magnitude, rescale
 from cesaro._numerics.sparse_rows import argmax_per_row
 from cesaro._util.arrays import Floats, Ints
 from cesaro._util.budget import sweep_cost
@@ -29,16 +30,23 @@ class BellmanStep(NamedTuple):
 def bellman_steps(mdp: MDP, minimize: bool, damping: float) -> Iterator[BellmanStep]:
     """Apply the operator for ever, starting from 0. With `minimize`, it takes minima."""
     sign, kernel, values = -1 if minimize else 1, mdp.transitions, np.zeros(mdp.n_states)
+    # An offset that dwarfs the rewards' differences is kept out of the iterates.
+    origin, unit, _ = rescale(mdp.reward)[1]
+    offset = origin if abs(origin) > _HUGE * unit else 0.0
+    reward = mdp.reward - offset
     # A huge reward that all of a state's actions share is added last, so as not to hide the best.
-    shared = sign * np.maximum.reduceat(sign * mdp.reward, mdp.state_ptr[:-1])
-    shared[np.abs(shared) <= _HUGE * least_magnitude(mdp.reward)] = 0
-    reward = mdp.reward - shared[mdp.pair_state]
-    while True:
+    shared = sign * np.maximum.reduceat(sign * reward, mdp.state_ptr[:-1])
+    shared[np.abs(shared) <= _HUGE * least_magnitude(reward)] = 0
+    reward -= shared[mdp.pair_state]
+    for number in count(1):
         action_values = sign * (reward + kernel @ values)
         best = shared + sign * np.maximum.reduceat(action_values, mdp.state_ptr[:-1])
         change = best - values
         values = best if damping == 1 else values + damping * change
-        yield BellmanStep(values, change, action_values)
+        if offset:
+            yield BellmanStep(values + number * damping * offset, change + offset, action_values)
+        else:
+            yield BellmanStep(values, change, action_values)
 
 
 def greedy_policy(mdp: MDP, step: BellmanStep) -> Ints:

@@ -6,6 +6,7 @@ The method is in `cesaro.planning._solver.howard`. Its result is checked against
 
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -26,6 +27,9 @@ from cesaro.planning._solver.types import SMALL, ScaledSolution
 from cesaro.planning.solution import Solution
 from cesaro.planning.solve import checked_tolerance, solve
 
+_FEW_TRANSITIONS, _RARE = 400, 1e-9
+"""A model this small, with a probability this low, has its near ties checked in more digits."""
+
 
 def _iterate(mdp: MDP, minimize: bool, start: Ints | None) -> Solution:
     """Policy iteration from the pairs `start`, or with none, a bias-optimal solution."""
@@ -38,14 +42,14 @@ def _iterate(mdp: MDP, minimize: bool, start: Ints | None) -> Solution:
     size = np.maximum(unit, np.abs(optimum - origin))
     rounding = 2.0**-52 * np.maximum(np.abs(optimum), unit * spread) * (spread > 0)
 
-    def iterate(precision: Precision, pairs: Ints) -> ScaledSolution:
+    def iterate(precision: Precision, pairs: Ints, exact: bool = False) -> ScaledSolution:
         keeps = None
-        if pairs is proof.pairs and precision == proof.precision:
+        if pairs is proof.pairs and not exact and precision == proof.precision:
             keeps = proof.keeps
             keeps = (
                 keeps_gain(rows.at(precision), proof.gain, precision) if keeps is None else keeps
             )
-        answer = PolicyIteration(rows, bands, precision, keeps).solve(pairs, start is None)
+        answer = PolicyIteration(rows, bands, precision, keeps, exact).solve(pairs, start is None)
         distance = np.abs(answer.in_reward_units()[0] - optimum)
         if not (distance <= errors + 1e-10 * size + rounding).all():
             raise PrecisionLost("policy iteration stops short of the optimal gain")
@@ -62,7 +66,17 @@ def _iterate(mdp: MDP, minimize: bool, start: Ints | None) -> Solution:
             return iterate(precision, start)
         return iterate(precision, proof.pairs)
 
-    return Solution.of(mdp, with_enough_digits(attempt, len(rows.data), proof.precision), minimize)
+    answer = with_enough_digits(attempt, len(rows.data), proof.precision)
+    found = Solution.of(mdp, answer, minimize)
+    if start is not None or len(rows.data) > _FEW_TRANSITIONS or rows.data.min() > _RARE:
+        return found
+    # Over the long waits that rare transitions cause, a near tie can add up to a different bias.
+    digits = Precision(max(answer.precision.digits, 72))
+    answer = with_enough_digits(
+        partial(iterate, pairs=answer.pairs, exact=True), len(rows.data), digits
+    )
+    exact = Solution.of(mdp, answer, minimize)
+    return found if np.allclose(found.bias, exact.bias, 1e-9, 1e-9 * unit) else exact
 
 
 def policy_iteration(

@@ -61,11 +61,13 @@ class PolicyIteration:
         precision: The arithmetic.
         keeps: Which pairs keep the optimal gain, if the first policy is known to earn it. Only the
             bias is then improved.
+        exact: Take the model's floats as exact numbers, so that near ties are not ties. This needs
+            decimal arithmetic.
     """
 
     def __init__(
         self, rows: SparseRows, bands: list[tuple[Floats, Scale]], precision: Precision,
-        keeps: Bools | None = None,
+        keeps: Bools | None = None, exact: bool = False,
     ) -> None:  # fmt: skip
         self.graph, self.rows, self.precision, self.keeps = (
             rows,
@@ -77,7 +79,8 @@ class PolicyIteration:
         self.scale = bands[0][1] if len(bands) == 1 else Scale(bands[0][1].origin, 1.0, 1.0)
         self.sizes = np.diff(rows.state_ptr)
         self.chain: PoissonSolver | None = None
-        self.metastable = False
+        self.metastable, self.exact = False, exact
+        self.tie = precision.power(-0.6) if exact else precision.number(1e-12)
 
     def solve(self, pairs: Ints, best_bias: bool) -> ScaledSolution:
         """Iterate from the policy `pairs`. The result has exact gaps, but no error bound."""
@@ -141,16 +144,18 @@ class PolicyIteration:
         for number, (reward, scale) in enumerate(self.bands):
             weight = precision.number(scale.unit / self.scale.unit)
             if number and not reward[pairs].any():
-                advantage.add(weight, reward, np.abs(reward) / 10**12)
+                advantage.add(weight, reward, np.abs(reward) * self.tie)
                 continue
             own_gain, own_bias = chain.values(reward[pairs], small_residual=True)
             own, variation = advantages(self.rows, reward, own_gain, own_bias, precision)
             surplus = np.abs(reward - own_gain.repeat(self.sizes))
             # Ties in the model's real numbers are only near ties in its floats.
-            noise = (variation + surplus) / 10**12 + 4 * np.abs(own[pairs]).repeat(self.sizes)
+            noise = (variation + surplus) * self.tie + 4 * np.abs(own[pairs]).repeat(self.sizes)
             if number:
                 own_size = np.abs(own_bias.high).repeat(self.sizes) * outflows(self.rows)
                 noise += 32 * precision.eps * own_size
+            elif self.exact:
+                noise += precision.power(-0.8)
             else:
                 noise += np.where(surplus > 0, precision.number(_reward_rounding(scale)), 0)
             if not number and n > _LARGE:
