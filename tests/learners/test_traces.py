@@ -97,3 +97,10 @@ def further_trace(name):
 def test_a_revision_pins_its_traces(name):
     key = name, learner_class(name).revision, MDPAdapter.revision
     assert (trace(name), further_trace(name)) == (TRACES.get(key), FURTHER_TRACES.get(key))
+
+
+def test_the_revisions_pin_a_run_sampled_in_bulk():
+    run = cesaro.simulate(cesaro.load("riverswim:noise=bernoulli"), "ucrl2", 10**12, seed=2)
+    key = learner_class("ucrl2").revision, MDPAdapter.revision
+    assert run.bulk
+    assert zlib.crc32(repr(run.visits.tolist()).encode()) == {(1, 1): 4173797225}.get(key)

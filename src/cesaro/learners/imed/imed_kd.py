@@ -156,7 +156,7 @@ def _score_candidates(memory: IMEDKDMemory, statistics: Statistics) -> bool:
         best = max(best, _gain_and_visits(memory, statistics, candidate)[0])
     for candidate in range(len(memory.scores)):
         gain, visits = _gain_and_visits(memory, statistics, candidate)
-        index = visits * (best - gain) ** 2 / (2 * memory.variance) + math.log(visits)
+        index = visits * (best - gain) ** 2 / (2 * memory.variance) + np.log(visits)
         memory.scores[candidate] = -index
         some_untried |= visits == 0
     return some_untried
