@@ -31,9 +31,8 @@ def main():
         if learner not in (sys.argv[1:] or [learner]):
             continue
         mdp = cesaro.load(model)
-        cesaro.simulate(
-            mdp, learner, horizon // 10 if horizon < 10**5 else 100
-        )  # Loads the kernels.
+        warm_up = horizon if learner in ("default", "imed-rl") else 1500
+        cesaro.simulate(mdp, learner, warm_up, seed=1)  # Loads or compiles the kernels.
         began = time.process_time()
         run = cesaro.simulate(mdp, learner, horizon, seed=1)
         seconds = time.process_time() - began

@@ -14,9 +14,9 @@ from cesaro._util.arrays import Floats
 from cesaro.compiling import kernel, leaf
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, Indices
 
-_EVALUATION_SWEEPS, _DAMPING = 16, 0.85
-_LIKELY = 1 / 16
-_MOST_ROUNDS, _MOST_ENTRIES = 100, 10**9
+_EVALUATION_SWEEPS, _DAMPING = 12, 0.9
+_LIKELY = 1 / 8
+_MOST_ROUNDS, _MOST_ENTRIES = 130, 10**9
 
 
 @kernel
