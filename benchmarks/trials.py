@@ -1,8 +1,10 @@
 """Is a trial honest, and does it cost less than a plain randomized trial, in simulated worlds?
 
-    python benchmarks/trials.py [--trials 200] [--worlds MODULE] [--only TEXT] [--learner NAME]
+    python benchmarks/trials.py [--trials 200] [--worlds MODULE] [--only PATTERN] [--learner NAME]
 
-MODULE holds the worlds, as benchmarks/trial_worlds.py describes. The user looks after every season.
+With --trials 20 it takes about a minute. MODULE holds the worlds, as benchmarks/trial_worlds.py
+describes. The user looks after every season.
+
 The plain trial gives each action an equal share of each state, and is analysed twice: by the
 trial's own method, and by the raw means and frequencies. The better of the two is shown.
 
@@ -21,6 +23,7 @@ Columns, of which all but the last two are percentages:
 import argparse
 import copy
 import importlib
+import re
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -170,7 +173,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("--trials", type=int, default=200, help="in each world")
     parser.add_argument("--worlds", default="trial_worlds", help="a module with a dict WORLDS")
-    parser.add_argument("--only", default="", help="only worlds whose name holds this text")
+    parser.add_argument("--only", default="", help="a pattern for the names of the worlds to run")
     parser.add_argument("--learner", default="default")
     parser.add_argument("--seed", type=int, default=0, help="the first trial's")
     given = parser.parse_args()
@@ -179,7 +182,7 @@ def main():
     print("|---" * 10 + "|")
     ratios = []
     for name, world in importlib.import_module(given.worlds).WORLDS.items():
-        if given.only not in name:
+        if not re.search(given.only, name):
             continue
         seen = measure(world, given.learner, range(given.seed, given.seed + given.trials))
         mean = defaultdict(float, {key: np.mean(values) for key, values in seen.items() if values})

@@ -134,6 +134,21 @@ def test_version_1_opens_whole(tmp_path):
     assert (len(after["entries"]), len(after["probabilities"])) == (10, 2)
 
 
+def test_version_2_opens_whole(tmp_path):
+    trial = Trial(shutil.copy(Path(__file__).parent / "version-2.trial", tmp_path))
+    status = trial.status()
+    assert (status.control, status.margin) == ("maize", 0.5)
+    assert [it.action for it in status.cohorts[0].actions if it.retired] == ["lime", "lime"]
+    assert list(trial.export().probability) == pytest.approx([0.375] * 3 + [0.25] + [0.5] * 3)
+    assert trial.probabilities().units.tolist() == [2, 1, 0, 0, 0, 1, 1, 1, 1, 1]
+    assert list(trial.history().kind[-3:]) == ["corrected", "carried", "withdrawn"]
+    plan = trial.recommend({"unit": ["Barn", "Brûlé"]}, 2028)
+    assert (plan.state.tolist(), plan.action.tolist()) == (["poor"] * 2, ["beans", "maize"])
+    trial.amend(restore="lime")
+    more = {"unit": range(9), "state": ["poor"] * 9, "cohort": ["clay"] * 9}
+    assert "lime" not in set(trial.recommend(more, 2027).action)  # Its limit is reached.
+
+
 def every_row(path):
     with closing(sqlite3.connect(path)) as file:
         tables = file.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

@@ -61,12 +61,12 @@ def generator(seed: int, purpose: str, count: int) -> np.random.Generator:
 
 
 def posterior_of(
-    design: Design, outcomes: Outcomes, seed: int, n_draws: int = _DRAWS
+    design: Design, outcomes: Outcomes, lost: Ints, seed: int, n_draws: int = _DRAWS
 ) -> Posterior | None:
-    """The posterior given a cohort's outcomes, or None if there are none."""
+    """The posterior given a cohort's outcomes, or None if there are none. See `Posterior`."""
     count = len(outcomes.pair)
     rng = generator(seed, "posterior", count)
-    return Posterior(design, outcomes, n_draws, rng) if count else None
+    return Posterior(design, outcomes, lost, n_draws, rng) if count else None
 
 
 def allocate(
@@ -138,4 +138,5 @@ def _raised(design: Design, shares: Floats, least: Floats, reserved: Floats) -> 
     least = reserved + extra * room.clip(max=1)
     surplus = (shares - least).clip(0)
     free = (1 - design.state_totals(least)).clip(0)
-    return least + free * surplus / design.state_totals(surplus).clip(1e-300)
+    raised: Floats = least + free * surplus / design.state_totals(surplus).clip(1e-300)
+    return raised

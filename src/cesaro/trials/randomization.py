@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.errors import ModelError
 
 _TOLERANCE = 1e-9
@@ -34,7 +34,7 @@ def within_limits(
     factor, units = np.ones(len(limits)), sizes[group]
     for _ in range(_MAX_SWEEPS):
         weight = probability * factor[action]
-        fitted = weight / np.bincount(group, weight).clip(1e-300)[group]
+        fitted: Floats = weight / np.bincount(group, weight).clip(1e-300)[group]
         totals = np.bincount(action, fitted * units, len(limits))
         if (totals <= limits + _TOLERANCE).all() and abs(fitted.sum() - len(sizes)) < 0.5:
             return fitted
@@ -43,7 +43,7 @@ def within_limits(
 
 
 def _nearest_feasible(
-    start: Floats, allowed: object, group: Ints, action: Ints, units: Ints, limits: Floats
+    start: Floats, allowed: Bools, group: Ints, action: Ints, units: Ints, limits: Floats
 ) -> Floats:
     """A linear program for limits so tight that proportional fitting does not converge."""
     from scipy import optimize, sparse
@@ -58,7 +58,7 @@ def _nearest_feasible(
         limits[limited],
         sparse.hstack([by_group] * 2),
         np.ones(by_group.shape[0]),
-        np.column_stack([np.zeros(2 * len(start)), np.append(start, allowed)]),  # type: ignore[arg-type]
+        np.column_stack([np.zeros(2 * len(start)), np.append(start, allowed)]),
     )
     if not found.success:
         raise ModelError("the limits leave some units with no action; raise a limit, or drop one")

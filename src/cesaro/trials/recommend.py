@@ -1,6 +1,5 @@
 """Answering a table of units with an action for each."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from cesaro._util.arrays import Floats
 from cesaro._util.labels import loose
 from cesaro._util.progress import progress_bar
 from cesaro._util.text import counted
+from cesaro._util.warning import warn
 from cesaro.errors import ModelError
 from cesaro.trials._storage.log import HOW_TO_CORRECT, Decision, Key, TrialLog, named
 from cesaro.trials.allocation import Request, allocate, generator, posterior_of
@@ -81,12 +81,11 @@ def _states_to_serve(log: TrialLog, sheet: TrialSheet, correct: bool) -> dict[Ke
                     moved.append(f"{key[0]!r} was left {last!r}, and is now given as {state!r}")
                 wanted[key] = state
     if moved:
-        warnings.warn(
+        warn(
             f"the table differs from last season's outcomes for {counted(len(moved), 'unit')}: "
             f"{moved[0]}. If it is out of date, clear its column 'state' and ask again; "
             f"to replace these actions, {HOW_TO_CORRECT}",
             StateWarning,
-            stacklevel=4,
         )
     return wanted
 
@@ -173,7 +172,7 @@ def _remaining_units(
 
 def _draw(log: TrialLog, season: str, states: dict[Key, str], limits: Floats | None) -> None:
     """Draw the actions of some units in one season, and add them with their probabilities."""
-    design, choices, on_file = log.design, log.choices, log.by_cohort()
+    design, choices, on_file, lost = log.design, log.choices, log.by_cohort(), log.lost()
     learner = check_trial_learner(learners.make(log.settings.learner, registered_only=True), design)
     cohorts: dict[str, list[Key]] = defaultdict(list)
     for key in states:
@@ -183,7 +182,8 @@ def _draw(log: TrialLog, season: str, states: dict[Key, str], limits: Floats | N
         for cohort, keys in cohorts.items():
             outcomes, pending = log.outcomes(on_file[cohort])
             own = np.array([choices.states[states[key]] for key in keys])
-            requests.append(Request(posterior_of(design, outcomes, log.seed), pending, own))
+            posterior = posterior_of(design, outcomes, lost[cohort], log.seed)
+            requests.append(Request(posterior, pending, own))
             report(len(requests))
     rng = generator(log.seed, "allocation", log.n_recommended)
     allocations = allocate(design, learner, requests, rng, limits)

@@ -185,7 +185,7 @@ def _refuse_copied_season(log: TrialLog, told: dict[Key, Decision], name: str) -
     @cache
     def by_row(unit: str) -> dict[object, list[str]]:
         """A unit's seasons by their reward or, where that is awaited, their state and action."""
-        seasons = defaultdict(list)
+        seasons: dict[object, list[str]] = defaultdict(list)
         for season, it in log.seasons_of(unit).items():
             seasons[it[:2] if it.reward is None else it.reward].append(season)
         return seasons

@@ -92,7 +92,8 @@ class Rehearsal:
         from cesaro.plots import style
 
         ax = style.axes(ax)
-        look = style.line_style(len(ax.lines)) | {"marker": style.marker(len(ax.lines))}
+        look = style.line_style(len(ax.lines))
+        look["marker"] = style.marker(len(ax.lines))
         ax.plot(self.looks, 100 * self.right, label=self.label, clip_on=False, **look)
         ax.set(xlabel="season", ylabel="chance of a right answer (%)", ylim=(0, 100))
         ax.set_xlim(0, self.looks[-1])

@@ -83,7 +83,7 @@ def amend(
     given = {name: value for name, value in changes.items() if value is not None}
     settings = log.settings._replace(reward_low=low, reward_high=high, **given)
     new = [pair for pair in choices.pairs if pair not in log.choices.pairs]
-    retirements = [(*pair, pair in retired) for pair in sorted(retired ^ log.retired)]
+    retirements = [(pair[0], pair[1], pair in retired) for pair in sorted(retired ^ log.retired)]
     store(connection, "amend", checked(settings, choices, retired), new, retirements)
 
 

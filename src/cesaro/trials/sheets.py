@@ -1,6 +1,5 @@
 """The unit, season and cohort of each row of a table that a trial's user hands in."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from cesaro._util.labels import canonical, is_rounded, loose, match
+from cesaro._util.warning import warn
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.reader import Table
 from cesaro.trials._storage.log import HOW_TO_CORRECT, Key, TrialLog, named
@@ -96,7 +96,7 @@ class TrialSheet:
                 changes.append(Change(unit, "", "cohort", before, log.cohorts[unit]))
         if known and (new := sorted(set(given.values()) - known)):
             message = f"new cohorts, which share nothing with the others: {', '.join(new):.200}"
-            warnings.warn(message, CohortWarning, stacklevel=4)
+            warn(message, CohortWarning)
         return changes
 
     def _refuse_mistyped_cohorts(self, known: set[str], sizes: Counter[str]) -> None:

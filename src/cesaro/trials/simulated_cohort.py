@@ -1,5 +1,7 @@
 """A cohort of a trial that is kept in memory, for rehearsals and benchmarks."""
 
+from collections import deque
+
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints
@@ -24,7 +26,8 @@ class SimulatedCohort:
         self.design, self._learner, self._seed = design, learner, seed
         self._parts: list[Outcomes] = []
         self._n_outcomes = self._n_recommended = self._n_fitted = 0
-        self._pending = np.zeros(design.n_pairs, np.int64)
+        self._pending, self._lost = np.zeros((2, design.n_pairs), np.int64)
+        self._awaited: deque[Ints] = deque()
         self._posterior: Posterior | None = None
         self._fitted_design = design
 
@@ -36,14 +39,19 @@ class SimulatedCohort:
         request = Request(posterior, self._pending, states)
         pairs = allocate(self.design, self._learner, [request], rng, limits)[0].pairs
         self._n_recommended += len(pairs)
-        self._pending += np.bincount(pairs, minlength=self.design.n_pairs)
+        self._awaited.append(np.bincount(pairs, minlength=self.design.n_pairs))
+        self._pending += self._awaited[-1]
         return pairs
 
     def record(self, outcomes: Outcomes) -> None:
-        """Take in the outcomes of a season that is later than all before."""
+        """Take in the outcomes of the earliest awaited season or, before the first, old records."""
         self._parts.append(outcomes)
         self._n_outcomes += len(outcomes.pair)
-        self._pending -= np.bincount(outcomes.pair[outcomes.randomized], None, self.design.n_pairs)
+        if self._awaited:
+            drawn = self._awaited.popleft()
+            kept = np.bincount(outcomes.pair[outcomes.randomized], minlength=len(drawn))
+            self._pending -= drawn
+            self._lost += (drawn - kept) * (kept > 0)
 
     def conclusions(self) -> Conclusions | None:
         """What the outcomes so far show, or None if there are none."""
@@ -53,6 +61,6 @@ class SimulatedCohort:
     def _fitted(self, growth: float) -> Posterior | None:
         if self._n_outcomes > growth * self._n_fitted or self._fitted_design is not self.design:
             self._parts = [Outcomes.joined(self._parts)]
-            self._posterior = posterior_of(self.design, self._parts[0], self._seed)
+            self._posterior = posterior_of(self.design, self._parts[0], self._lost, self._seed)
             self._n_fitted, self._fitted_design = self._n_outcomes, self.design
         return self._posterior

@@ -81,11 +81,11 @@ class Status:
 
 def status_of(log: TrialLog, margin: float | None) -> Status:
     """Analyse each cohort of a trial."""
-    sizes, keys = Counter(log.cohorts.values()), log.by_cohort()
+    sizes, keys, lost = Counter(log.cohorts.values()), log.by_cohort(), log.lost()
     cohorts: list[Cohort] = []
     with progress_bar("analysing", len(sizes)) as report:
         for name in sorted(sizes):
-            cohorts.append(summarize(log, name, sizes[name], keys[name], margin))
+            cohorts.append(summarize(log, name, sizes[name], keys[name], lost[name], margin))
             report(len(cohorts))
     learner, control = log.settings.learner, log.settings.control
     return Status(learner, log.reward_range, log.choices.actions, cohorts, control, margin)

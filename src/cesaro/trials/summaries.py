@@ -138,17 +138,18 @@ class Cohort:
 
 
 def summarize(
-    log: TrialLog, name: str, units: int, keys: list[Key], margin: float | None
+    log: TrialLog, name: str, units: int, keys: list[Key], lost: Ints, margin: float | None
 ) -> Cohort:
     """Analyse one cohort, whose decisions are `keys`, in the order of `TrialLog.by_cohort`."""
     outcomes, n_pending = log.outcomes(keys)
-    posterior = posterior_of(log.design, outcomes, log.seed, _DRAWS)
+    posterior = posterior_of(log.design, outcomes, lost, log.seed, _DRAWS)
     found = conclude(log.design, posterior) if posterior else None
     adjusted = posterior.adjusted_rewards if posterior else np.zeros(0)
     actions = _actions(log, outcomes, adjusted, n_pending, found)
     states = [
         StateSummary(
-            *log.choices.labels[best],
+            state=actions[best].state,
+            action=actions[best].action,
             chance=float(found.chance[best]),
             runner_up=actions[rival].action if rival >= 0 else None,
             over_runner_up=_interval(lead),
@@ -175,7 +176,7 @@ def summarize(
         chance_needed=found.chance_needed if found else None,
         can_stop=known is not None and margin is not None and known.can_stop(margin),
         randomized=int(outcomes.randomized.sum()),
-        cautions=_cautions(log, name, keys, posterior) if posterior else [],
+        cautions=_cautions(log, keys, posterior) if posterior else [],
     )
 
 
@@ -238,8 +239,8 @@ def _seasons(
     ]
 
 
-def _cautions(log: TrialLog, cohort: str, keys: list[Key], posterior: Posterior) -> list[str]:
-    """What the analysis cannot correct for: choices by hand, and outcomes that are missing."""
+def _cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]:
+    """Sentences on the ways in which the outcomes fall short of what the analysis assumes."""
     cautions = []
     if not posterior.n_seasons:
         cautions.append(
@@ -257,17 +258,28 @@ def _cautions(log: TrialLog, cohort: str, keys: list[Key], posterior: Posterior)
             f"{overruled:,} of {len(reported):,} recommendations were overruled. Those outcomes "
             "count for little, and the rest may not be a fair sample."
         )
-    # The latest seasons may still be coming in.
-    closed = list(dict.fromkeys(key[1] for key in keys if log.decisions[key].complete))[:-1]
-    drawn, lost, seasons = Counter[str](), Counter[str](), set(closed)
-    for key, it in log.recommendations.items():
-        if key[1] in seasons and log.cohorts[key[0]] == cohort:
-            drawn[it.action] += 1
-            lost[it.action] += key not in log.decisions or not log.decisions[key].complete
-    cautions += [
-        f"{count:,} of {drawn[action]:,} earlier outcomes of {action} are missing or withdrawn. If "
-        "those were its failures, it looks better than it is."
-        for action, count in lost.items()
-        if count >= 3 and count > drawn[action] / 10
-    ]
+    labels = [log.choices.labels[pair] for pair in posterior.pairs.tolist()]
+    if uneven := [labels[pair][1] for pair in np.flatnonzero(posterior.attrition)]:
+        cautions.append(
+            f"More outcomes of {_some(uneven)} than of other actions are missing, withdrawn or "
+            "overruled. Those may have been the failures, so the doubt has been widened."
+        )
+    if posterior.carry_over:
+        cautions.append(
+            "Last season's action changes this season's results in a way that the states do not "
+            "show. One season of that is counted in each action's advantage. To count all of it, "
+            "make the last action a part of the state."
+        )
+    reached = {state for state, _ in labels}
+    if unreached := [state for state in log.choices.states if state not in reached]:
+        cautions.append(
+            f"No outcome has begun or ended in {_some(unreached)}. An action may yet lead there, "
+            "so the doubt has been widened."
+        )
     return cautions
+
+
+def _some(labels: list[str]) -> str:
+    """The first few distinct labels, for a sentence."""
+    distinct = list(dict.fromkeys(labels))
+    return ", ".join(distinct[:5]) + (f" and {len(distinct) - 5:,} more" if distinct[5:] else "")

@@ -38,8 +38,8 @@ def trial(R, P=None, units=60, seasons=5, seed=0, extra=lambda season, action, r
     return Outcomes.joined(parts)
 
 
-def concluded(plan, outcomes):
-    return conclude(plan, posterior_of(plan, outcomes, 0))
+def concluded(plan, outcomes, lost=0):
+    return conclude(plan, posterior_of(plan, outcomes, 0 * plan.action + lost, 0))
 
 
 def holds(interval, truth):
@@ -199,3 +199,44 @@ def test_a_few_failures_do_not_prove_that_actions_are_equal():
     outcomes = trial([0.0, 0.0], units=10, seasons=2)
     plan = replace(design(1, 2), reward_range=(0.0, 1.0))
     assert not concluded(plan, outcomes._replace(reward=0 * outcomes.reward)).can_stop(0.02)
+
+
+def test_an_effect_on_the_next_season_is_credited_to_its_action():
+    owed = []
+
+    def legume(season, action, rng):
+        owed.append(1.0 * action)
+        return owed[-2] if season else 0
+
+    found = concluded(design(1, 2), trial([5.0, 4.5], units=100, extra=legume))
+    assert found.best[0] == 1
+    assert holds(found.over_runner_up[0], 0.5)
+
+
+def test_dropping_the_failures_of_one_action_proves_nothing():
+    outcomes = trial([5.0, 4.9], units=400, seasons=8)
+    centred = outcomes.reward - outcomes.reward.reshape(8, -1).mean(axis=1)[outcomes.season]
+    dropped = (outcomes.pair == 1) & (centred < -0.6)
+    found = concluded(design(1, 2), outcomes.select(~dropped), [0, dropped.sum()])
+    assert found.chance.max() < 0.9
+    assert not found.can_stop(0.05)
+
+
+def test_an_unreached_state_and_an_unseen_disaster_leave_doubt():
+    outcomes = trial([5.0, 5.5], units=40, seasons=3)
+    exact = outcomes._replace(reward=5 + outcomes.pair / 2)
+    assert concluded(design(1, 2), outcomes).chance_within(0.1) > 0.95
+    assert concluded(design(2, 2), outcomes).chance_within(0.1) < 0.8
+    assert concluded(design(1, 2), exact).chance_within(0.1) < 0.8
+
+
+def test_the_best_of_equal_policies_is_not_thought_much_better_than_they_are():
+    R, plan, errors = np.tile(3.5 + np.arange(4)[:, None], 4), design(4, 4), []
+    ring = 0.74 * np.eye(4) + 0.13 * (np.roll(np.eye(4), 1, 0) + np.roll(np.eye(4), -1, 0))
+    for seed in range(25):
+        outcomes = trial(R, np.stack([ring] * 4, 1), units=1000, seasons=1, seed=seed)
+        found = concluded(plan, outcomes._replace(reward=outcomes.reward - outcomes.reward.mean()))
+        assert holds(found.long_run_reward, 0)
+        assert (found.chance[found.best] == found.chance.reshape(4, 4).max(axis=1)).all()
+        errors.append(found.long_run_reward[1])
+    assert abs(np.mean(errors)) < 0.2

@@ -38,9 +38,8 @@ def fit_additive(season: Ints, treatment: Ints, value: Floats, n_treatments: int
     column_total, effect = np.bincount(column, total, n_treatments), np.zeros(n_treatments)
     for _ in range(_MAX_SWEEPS):
         level = (row_total - np.bincount(row, count * effect[column])) / row_count
-        before = effect
-        effect = column_total - np.bincount(column, count * level[row], n_treatments)
-        effect = effect / column_count
+        rest = column_total - np.bincount(column, count * level[row], n_treatments)
+        before, effect = effect, rest / column_count
         if abs(effect - before).max() <= _TOLERANCE * abs(effect).max():
             break
     return AdditiveFit(level, effect)
@@ -85,7 +84,7 @@ def predict_unit_effects(
         residual = value - effect[treatment]
         residual -= residual.mean()
         sums, squares = np.bincount(unit, residual), residual @ residual
-        return (sums @ sums - squares) / max(n_products, 1), squares / n
+        return (sums @ sums - squares) / max(n_products, 1), float(squares) / n
 
     between, total = variances(group_means(treatment, value))
     if not n_products or between <= 2 * total * np.sqrt(2 / n_products):

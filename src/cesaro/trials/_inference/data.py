@@ -47,8 +47,7 @@ class Design:
 
     def state_totals(self, values: Floats | Bools | Ints) -> Floats:
         """For each pair, the sum of `values` over the pairs of its state."""
-        totals: Floats = np.bincount(self.state, values)[self.state]
-        return totals
+        return np.asarray(np.bincount(self.state, values)[self.state], np.float64)
 
 
 class Outcomes(NamedTuple):
@@ -83,7 +82,7 @@ class Outcomes(NamedTuple):
         return Outcomes._make(column[rows] for column in self)
 
 
-def renumbered(keys: Ints) -> Ints:
+def renumbered(keys: Ints | Floats) -> Ints:
     """The keys replaced by 0, 1, 2, ..., in the same order and with no gap."""
     return np.unique(keys, return_inverse=True)[1]
 
@@ -99,3 +98,12 @@ def first_maximum(values: Floats, state_ptr: Ints) -> Ints:
     attained = values == highest.repeat(np.diff(state_ptr), axis=-1)
     pairs = np.where(attained, np.arange(state_ptr[-1]), state_ptr[-1])
     return np.minimum.reduceat(pairs, state_ptr[:-1], axis=-1)
+
+
+def antithetic_normal(n_draws: int, size: int, rng: np.random.Generator) -> Floats:
+    """Standard normal draws ``[draw, size]``, each followed by its negative.
+
+    Which of two actions leads then hardly depends on the seed.
+    """
+    half = rng.standard_normal((n_draws // 2, size))
+    return np.hstack([half, -half]).reshape(n_draws, size)

@@ -11,7 +11,13 @@ import numpy as np
 
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.trials._inference.additive_model import AdditiveFit, fit_additive, predict_unit_effects
-from cesaro.trials._inference.data import Design, Outcomes, group_means, renumbered
+from cesaro.trials._inference.data import (
+    Design,
+    Outcomes,
+    antithetic_normal,
+    group_means,
+    renumbered,
+)
 from cesaro.trials._inference.mixed_model import Cells, sample_effects
 
 _PRIOR_DEGREES = 4
@@ -41,20 +47,26 @@ def treatments(design: Design, outcomes: Outcomes) -> Ints:
 
 
 def sample_pair_effects(
-    design: Design, outcomes: Outcomes, value: Floats, n_draws: int, rng: np.random.Generator
+    design: Design,
+    outcomes: Outcomes,
+    value: Floats,
+    least: Floats,
+    n_draws: int,
+    rng: np.random.Generator,
 ) -> Effects:
-    """Draws of the mean of `value` for each pair, up to a constant that all pairs share."""
+    """Draws of the mean of `value` for each pair, up to a constant that all pairs share.
+
+    `least` is the least sum of squares to assume for each pair.
+    """
     n_pairs, season, treatment = design.n_pairs, outcomes.season, treatments(design, outcomes)
     fit = fit_additive(season, treatment, value, 2 * n_pairs)
     width, state = design.reward_range[1] - design.reward_range[0], design.state[outcomes.pair]
 
-    # Rewards at the ends of their range, as successes and failures are, may all be equal by luck.
-    extreme = np.isin(outcomes.reward, design.reward_range).mean() * width**2 / 4
     squares, degrees = _within(season * design.n_states + state, value)
     if degrees < len(value) / 4:  # Few units share a state, so compare across states too.
         squares, degrees = _within(season, value)
     guess = width**2 * (4.0 ** -(degrees + 2) + 1e-16)
-    scale = np.sqrt((squares + guess + extreme) / max(degrees, 1))
+    scale = np.sqrt((max(squares, least[outcomes.pair].mean()) + guess) / max(degrees, 1))
     bias = _bias_variances(design, outcomes, treatment, value, fit) / scale**2
 
     first_state = state[np.unique(outcomes.unit, return_index=True)[1]][renumbered(outcomes.unit)]
@@ -74,15 +86,14 @@ def sample_pair_effects(
         values = values - units.effect if units else values
         inflation = len(rows) / (len(rows) - units.leverage) if units else 1.0
         mean, precision = _cell_means(
-            renumbered(season[rows]), own, values, len(kept), inflation, extreme / scale**2
+            renumbered(season[rows]), own, values, inflation, least[kept % n_pairs] / scale**2
         )
         labels = kept % n_pairs - first, design.state[pairs], design.action[pairs]
         cells = Cells(*labels, mean, precision, (bias[0], bias[1]), len(pairs) == n_pairs)
         draws[..., pairs] = sample_effects(cells, n_draws, rng)
         if units:
-            root = units.root[: len(pairs)]
-            errors = rng.standard_normal((n_draws // 2, len(kept))) @ root.T
-            draws[..., pairs] += np.hstack([errors, -errors]).reshape(n_draws, -1)
+            errors = antithetic_normal(n_draws, len(kept), rng)
+            draws[..., pairs] += errors @ units.root[: len(pairs)].T
     return Effects(draws * scale, scale)
 
 
@@ -94,12 +105,13 @@ def _within(group: Ints, value: Floats) -> tuple[float, int]:
 
 
 def _cell_means(
-    season: Ints, treatment: Ints, value: Floats, size: int, inflation: float, extreme: float
+    season: Ints, treatment: Ints, value: Floats, inflation: float, least: Floats
 ) -> tuple[Floats, Floats]:
     """The mean of each cell ``[season, treatment]``, and the precision of that mean.
 
-    Sums of squares are multiplied by `inflation`, and each treatment's gains `extreme`.
+    Sums of squares are multiplied by `inflation`, and each treatment's is at least `least`.
     """
+    size = len(least)
     cell, n_cells = season * size + treatment, (season.max(initial=-1) + 1) * size
     count = np.bincount(cell, minlength=n_cells).reshape(-1, size)
     mean = group_means(cell, value, n_cells)
@@ -108,10 +120,10 @@ def _cell_means(
 
     # Where cells hold one outcome each, only the additive model's residuals show the noise.
     residual = value - group_means(treatment, value)[treatment]
-    free = max(len(value) - len(count) - np.count_nonzero(count.sum(axis=0)) + 1, 0)
+    free = max(len(value) - len(count) - int(np.count_nonzero(count.sum(axis=0))) + 1, 0)
     additive = (residual @ residual * inflation + 2) / (free + 2)
     pooled = (squares.sum() + _PRIOR_DEGREES * additive) / (degrees.sum() + _PRIOR_DEGREES)
-    variance = (squares + extreme + _PRIOR_DEGREES * pooled) / (degrees + _PRIOR_DEGREES - 1)
+    variance = np.maximum(squares + _PRIOR_DEGREES * pooled, least) / (degrees + _PRIOR_DEGREES - 1)
     return mean.reshape(-1, size), count / np.maximum(variance, pooled / 2)
 
 
@@ -142,7 +154,7 @@ def _bias_variances(
 
     noise, in_value = variances(value, fit)
     reward_fit = fit_additive(outcomes.season, treatment, outcomes.reward, count.size)
-    in_reward, both = variances(outcomes.reward, reward_fit)[1], count.all(axis=0)
+    in_reward, both = variances(outcomes.reward, reward_fit)[1], count.min(axis=0) > 0
     gaps = centred(np.subtract(*fit.treatment.reshape(2, -1)), both)
     excess = (gaps**2 - noise / count[0, both] / 2).sum() / max(len(gaps), 1)
-    return in_reward + np.array([4 * max(excess, 0), in_value]) + 1e-12 * np.var(value)
+    return np.array([4 * max(excess, 0), in_value]) + float(in_reward + 1e-12 * np.var(value))

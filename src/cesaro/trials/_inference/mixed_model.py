@@ -24,6 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Floats, Ints
+from cesaro.trials._inference.data import antithetic_normal
 
 WIDE = 2.5
 """The standard deviation of an action's effect under the wide prior."""
@@ -31,7 +32,7 @@ WIDE = 2.5
 _LEVEL = 4.0
 """The prior standard deviation of a state's level."""
 
-_INTERACTIONS, _INTERACTION_SCALE = 1.6 / 2.0 ** np.arange(7), 0.25
+_INTERACTIONS, _INTERACTION_SCALE = 8.0 / 2.4 ** np.arange(8), 0.25
 _DEVIATIONS, _DEVIATION_SCALE = 2.0 / 2.0 ** np.arange(7), 0.4
 
 _INTERACTION_PARTS = np.array([[0.5, 0.5, 0.5], [1.0, 0.02, 0.02], [0.1, 1.0, 0.05]])
@@ -40,8 +41,8 @@ _INTERACTION_PARTS = np.array([[0.5, 0.5, 0.5], [1.0, 0.02, 0.02], [0.1, 1.0, 0.
 _SHARED_BY_ACTION = 0.3
 """The prior correlation between the deviations of one action in two states."""
 
-_LAG_ONE = 0.15
-"""The correlation that is allowed for between the effects of consecutive seasons."""
+_CORRELATIONS, _CORRELATION_PRIOR = np.array([0, 0.3, 0.6, 0.8]), np.array([0.4, 0.3, 0.2, 0.1])
+"""The correlation between the effects of consecutive seasons."""
 
 _CAUSES = 1.5
 _SWEEPS = 4
@@ -94,12 +95,11 @@ def sample_effects(cells: Cells, n_draws: int, rng: np.random.Generator) -> Floa
     # One cause, such as drought, may drive a season's whole interaction. So under the wide prior a
     # season counts as few observations of the interaction's size, however many cells it has.
     filled = np.count_nonzero(cells.precision) / max(len(cells.precision), 1)
-    log_weights[:, -1] *= _CAUSES / max(filled - 1, _CAUSES)
+    log_weights[:, -1] *= _CAUSES / max(filled - 1, 2)
     log_weights += _log_half_cauchy(_INTERACTIONS, _INTERACTION_SCALE).repeat(len(parts))[:, None]
     log_weights[:, :-1] += _log_half_cauchy(_DEVIATIONS, _DEVIATION_SCALE)
 
-    # Antithetic draws, so that which of two actions leads does not depend on the seed.
-    normal = rng.standard_normal((n_draws // 2, 1, len(pair))) * [[1], [-1]]
+    normal = antithetic_normal(n_draws, len(pair), rng).reshape(-1, 2, len(pair))
     quantiles = (np.arange(len(normal)) + rng.random()) / len(normal)
     draws = []
     for chosen in slice(-1), slice(-1, None):
@@ -170,16 +170,21 @@ def _likelihood(cells: Cells, interactions: Floats) -> tuple[Floats, Floats, Flo
 def sample_mean_error(levels: Floats, least: float, scale: float, draws: Floats) -> Floats:
     """Draws of the seasons' long-run mean less the mean of the observed `levels`.
 
-    The levels are Gaussian. Their standard deviation is at least `least`, and has a half-Cauchy
-    prior of the given `scale`, so one season gives a wide answer. `draws` are standard normal.
+    The levels are a Gaussian first-order autoregression, as good and bad years may come in runs.
+    Their standard deviation is at least `least`, and has a half-Cauchy prior of the given `scale`,
+    so one season gives a wide answer. `draws` are standard normal.
     """
-    sizes = np.hypot(least, np.geomspace(scale / 100, 4 * scale + 2 * levels.std(), 40))
-    logs = _log_half_cauchy(sizes, scale) - (len(levels) - 1) * np.log(sizes)
-    logs -= len(levels) * levels.var() / (2 * sizes**2)
+    sizes = np.hypot(least, np.geomspace(scale / 100, 4 * scale + 4 * levels.std(), 40))
+    n, rho, centred = len(levels), _CORRELATIONS[:, None], levels - levels.mean()
+    innovations = (centred[1:] - rho * centred[:-1]) / np.sqrt(1 - rho**2)
+    squares = centred[0] ** 2 + (innovations**2).sum(axis=1, keepdims=True)
+    effective = 1 + (n - 1) * (1 - rho) / (1 + rho)  # The worth of the seasons, if independent.
+    logs = _log_half_cauchy(sizes, scale) + np.log(_CORRELATION_PRIOR[:, None] / np.sqrt(effective))
+    logs -= (n - 1) * np.log(sizes * np.sqrt(1 - rho**2)) + squares / (2 * sizes**2)
     cumulative = np.exp(logs - logs.max()).cumsum()
     quantiles = (np.arange(len(draws)) + 0.5) / len(draws)
-    chosen = sizes[cumulative.searchsorted(quantiles * cumulative[-1])]
-    errors: Floats = draws * chosen * np.sqrt((1 + _LAG_ONE) / (1 - _LAG_ONE) / len(levels))
+    chosen = cumulative.searchsorted(quantiles * cumulative[-1])
+    errors: Floats = draws * (sizes / np.sqrt(effective)).ravel()[chosen]
     return errors
 
 

@@ -19,10 +19,12 @@ from functools import cached_property
 import numpy as np
 
 from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
+from cesaro.trials._inference import diagnostics
 from cesaro.trials._inference.additive_model import fit_additive
 from cesaro.trials._inference.data import (
     Design,
     Outcomes,
+    antithetic_normal,
     group_means,
     renumbered,
 )
@@ -37,7 +39,11 @@ POOLED, WIDE = range(2)
 _MOST_DRAWN, _FEWEST_DRAWS = 2_000_000, 100
 """Large models get fewer draws, so that about this many probabilities are drawn in all."""
 
-_LONE_SEASONS = 8
+_LONE_SEASONS = 4
+
+_UNKNOWN_STAY = 2.0
+"""While a state has no outcome, each pair may lead to it once in as many outcomes as the pair has
+had, and so gain or lose the whole reward range for this many seasons."""
 
 
 class Posterior:
@@ -46,6 +52,8 @@ class Posterior:
     Args:
         design: The trial's states and actions.
         outcomes: At least one outcome, in order of season.
+        lost: For each pair, the units that drew it but gave no outcome of it, in the seasons in
+            which other units did.
         n_draws: An even number of draws, for each of the two priors.
         rng: The source of the draws.
 
@@ -54,13 +62,17 @@ class Posterior:
         design, outcomes: Those given, in the model's numbers.
         n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
+        carry_over: The actions' effects on the next season that the states miss, if any are found.
+        attrition: Each pair's worst bias from lost outcomes, in units of `scale`.
         scale: The standard deviation of an outcome's value, within a season and state.
     """
 
     def __init__(
-        self, design: Design, outcomes: Outcomes, n_draws: int, rng: np.random.Generator
+        self, design: Design, outcomes: Outcomes, lost: Ints, n_draws: int, rng: np.random.Generator
     ) -> None:
+        n_pairs = design.n_pairs
         self.pairs, design, outcomes = _reached_part(design, outcomes)
+        seasons = outcomes
         self.n_seasons = len(np.unique(outcomes.season[outcomes.randomized]))
         outcomes = outcomes._replace(season=blocks(outcomes))
         self.design, self.outcomes = design, outcomes
@@ -68,12 +80,30 @@ class Posterior:
         self._transitions = Transitions(design, outcomes)
         n_draws = min(n_draws, max(_MOST_DRAWN // self._transitions.size // 2 * 2, _FEWEST_DRAWS))
 
-        self._value = outcomes.reward
+        self._value, bias = outcomes.reward, np.zeros(design.n_states)
         for _ in range(2 if design.n_states > 1 else 0):
-            bias = self._estimated_bias()
-            self._value = self._value + bias[outcomes.next_state]
-            self._value -= bias[design.state[outcomes.pair]]
-        self._reward, self.scale = sample_pair_effects(design, outcomes, self._value, n_draws, rng)
+            bias += self._estimated_bias()
+            state = design.state[outcomes.pair]
+            self._value = outcomes.reward + bias[outcomes.next_state] - bias[state]
+        least = diagnostics.least_variation(design, outcomes, bias)
+        self._reward, self.scale = sample_pair_effects(
+            design, outcomes, self._value, least, n_draws, rng
+        )
+
+        self.attrition = diagnostics.attrition_bias(design, outcomes, lost[self.pairs])
+        self.carry_over = diagnostics.carry_over(design, seasons, self._value)
+        doubt = self.attrition * self.scale
+        if design.n_pairs < n_pairs or not self.compared.all():
+            width = design.reward_range[1] - design.reward_range[0]
+            counts = np.bincount(outcomes.pair, minlength=design.n_pairs)
+            doubt = np.hypot(doubt, _UNKNOWN_STAY * width / (counts + 2))
+        self._reward[WIDE] += doubt * antithetic_normal(n_draws, design.n_pairs, rng)
+        if self.carry_over:
+            effect, error = self.carry_over
+            delayed = (effect + error * antithetic_normal(n_draws, len(error), rng))[
+                :, design.action
+            ]
+            self._reward += delayed
         self._probability = self._transitions.sample(n_draws, rng)
         self._normal = rng.standard_normal(n_draws)
         self._solved: dict[int, Solved] = {}
@@ -84,7 +114,7 @@ class Posterior:
         treatment = treatments(design, outcomes)
         effect = fit_additive(outcomes.season, treatment, self._value, 2 * design.n_pairs).treatment
         trusted = np.bincount(treatment, minlength=len(effect))[: design.n_pairs] > 0
-        reward = np.where(trusted, *effect.reshape(2, -1))
+        reward = np.where(trusted, effect[: design.n_pairs], effect[design.n_pairs :])
         usable = np.flatnonzero(np.where(self.compared, self.tested, design.offered))
         bias: Floats = self._transitions.solve(self._transitions.mean(), reward[None], usable).bias
         return bias[0]  # type: ignore[no-any-return]
@@ -119,8 +149,14 @@ class Posterior:
 
     @cached_property
     def ranking(self) -> Ranking:
-        """The order under the wide prior, as pooling holds back an action that varies much."""
-        return rank(self.design, self.tested, self.optimum(WIDE).action_value, self.scale)
+        """The order of each state's actions, by their unpooled effects and the pooled bias.
+
+        Pooling would hold back an action whose outcomes vary much. But without it, a state with
+        few outcomes would seem as good as its luckiest action.
+        """
+        unpooling = self._reward[WIDE] - self._reward[POOLED]
+        values = self.optimum(POOLED).action_value + unpooling
+        return rank(self.design, self.tested, values, self.scale)
 
     def gains(self, prior: int, policy: Ints) -> Floats:
         """The gain of the policy that plays these pairs in each draw, less `level`."""
@@ -134,7 +170,10 @@ class Posterior:
         levels = group_means(season, value[rows] - reward.mean(axis=0)[pair])
         shares = np.bincount(pair, 1 / sizes[season], self.design.n_pairs) / len(sizes)
         noise = self.scale * np.sqrt(np.mean(1 / sizes))
-        typical = min(max(self.scale, abs(outcomes.reward[rows].mean()) / 10), (high - low) / 4)
+        # Before several seasons show it, weather is guessed from the rewards' noise and size.
+        rewards = self.adjusted_rewards[rows]
+        spread = (rewards - group_means(pair, rewards)[pair]).std()
+        typical = min(max(spread, abs(rewards.mean()) / 10, noise), (high - low) / 4)
         error = sample_mean_error(levels, noise, typical, self._normal)
         level: Floats = group_means(season, value[rows]).mean() - reward @ shares + error
         return level
@@ -144,7 +183,7 @@ def blocks(outcomes: Outcomes) -> Ints:
     """The block within which each outcome is compared with others. It is normally the season.
 
     A season with a single outcome compares nothing. If most randomized outcomes are alone in their
-    season, as when a cohort has one unit, consecutive seasons of that kind form blocks of eight.
+    season, as when a cohort has one unit, consecutive seasons of that kind form blocks of four.
     """
     season = renumbered(outcomes.season)
     alone = outcomes.randomized & (np.bincount(season)[season] == 1)

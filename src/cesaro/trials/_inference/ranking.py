@@ -17,7 +17,7 @@ from scipy.special import expit
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.trials._inference.data import Design, first_maximum
 
-_ODDS_AGAINST_TIE = 3.0
+_ODDS_AGAINST_TIE = 2.0
 _LEAD_SCALE = 0.4
 """The prior standard deviation of a lead, in standard deviations of one outcome."""
 

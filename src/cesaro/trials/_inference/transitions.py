@@ -63,7 +63,7 @@ class Transitions:
         prior = np.tile(shares, design.n_pairs)
         self._least = np.bincount(entry[: every.size], _LEAST_SHAPE * prior, len(entries))
         parts = _COHORT_PRIOR * prior, _STATE_PRIOR * inherited.data, weight
-        self._shapes = np.bincount(entry, np.concatenate(parts))
+        self._shapes = np.asarray(np.bincount(entry, np.concatenate(parts)), np.float64)
         self._pair, self._successor = np.divmod(entries, n_states)
         self._indptr = sizes_to_indptr(np.bincount(self._pair))
 

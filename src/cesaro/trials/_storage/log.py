@@ -1,7 +1,7 @@
 """A trial's current state, replayed from the rows of its file, and the rows to be added to it."""
 
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -191,6 +191,23 @@ class TrialLog:
             np.array(list(map(self.is_randomized, keys)), bool),
         )
         return outcomes.select(complete), np.bincount(pairs[~complete], None, self.design.n_pairs)
+
+    def lost(self) -> dict[str, Ints]:
+        """By cohort and pair, the units that drew the pair and gave no outcome of it.
+
+        They were withdrawn, took another action, or are pending. Only those seasons count in which
+        some other unit did give an outcome of the pair.
+        """
+        drawn, kept = Counter[tuple[str, str, str, str]](), Counter[tuple[str, str, str, str]]()
+        for key, it in self.recommendations.items():
+            now = self.decisions.get(key)
+            complete = now is not None and now.complete and now.action == it.action
+            drawn[cell := (self.cohorts[key[0]], key[1], it.state, it.action)] += 1
+            kept[cell] += complete
+        lost: dict[str, Ints] = defaultdict(lambda: np.zeros(self.design.n_pairs, np.int64))
+        for cell, count in (+kept).items():
+            lost[cell[0]][self.choices.pairs[cell[2:]]] += drawn[cell] - count
+        return lost
 
 
 def named(key: Key) -> str:
