@@ -164,15 +164,13 @@ def _majorants(
             return _excessive_majorant(model, bonus, precision, near)
         return None
 
-    large = rows.n_states > LARGE and not precision.digits
-    quick = large and bool(best.time.max() < _QUICK_ABSORPTION)
-    if quick:
-        # Under the best policy the time left falls by 1 a step, which outweighs rounding.
-        values = best.bias.high + min(margin / best.time.max(), 1e-12) * best.time
-        yield values[model.node] if _is_excessive(model, values) else None
-    maxima = _level_maxima(gain, precision)
+    maxima, large = _level_maxima(gain, precision), rows.n_states > LARGE and not precision.digits
+    # With few levels, merging them gives a tiny model, which is the cheapest to solve.
     many_levels = large and 4 * len(maxima) > rows.n_states
-    if many_levels and quick:
+    if many_levels and (longest := best.time.max()) < _QUICK_ABSORPTION:
+        # Under the best policy the time left falls by 1 a step, which outweighs rounding.
+        values = best.bias.high + min(margin / longest, 1e-12) * best.time
+        yield values[model.node] if _is_excessive(model, values) else None
         yield with_bonus(model, -0.8, best)
     level = maxima.searchsorted(gain)
     if not precision.digits:

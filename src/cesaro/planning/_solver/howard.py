@@ -19,12 +19,13 @@ from cesaro._numerics.double_double import DoubleDouble
 from cesaro._numerics.precision import DOUBLE, Precision, PrecisionLost
 from cesaro._numerics.scaling import Scale, rescale
 from cesaro._numerics.sparse_rows import SparseRows, argmax_per_row, outflows
-from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.chain import select_rows
 from cesaro.chains.poisson import MetastableSolver, PoissonSolver
 from cesaro.planning._solver.dispatch import default_goal, solve_at_one_scale
 from cesaro.planning._solver.gain_bounds import gain_drifts
 from cesaro.planning._solver.gauss_seidel import WITH_BIAS, SolverIterate, sweep_until_converged
+from cesaro.planning._solver.quotient import restrict
 from cesaro.planning._solver.types import SMALL, ScaledSolution
 from cesaro.planning.structure.end_components import decompose
 
@@ -187,8 +188,7 @@ class PolicyIteration:
             return None
         improved = False
         for part in reversed(values.parts):
-            pairs = np.flatnonzero(tied)
-            model = select_rows(rows, pairs, sizes_to_indptr(tied)[rows.state_ptr])
+            pairs, model = np.flatnonzero(tied), restrict(rows, tied)
             # A state that no policy returns to cannot matter, and its bias may dwarf the others'.
             loss = np.where(ends.component >= 0, -part, 0)
             loss = (loss / (np.abs(loss).max() or 1)).astype(np.float64)

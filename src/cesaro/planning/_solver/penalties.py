@@ -19,12 +19,12 @@ from cesaro._numerics.precision import Precision, with_enough_digits
 from cesaro._numerics.scaling import Scale, magnitude_classes, split_into_bands
 from cesaro._numerics.sparse_rows import SparseRows, unsigned
 from cesaro._numerics.strong_components import reached_from
-from cesaro._util.arrays import Bools, Floats, Ints, frozen, row_indices, sizes_to_indptr
-from cesaro.chains.chain import select_rows
+from cesaro._util.arrays import Bools, Floats, Ints, frozen, row_indices
 from cesaro.compiling import leaf
 from cesaro.planning._solver.dispatch import FULL_ACCURACY, default_goal, solve_at_one_scale
 from cesaro.planning._solver.gain_bounds import gain_drifts
 from cesaro.planning._solver.howard import PolicyIteration
+from cesaro.planning._solver.quotient import restrict
 from cesaro.planning._solver.types import ScaledSolution
 from cesaro.planning.structure.end_components import decompose
 
@@ -89,7 +89,7 @@ def optimize(
     extremes = RewardRange(rows, reward)
     if extremes.least < extremes.floor:
         allowed = reward >= extremes.floor
-        answer = optimize(_restrict(rows, allowed), reward[allowed], tol, guess, polish)
+        answer = optimize(restrict(rows, allowed), reward[allowed], tol, guess, polish)
         answer = answer._replace(pairs=np.flatnonzero(allowed)[answer.pairs])
         if answer.errors is None and not _improvable(rows, reward, answer, ~allowed):
             return answer
@@ -104,11 +104,6 @@ def optimize(
     if (tighter := goal * magnitude / spread) >= FULL_ACCURACY:
         return solve_at_one_scale(rows, reward, tol, tighter, guess, insist=True)
     return _solve_in_bands(rows, extremes, magnitude, answer, tol, goal)
-
-
-def _restrict(rows: SparseRows, allowed: Bools) -> SparseRows:
-    """The model that has only the `allowed` pairs, at least one in each state."""
-    return select_rows(rows, np.flatnonzero(allowed), sizes_to_indptr(allowed)[rows.state_ptr])
 
 
 def gaps_of(rows: SparseRows, reward: Floats, answer: ScaledSolution) -> Floats:
@@ -178,7 +173,7 @@ def _gain_errors(
     largest_next = np.maximum.reduceat(size[rows.indices], rows.indptr[:-1])
     large = _SLACK * size[owner]
     allowed = np.where(answer.keeps, answer.scale.unit * answer.gaps, largest_next) <= large
-    model, owner, reward = _restrict(rows, allowed), owner[allowed], extremes.reward[allowed]
+    model, owner, reward = restrict(rows, allowed), owner[allowed], extremes.reward[allowed]
     inside = decompose(*model[:3], None).inside
     classes, errors = magnitude_classes(size), np.empty(len(gain))
     for number in np.unique(classes):

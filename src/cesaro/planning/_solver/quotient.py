@@ -12,8 +12,14 @@ import numpy as np
 from cesaro._numerics.precision import Precision
 from cesaro._numerics.sparse_rows import SparseRows, read_only_rows, unsigned
 from cesaro._numerics.strong_components import SCCs, counting_sort
-from cesaro._util.arrays import Bools, Floats, Ints
+from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
+from cesaro.chains.chain import select_rows
 from cesaro.compiling import leaf
+
+
+def restrict(rows: SparseRows, allowed: Bools) -> SparseRows:
+    """The model that has only the `allowed` pairs, of which each state needs at least one."""
+    return select_rows(rows, np.flatnonzero(allowed), sizes_to_indptr(allowed)[rows.state_ptr])
 
 
 class PairSelection(NamedTuple):
