@@ -130,6 +130,32 @@ class CarryOver(World):
 
 
 @dataclass
+class BuildUp(World):
+    """Carry-over lasts: `delayed` of the last action's reward is released at `rate` a season."""
+
+    delayed: float = 0.9
+    rate: float = 0.3
+
+    def start(self, rng):
+        self.stock = np.zeros(self.units)
+        return super().start(rng)
+
+    def step(self, season, states, actions, rng):
+        rewards, following = super().step(season, states, actions, rng)
+        change = self.delayed * (actions == self.R.shape[1] - 1) - self.rate * self.stock
+        self.stock = self.stock + change
+        return rewards - change, following
+
+
+class UnreportedFailures(Events):
+    """Lost outcomes are far outside the others' spread: a failed crop is never weighed."""
+
+    def step(self, season, states, actions, rng):
+        rewards, following = super().step(season, states, actions, rng)
+        return np.where(rewards < 2.5, np.nan, rewards), following
+
+
+@dataclass
 class WeatherByState(World):
     """A season's effect is not shared: each state has its own, far larger than the noise."""
 
@@ -229,4 +255,19 @@ WORLDS = {
     "breakdowns": breakdowns((0.002, 0.02), 0.1, 0.3, units=40),
     "breakdowns, 500 units": breakdowns((0.002, 0.01), 0.03, 0.5, units=500),
     "12 states, 5 actions": many_states(12, 5, seasons=6),
+    # Rewards vary a little from unit to unit, so they do not look like counts of events.
+    "noisy disasters": Events(
+        [-2.2, -3.0], noise=0.3, chance=(0.002, 0.02), size=-100, units=40, reward_range=(-110, 0)
+    ),
+    "build-up": BuildUp([5.0, 5.3], weather=0.8),
+    "unreported failures": UnreportedFailures(
+        [5.0, 4.8], noise=0.4, chance=(0, 0.08), size=-5, control=0
+    ),
+    # The declared range is no wider than the rewards, so it lends little doubt to unseen states.
+    "tight range, ladder": ladder([4, 4, 4, 4, 7], 0.35, 0.3, 0.8, units=100, reward_range=(0, 10)),
+    "tight range, outages": breakdowns((0.001, 0.01), 0.05, 0.4, units=40, reward_range=(-2, 7)),
+    # A declared state that no unit can reach must not keep the trial from concluding.
+    "idle state": FromFirstState(
+        [YIELDS.R[0]] * 2, np.tile([1.0, 0], (2, 4, 1)), weather=0.8, reward_range=(0, 10)
+    ),
 }
