@@ -52,6 +52,13 @@ def test_a_workbook_comes_back_whole_and_can_be_recorded(trial, tmp_path):
     assert (trial.record(tmp_path / "out.xlsx").new, trial.export().reward[0]) == (1, 4.5)
 
 
+def test_a_point_among_decimal_commas_in_a_workbook_is_not_guessed(trial, tmp_path):
+    trial.recommend(FIELDS, 1)
+    pd.DataFrame({"unit": ["A", "B"], "reward": ["6,5", "1.010"]}).to_excel(tmp_path / "in.xlsx")
+    with pytest.raises(ModelError, match="a decimal or thousands"):
+        trial.record(tmp_path / "in.xlsx", 1)
+
+
 def test_a_frame_keeps_its_own_columns_and_their_types(trial):
     units = pd.DataFrame(FIELDS | {"sown": pd.date_range("2027", periods=8)}, index=range(8, 0, -1))
     assert trial.recommend(units, 1).sown.tolist() == units.sown.tolist()

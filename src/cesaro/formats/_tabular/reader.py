@@ -269,7 +269,9 @@ class Table:
 
     def _refuse_ambiguous(self, column: str, beside: Sequence[str]) -> None:
         """Take 1,250 or 1.250 for a decimal only where the table's other numbers bear that out."""
-        for mark in "," if self.delimiter in (",", None) else ",.":
+        # In a workbook, a point is a decimal mark unless numbers were typed as text with commas.
+        typed = self.sheet.worksheet is not None and "," in self._decimal_marks(column, *beside)
+        for mark in "," if self.delimiter in (",", None) and not typed else ",.":
             doubtful = pc.match_substring_regex(self._cells[column], numerals.ambiguous(mark))
             if doubtful.true_count and self._decimal_marks(column, *beside) != {mark}:
                 row = pc.indices_nonzero(doubtful)[0].as_py()
