@@ -117,10 +117,29 @@ for suffix in "csv", "json", "npz", "drn":
         2000,
         peer=parse if suffix == "csv" else None,
     )
+add("`save`, xlsx", partial(save, "xlsx"), labelled, 100)
+add("`load`, xlsx", load, partial(saved, "xlsx"), 100)
 add("`load`, csv with decimal commas", load, with_decimal_commas, 2000, peer=parse)
+
+
+def by_rates(n):
+    def rates(length, speed):
+        yield 1.0 * (length < n - 1), length + 1, 1
+        yield speed * (length > 0), length - 1, 0
+
+    return cesaro.MDP.from_rates(0, lambda _: [0.8, 1.6], rates, lambda length, _: -length / 10)
+
+
+def constrain(mdp):
+    cesaro.planning.constrained(mdp, [(lambda _, speed: speed, 1.2)])
+
+
+add("`MDP.from_rates`", by_rates, int, 5000)
 
 # A known model.
 
+add("`planning.constrained`, queue", constrain, by_rates, 1000)
+add("`Solution.frame`, queue", lambda mdp: cesaro.solve(mdp).frame, by_rates, 5000)
 for family in garnet, grid, river, queue:
     function("solve", family, 5000)
     function("planning.bias_optimal", family, 5000)
@@ -138,6 +157,7 @@ function("chains.hitting_times", chain, 5000, 0)
 function("chains.pseudo_spectral_gap", walk, 100)
 function("chains.contraction_coefficient", walk, 100)
 function("bounds.burnetas_katehakis", ergodic, 10)
+function("bounds.boone_maillard", river, 100)
 function("bounds.ucrl2", garnet, 50, 10**6)
 add(
     "`planning.expected_regret`, river",
@@ -166,6 +186,18 @@ def path_of_zeros(run):
 add("`confidence.extended_value_iteration`, garnet", optimistic_plan, garnet, 1000)
 add("`confidence.sample_path`", path_of_zeros, recorded, 10**5, "steps", 1000)
 add("`estimate`", lambda run: cesaro.estimate(run).mdp, recorded, 10**5, "steps", 1000)
+add(
+    "`Estimate.improve`", lambda run: cesaro.estimate(run).improve(), recorded, 10**5, "steps", 1000
+)
+add("`Estimate.value`", lambda run: cesaro.estimate(run).value(), recorded, 10**5, "steps", 1000)
+
+
+def saved_and_loaded(run):
+    cesaro.Agent.from_log("ucrl2", run).save("agent.npz")
+    cesaro.Agent.load("agent.npz")
+
+
+add("`Agent`: from a log, save, load", saved_and_loaded, recorded, 10**4, "steps", 1000)
 
 # Learning.
 
@@ -194,6 +226,7 @@ EPISODIC = "default", "ucrl2", "kl-ucrl", "ucrl2b", "ucrl3", "scal:span=5", "tuc
 for learner in *EPISODIC, "imed-rl", "imed-kd", "optimistic-q", "differential-q":
     simulating(learner, garnet, 20, 10_000)
 simulating("osp:t_mix=3", garnet, 10, 1000)
+simulating("ucrl2", river, 10, 10**12)
 simulating("uniform", grid, 5000, 10**6)
 for learner in "ucb", "kl-ucb", "thompson", "imed":
     add(
@@ -305,6 +338,7 @@ def sheet(units):
 
 
 line("analyze", "analyze garnet:states={},branching=3", int, 30, "states")
+line("solve", "solve garnet:states={},branching=3", int, 2000, "states")
 line("convert", "convert {} converted.npz --force", partial(saved, "csv"), 2000, "states")
 line("run", "run {0}/study.toml --out {0}/out", experiment, 20, "seeds", 2)
 line("report", "report {}", study, 100, "seeds", 2)
