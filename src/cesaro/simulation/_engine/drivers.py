@@ -43,6 +43,7 @@ from cesaro.simulation._engine.compiled_plan import (
     empty_plan,
     load_plan,
 )
+from cesaro.simulation._engine.entry_point import entry_point
 from cesaro.simulation._engine.generator_handle import GeneratorHandle
 from cesaro.simulation._engine.loops import RegretAccumulator
 from cesaro.simulation._engine.sampler import Sampler
@@ -223,6 +224,7 @@ class EpisodicDriver(LiveDriver):
     """
 
     policy: ArrayLike
+    _follow_plan: Callable[..., bool] | None = None
 
     def __init__(
         self, learner: EpisodicLearner, problem: Problem, rng: np.random.Generator, seed: int
@@ -250,9 +252,10 @@ class EpisodicDriver(LiveDriver):
     def advance(self, sampler: Sampler, accumulator: RegretAccumulator, stop: int) -> None:
         if self.over:
             self.replan()
-        self.over = loops.follow_plan(
-            sampler.tables, sampler.noise, accumulator, self.statistics, self.compiled, stop
-        )
+        arguments = sampler.tables, sampler.noise, accumulator, self.statistics, self.compiled, stop
+        # A driver serves one run, in which these keep their types.
+        self._follow_plan = self._follow_plan or entry_point(loops.follow_plan, *arguments)
+        self.over = self._follow_plan(*arguments)
 
     def act(self, state: int) -> int:
         while (pair := _choose_in(state, *self.statistics[:3], *self.compiled)) == EPISODE_OVER:
