@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cesaro.cli.parameters import AsJSON, Minimize, Model, option
 from cesaro.errors import ModelError
 
 if TYPE_CHECKING:
@@ -20,30 +21,22 @@ _SWEEP_WORK = 2 * 10**8
 
 
 def analyze(
-    model: Annotated[
-        str,
-        typer.Argument(help="The model: a file, a built-in name, gym:NAME or file.py:function."),
-    ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
-    minimize: Annotated[
-        bool, typer.Option("--minimize", help="Read the rewards as costs, and minimize them.")
-    ] = False,
+    model: Model,
+    as_json: AsJSON = False,
+    minimize: Minimize = False,
     budget: Annotated[
         float,
-        typer.Option(
-            metavar="SECONDS",
-            help="About how long to spend on the diameter. Each mixing quantity gets a tenth "
+        option(
+            "SECONDS",
+            "About how long to spend on the diameter. Each mixing quantity gets a tenth "
             "of that. What does not fit is listed as left out.",
         ),
     ] = 3.0,
     out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Write plots of the bias, gaps and value iteration to this folder."
-        ),
+        Path | None, option("DIR", "Write plots of the bias, gaps and value iteration here.")
     ] = None,
 ) -> None:
-    """Show a model's optimal gain, bias and policy, its class, diameter and mixing times."""
+    """Show a model's optimum, class, diameter and mixing times."""
     from cesaro import analysis, loading
     from cesaro.model import MDP
 

@@ -6,22 +6,21 @@ from typing import Annotated
 
 import typer
 
+from cesaro.cli.parameters import Model, flag
 from cesaro.errors import ModelError
-
-_MODEL_HELP = (
-    "The model to read: a file, a built-in name, gym:NAME or file.py:function. Options follow a "
-    "colon, as in farm.csv:columns=state:from,next_state:to."
-)
 
 
 def convert(
-    model: Annotated[str, typer.Argument(help=_MODEL_HELP)],
+    model: Model,
     output: Annotated[
         Path, typer.Argument(help="The file to write: .csv, .xlsx, .json, .npz or .drn.")
     ],
-    force: Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exists.")] = False,
+    force: Annotated[bool, flag("--force", "Replace OUTPUT if it exists.")] = False,
 ) -> None:
-    """Write a model as a file in another format."""
+    """Write a model as a file in another format.
+
+    A file's options follow a colon, as in farm.csv:columns=state:from,next_state:to.
+    """
     from cesaro import formats, loading, lq
 
     check_output(model, output, force)

@@ -13,87 +13,47 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cesaro._util import text
+from cesaro.cli.parameters import MODEL_FORMS, Minimize, flag, option
 from cesaro.errors import GuaranteeWarning, ModelError
 
 if TYPE_CHECKING:
     from cesaro.experiments import Results
 
 
-class Metric(StrEnum):
-    """The regret that tables and plots show."""
-
-    regret = "regret"
-    pseudo_regret = "pseudo_regret"
-
-
-class TableFormat(StrEnum):
-    """How the summary is printed."""
-
-    text = "text"
-    csv = "csv"
-    markdown = "markdown"
-    latex = "latex"
-
-
-class PlotFormat(StrEnum):
-    """How plots are saved."""
-
-    png = "png"
-    pdf = "pdf"
-    svg = "svg"
-
-
-def _option(*flags: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=help)
-
+Metric = StrEnum("Metric", ["regret", "pseudo_regret"])
+TableFormat = StrEnum("TableFormat", ["text", "csv", "markdown", "latex"])
+PlotFormat = StrEnum("PlotFormat", ["png", "pdf", "svg"])
 
 _Out = Annotated[
     Path | None,
-    _option(
-        "--out",
-        "-o",
-        metavar="DIR",
-        help="A folder for the runs and plots. Runs that it already holds are reused.",
-    ),
+    option("DIR", "A folder for the runs and plots. Runs already there are reused.", "--out", "-o"),
 ]
 _Workers = Annotated[
-    int | None,
-    _option(
-        "--workers", "-j", metavar="N", help="The number of processes. By default, one per core."
-    ),
+    int | None, option("N", "The number of processes. By default, one per core.", "--workers", "-j")
 ]
 _Scheduler = Annotated[
-    str | None,
-    _option(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="Compute the runs on the Dask cluster whose scheduler has this address.",
-    ),
+    str | None, option("ADDRESS", "Compute the runs on the Dask cluster with this scheduler.")
 ]
 _Bulk = Annotated[
     bool | None,
-    _option(
+    flag(
         "--bulk/--no-bulk",
-        help="Sample whole episodes at once, or play every step however long it takes. "
+        "Sample whole episodes at once, or play every step however long it takes. "
         "By default, runs of over 1e8 steps are sampled in bulk where the learner allows it.",
     ),
 ]
 _Metric = Annotated[
     Metric,
-    _option(
-        "--metric",
-        help="The regret to show. pseudo_regret sums the gaps of the actions, and is less noisy.",
-    ),
+    typer.Option(help="The regret to show. pseudo_regret sums the actions' gaps, with less noise."),
 ]
-_Table = Annotated[TableFormat, _option("--table", help="The format of the printed summary.")]
-_Plot = Annotated[PlotFormat, _option("--plot", help="The file format of the plots.")]
-_Log = Annotated[bool, _option("--log", help="Plot on logarithmic axes.")]
+_Table = Annotated[TableFormat, typer.Option(help="The format of the printed summary.")]
+_Plot = Annotated[PlotFormat, typer.Option(help="The file format of the plots.")]
+_Log = Annotated[bool, flag("--log", "Plot on logarithmic axes.")]
 _Bounds = Annotated[
     list[str] | None,
-    _option(
-        "--bound",
-        metavar="NAME",
-        help="A regret bound to draw, such as ucrl2 or boone-maillard. Repeat the option for each "
+    option(
+        "NAME",
+        "A regret bound to draw, such as ucrl2 or boone-maillard. Repeat the option for each "
         "bound. An asymptotic lower bound adds a table of the learners' slopes against ln T.",
     ),
 ]
@@ -101,52 +61,37 @@ _Bounds = Annotated[
 
 def compare(
     models: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="MODEL...",
-            help="One or more models: a file, a built-in name such as riverswim:n=10, gym:NAME or "
-            "file.py:function.",
-        ),
+        list[str], typer.Argument(metavar="MODEL...", help=f"One or more models: {MODEL_FORMS}.")
     ],
     learners: Annotated[
         list[str],
-        _option(
+        option(
+            "NAME",
+            "A learner, such as ucrl2, psrl:alpha=1, file.py:Class or module:Class. "
+            "Repeat the option for each learner.",
             "--learner",
             "-l",
-            metavar="NAME",
-            help="A learner, such as ucrl2, psrl:alpha=1, file.py:Class or module:Class. "
-            "Repeat the option for each learner.",
         ),
     ],
-    horizon: Annotated[
-        str, _option("--horizon", metavar="STEPS", help="The number of steps in each run.")
-    ] = "1e5",
+    horizon: Annotated[str, option("STEPS", "The number of steps in each run.")] = "1e5",
     seeds: Annotated[
-        str,
-        _option(
-            "--seeds",
-            metavar="SEEDS",
-            help="The number of runs of each learner, or a list of seeds such as 3,7,10-19.",
-        ),
+        str, option("N|LIST", "The number of runs of each learner, or seeds such as 3,7,10-19.")
     ] = "20",
     out: _Out = None,
     workers: _Workers = None,
     scheduler: _Scheduler = None,
     checkpoints: Annotated[
         int | None,
-        _option(
-            "--checkpoints",
-            metavar="N",
-            help="The number of evenly spaced times at which to record the regret, 100 by default. "
-            "Ten times a decade are added, for logarithmic axes.",
+        option(
+            "N",
+            "The number of evenly spaced times at which to record the regret, 100 by default. "
+            "For logarithmic axes, ten more are added between each power of ten and the next.",
         ),
     ] = None,
     hide_horizon: Annotated[
-        bool, _option("--hide-horizon", help="Do not tell the learners the horizon.")
+        bool, flag("--hide-horizon", "Hide the horizon from learners.")
     ] = False,
-    minimize: Annotated[
-        bool, _option("--minimize", help="Read the rewards as costs, and minimize them.")
-    ] = False,
+    minimize: Minimize = False,
     bulk: _Bulk = None,
     metric: _Metric = Metric.pseudo_regret,
     table: _Table = TableFormat.text,
@@ -154,7 +99,7 @@ def compare(
     log: _Log = False,
     bound: _Bounds = None,
 ) -> None:
-    """Compare learners' regret on a model: print a summary, and plot the curves."""
+    """Compare learners' regret on a model, in a table and plots."""
     from cesaro import experiments
     from cesaro.experiments._kinds.registry import adapter_of
     from cesaro.experiments.study import schedule_of
@@ -190,9 +135,9 @@ def run(
     scheduler: _Scheduler = None,
     allow_code: Annotated[
         bool,
-        _option(
+        flag(
             "--allow-code",
-            help="Allow learners named file.py:Class or module:Class, and models named "
+            "Allow learners named file.py:Class or module:Class, and models named "
             "file.py:function, whose code is then run.",
         ),
     ] = False,
@@ -203,7 +148,7 @@ def run(
     log: _Log = False,
     bound: _Bounds = None,
 ) -> None:
-    """Run a study of many models and learners from a file, or finish one that was stopped."""
+    """Run the study in a TOML file, or finish one that was stopped."""
     from cesaro import experiments
 
     with _running(stored=True):
@@ -222,26 +167,21 @@ def report(
     source: Annotated[
         Path, typer.Argument(metavar="DIR|TRIAL", help="A results folder, or a trial file.")
     ],
-    out: Annotated[
-        Path | None, _option("--out", "-o", metavar="FILE", help="Where to write the page.")
-    ] = None,
+    out: Annotated[Path | None, option("FILE", "Where to write the page.", "--out", "-o")] = None,
     margin: Annotated[
         float | None,
-        _option(
-            "--margin", help="For a trial: the loss per unit and season that would not matter."
-        ),
+        option("LOSS", "For a trial: the loss per unit and season that would not matter."),
     ] = None,
     metric: _Metric = Metric.pseudo_regret,
     bound: _Bounds = None,
     history: Annotated[
-        bool,
-        _option(
-            "--history",
-            help="Also show earlier runs whose label now stands for another model or learner.",
-        ),
+        bool, flag("--history", "Also show earlier runs whose labels have since been reused.")
     ] = False,
 ) -> None:
-    """Write one HTML page on a study (DIR/report.html) or on a trial (TRIAL.report.html)."""
+    """Write one HTML page on a study or a trial.
+
+    By default the page is DIR/report.html, or TRIAL.report.html.
+    """
     from cesaro.experiments import Results
     from cesaro.report import write, write_trial
 

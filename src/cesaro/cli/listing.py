@@ -5,10 +5,12 @@ import json
 import shutil
 import textwrap
 from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 
+from cesaro.cli.parameters import AsJSON
 from cesaro.errors import ModelError, unknown
 
 _Catalogue = Mapping[str, Callable[..., Any]]
@@ -21,42 +23,25 @@ A learner may also be a class of your own: file.py:Class or module:Class.
 For what the options mean, run: cesaro list NAME"""
 
 
-def _models() -> _Catalogue:
-    from cesaro.envs import MODELS
+_SECTIONS = {
+    "models": "cesaro.envs:MODELS",
+    "learners": "cesaro.learners:LEARNERS",
+    "systems": "cesaro.lq:MODELS",
+    "controllers": "cesaro.lq:LEARNERS",
+}
+"""Where the registry of each section is. It is imported only if the section is wanted."""
 
-    return dict(sorted(MODELS.items()))
 
-
-def _learners() -> _Catalogue:
-    from cesaro.learners import LEARNERS
-
-    classes = {}
-    for name in LEARNERS.all_names():
+def _catalogue(title: str) -> _Catalogue:
+    """The entries of one section, by name."""
+    registry, entries = resolve_name(_SECTIONS[title]), {}
+    names = registry.all_names() if title == "learners" else registry
+    for name in sorted(names) if title == "models" else names:
         try:
-            classes[name] = LEARNERS.look_up(name)
+            entries[name] = registry.look_up(name)
         except ModelError as error:  # One broken package must not hide the other learners.
             typer.echo(f"cesaro: {error}", err=True)
-    return classes
-
-
-def _systems() -> _Catalogue:
-    from cesaro.lq import MODELS
-
-    return MODELS
-
-
-def _controllers() -> _Catalogue:
-    from cesaro.lq import LEARNERS
-
-    return LEARNERS
-
-
-_SECTIONS: dict[str, Callable[[], _Catalogue]] = {
-    "models": _models,
-    "learners": _learners,
-    "systems": _systems,
-    "controllers": _controllers,
-}
+    return entries
 
 
 def listing(
@@ -67,15 +52,12 @@ def listing(
             "models, learners, systems or controllers."
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJSON = False,
 ) -> None:
-    """List the built-in models and the built-in or installed learners, with their options."""
+    """List the models and the learners, with their options."""
     whole = name is None or name in _SECTIONS
-    sections = (
-        {title: build() for title, build in _SECTIONS.items() if name in (None, title)}
-        if whole
-        else _find(str(name))
-    )
+    titles = [title for title in _SECTIONS if name in (None, title)]
+    sections = {title: _catalogue(title) for title in titles} if whole else _find(str(name))
     entries = {
         title: {key: _describe(target, whole) for key, target in catalogue.items()}
         for title, catalogue in sections.items()
@@ -96,8 +78,8 @@ def listing(
 
 def _find(name: str) -> dict[str, _Catalogue]:
     known = list(_SECTIONS)
-    for title, build in _SECTIONS.items():
-        if name in (catalogue := build()):
+    for title in _SECTIONS:
+        if name in (catalogue := _catalogue(title)):
             return {title: {name: catalogue[name]}}
         known.extend(catalogue)
     raise unknown("model or learner", name, known)
@@ -113,12 +95,10 @@ def _describe(target: Callable[..., Any], brief: bool) -> dict[str, Any]:
 
 def _options(entry: dict[str, Any]) -> str:
     """Each option as ``key=default``, or as ``key`` alone if its default is None."""
-    return ", ".join(
-        key
-        if value is None
-        else f"{key}={str(value).lower() if isinstance(value, bool) else value}"
-        for key, value in entry["options"].items()
-    )
+    shown = {
+        key: str(it).lower() if isinstance(it, bool) else it for key, it in entry["options"].items()
+    }
+    return ", ".join(key if value is None else f"{key}={value}" for key, value in shown.items())
 
 
 def _row(name: str, entry: dict[str, Any]) -> str:
@@ -130,9 +110,8 @@ def _row(name: str, entry: dict[str, Any]) -> str:
 
 
 def _page(name: str, entry: dict[str, Any]) -> str:
-    return (
-        f"{name}: {entry['description'].replace('`', '')}\n\nOptions: {_options(entry) or 'none'}"
-    )
+    description = entry["description"].replace("`", "")
+    return f"{name}: {description}\n\nOptions: {_options(entry) or 'none'}"
 
 
 def register(app: typer.Typer) -> None:

@@ -83,10 +83,8 @@ def compare(
 
 def _adapters(models: Any, minimize: bool) -> dict[str, ModelAdapter]:
     if isinstance(models, Mapping):
-        labels, adapters = (
-            list(map(str, models)),
-            [adapter_of(it, minimize) for it in models.values()],
-        )
+        adapters = [adapter_of(model, minimize) for model in models.values()]
+        labels = list(map(str, models))
     else:
         listed = models if isinstance(models, list | tuple) else [models]
         adapters = [adapter_of(model, minimize) for model in listed]

@@ -35,17 +35,8 @@ from cesaro.learners import specs
 MAX_CELLS = 100_000
 """The most pairs of a model and a learner that an experiment may have."""
 
-_KEYS = (
-    "models",
-    "learners",
-    "horizon",
-    "seeds",
-    "checkpoints",
-    "hide_horizon",
-    "bulk",
-    "minimize",
-    "out",
-)
+_RUN_KEYS = ("horizon", "seeds", "checkpoints", "hide_horizon", "bulk", "minimize")
+_KEYS = ("models", "learners", *_RUN_KEYS, "out")
 _MAX_DEPTH = 20
 _ITEM_KEYS = ("name", "label", "options", "grid")
 _Values = Annotated[list[Any], Field(min_length=1)]
@@ -106,9 +97,8 @@ def run(
         file = options.check("the experiment", experiment, Path)
         text, base, source = read_text(file), file.parent, str(file)
         default_out = file.with_name(f"{file.stem}-results")
-        flags = ["--allow-code"] * allow_code + (
-            [] if bulk is None else ["--bulk" if bulk else "--no-bulk"]
-        )
+        flags = ["--allow-code"] * allow_code
+        flags += [] if bulk is None else ["--bulk" if bulk else "--no-bulk"]
         command, table = shlex.join(["cesaro", "run", source, *flags]), _parse(text, source)
     with error_context(source):
         _check_keys(table, _KEYS, ["models", "learners", "seeds"])
@@ -136,9 +126,8 @@ def _parse(text: str, source: str) -> dict[str, Any]:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise ModelError(
-            f"{source} is not valid TOML: {error}{_culprit(text, str(error))}"
-        ) from None
+        line = _faulty_line(text, str(error))
+        raise ModelError(f"{source} is not valid TOML: {error}{line}") from None
     level: list[Any] = [table]
     for _ in range(_MAX_DEPTH + 1):
         nested = (it.values() if isinstance(it, dict) else it for it in level)
@@ -148,7 +137,7 @@ def _parse(text: str, source: str) -> dict[str, Any]:
     return table
 
 
-def _culprit(text: str, message: str) -> str:
+def _faulty_line(text: str, message: str) -> str:
     """The line at which a TOML error lies, and the character there if it may be a look-alike."""
     if not (place := re.search(r"line (\d+), column (\d+)", message)):
         return ""
@@ -211,11 +200,9 @@ def _cells(
             if isinstance(item.name, str) and (source := loading.parse(item.name)).kind == "code":
                 _check_allowed(source.name.rpartition(":")[0], allow_code)
     minimize = options.check("minimize", table.get("minimize", False), bool)
-    models = [
-        each
-        for item, own in zip(model_items, schedules, strict=True)
-        for each in _models(item, own, base, minimize)
-    ]
+    models = []
+    for item, own in zip(model_items, schedules, strict=True):
+        models += _models(item, own, base, minimize)
     check_distinct("model", [label for label, _, _ in models], "give each a label")
     cells = []
     made: dict[tuple[str, str], Any] = {}
@@ -261,10 +248,8 @@ def _models(
             if source.kind == "code":
                 given = options.join(os.fspath(base / source.name), source.options)
             else:
-                given, typed = (
-                    base / source.name if source.kind == "file" else given,
-                    source.options,
-                )
+                given = base / source.name if source.kind == "file" else given
+                typed = source.options
         for label, settings in item.variants(name):
             adapter = adapter_of(given, minimize, **_model_options(typed | settings, base))
             for schedule in schedules:

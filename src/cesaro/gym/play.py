@@ -97,9 +97,8 @@ def play(
         is_cesaros = isinstance(core, Environment) and made.action_space == core.action_space
         if reward_range is None:
             reward_range = core.mdp.reward_range if isinstance(core, Environment) else (0, 1)
-        agent = _start_agent(
-            learner, states.size, actions.size, seed, reward_range, horizon, record
-        )
+        settings = {"seed": seed, "reward_range": reward_range, "horizon": horizon}
+        agent = _start_agent(learner, states.size, actions.size, record=record, **settings)
         steps: list[tuple[int, Any, float, int]] = []
         totals, total, terminations, truncations = [], 0.0, 0, 0
         checkpoint_set = set(times.tolist())
@@ -108,9 +107,8 @@ def play(
             action = agent.act(state)
             if not (isinstance(action, _INTEGER) and 0 <= action < actions.size):
                 raise ModelError(f"act returned {action!r}, not one of 0 to {actions.size - 1}")
-            observation, earned, terminated, truncated, info = made.step(
-                actions.element(int(action))
-            )
+            played = actions.element(int(action))
+            observation, earned, terminated, truncated, info = made.step(played)
             reward = float(earned)
             if terminated:
                 observation, reward = made.reset()[0], reward + goal_reward
@@ -132,28 +130,13 @@ def play(
     return Played(agent, times, np.array(totals), terminations, truncations, log or None)
 
 
-def _start_agent(
-    learner: AnyLearner,
-    n_states: int,
-    n_actions: int,
-    seed: int,
-    reward_range: Any,
-    horizon: int,
-    record: bool,
-) -> Any:
-    """An `Agent` of a learner, or a started copy of an object that acts and observes by itself."""
+def _start_agent(learner: AnyLearner, n_states: int, n_actions: int, **settings: Any) -> Any:
+    """An `Agent` with these settings, or a started copy of an object with `act` and `observe`."""
     own = clone(learner)
     if isinstance(own, Learner):
-        return Agent(
-            own,
-            n_states,
-            n_actions,
-            seed=seed,
-            reward_range=reward_range,
-            horizon=horizon,
-            record=record,
-        )
+        return Agent(own, n_states, n_actions, **settings)
     if hasattr(own, "start"):
-        problem = Problem(np.arange(n_states + 1) * n_actions, check_range(reward_range), horizon)
-        own.start(problem, generator(seed, Purpose.PLANNING))
+        state_ptr = np.arange(n_states + 1) * n_actions
+        problem = Problem(state_ptr, check_range(settings["reward_range"]), settings["horizon"])
+        own.start(problem, generator(settings["seed"], Purpose.PLANNING))
     return own

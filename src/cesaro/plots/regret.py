@@ -99,13 +99,7 @@ def _legend(ax: Axes, caption: str, quantity: str, most_inside: int) -> None:
         ax.legend(fontsize="small", framealpha=0.8, edgecolor="none")
     elif 0 < n_entries <= 4 * _LEGEND_ROWS:
         n_columns = -(-n_entries // _LEGEND_ROWS)
-        legend = ax.legend(
-            fontsize="small",
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            frameon=False,
-            ncols=n_columns,
-        )
+        legend = ax.legend(fontsize="small", ncols=n_columns, **style.LEGEND_BESIDE)
         style.enlarge(ax, wider=legend.get_window_extent().width)
 
 
@@ -129,14 +123,8 @@ def regret_curves(
     ax = _styled_axes(ax, title, log)
     floor = _lowest_drawn(lines, ax)
     for line in lines:
-        appearance = style.line_style(line.place)
-        ax.plot(
-            line.x,
-            _masked(floor, line.y),
-            label=_shortened(line.label),
-            linewidth=1.6,
-            **appearance,
-        )
+        appearance = style.line_style(line.place) | {"label": _shortened(line.label)}
+        ax.plot(line.x, _masked(floor, line.y), linewidth=1.6, **appearance)
     fitted = ax.get_ylim()
     for line in lines:
         if line.low is not None and line.high is not None:
@@ -217,22 +205,15 @@ def parameter_sweep(
         ax.set_xscale("log")
     for line in lines:
         appearance = style.line_style(line.place + len(style.PALETTE) * line.variant)
-        y = _masked(floor, line.y)
+        y, label = _masked(floor, line.y), _shortened(line.label)
         if line.x is None:
-            ax.axhline(y[0], label=_shortened(line.label), linewidth=1, **appearance)
+            ax.axhline(y[0], label=label, linewidth=1, **appearance)
             if line.low is not None and line.high is not None and np.isfinite(line.high[0]):
                 ax.axhspan(line.low[0], line.high[0], color=appearance["color"], alpha=0.12, lw=0)
             continue
         x = np.array([where[value] for value in line.x])
         order, mark = x.argsort(), style.marker(line.place)
-        ax.plot(
-            x[order],
-            y[order],
-            marker=mark,
-            markersize=4,
-            label=_shortened(line.label),
-            **appearance,
-        )
+        ax.plot(x[order], y[order], marker=mark, markersize=4, label=label, **appearance)
         if line.low is not None and line.high is not None:
             ax.vlines(x, line.low, line.high, appearance["color"], linewidth=1)
     if not numeric:

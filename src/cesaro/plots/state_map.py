@@ -15,7 +15,7 @@ from cesaro._util.arrays import Ints
 from cesaro.errors import ModelError
 from cesaro.model import MDP
 from cesaro.model.typed_labels import label_parts
-from cesaro.plots.style import PALETTE, axes
+from cesaro.plots.style import LEGEND_BESIDE, PALETTE, axes
 
 _MOST_CELLS = 10**8
 _MOST_IN_LEGEND = 12
@@ -50,8 +50,7 @@ def state_map(mdp: MDP, pairs: Ints, ax: Axes | None) -> Axes:
         _label_axis(ax.figure.colorbar(shown, ax=ax).ax.yaxis, "action", actions)
     else:
         patches = [Patch(color=it) for it in colours]
-        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-        ax.legend(patches, list(map(_shown, actions)), title="action", **place)
+        ax.legend(patches, list(map(_shown, actions)), title="action", **LEGEND_BESIDE)
     for axis, name, levels in zip((ax.xaxis, ax.yaxis), parts, (across, up), strict=True):
         _label_axis(axis, name, levels)
     ax.set_title(f"{text.figure(mdp.name[:40])}: optimal policy")

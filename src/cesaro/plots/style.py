@@ -23,6 +23,9 @@ SIZE = (6.4, 4.0)
 Drawing = Figure | Axes | NDArray[Any]
 """A figure, its axes, or an array of its axes, as `Results.plot` gives for several models."""
 
+LEGEND_BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+"""The keywords that put a legend to the right of its axes."""
+
 _OURS = "cesaro"
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^vPX*"

@@ -9,6 +9,7 @@ from cesaro._util.progress import progress_bar
 from cesaro._util.tables import Table, as_html
 from cesaro.errors import ModelError
 from cesaro.experiments import Results
+from cesaro.experiments._storage.manifest import RunSpec
 from cesaro.experiments.results import figures, summaries, tables
 from cesaro.experiments.results.series import METRICS
 from cesaro.plots import style
@@ -69,24 +70,20 @@ def _axes(height: float = 0) -> Any:
     return style.blank_figure((_WIDTH, max(_HEIGHT, height))).add_subplot()
 
 
+def _code_and_options(spec: RunSpec) -> tuple[str, str]:
+    """A learner's revision or digest, and its options as it ran, for a row of a table."""
+    options = spec.options | spec.resolved
+    shown = [f"{name}={value}" for name, value in options.items() if not name.startswith("_")]
+    return f"{spec.learner}, {spec.code}" + ", in bulk" * spec.bulk, ", ".join(shown)
+
+
 def _section(results: Results, metric: str, bounds: Sequence[Any]) -> dict[str, Any]:
     ranking = summaries.ranking_rows(results.series, metric, _LEVEL)
     try:
         analysis, problem = results.subject().analysis()._repr_html_(), None
     except ModelError as error:
         analysis, problem = None, str(error)
-    learners = [
-        [
-            series.learner,
-            f"{series.recipe.learner}, {series.recipe.code}" + ", in bulk" * series.recipe.bulk,
-            ", ".join(
-                f"{name}={value}"
-                for name, value in (series.recipe.options | series.recipe.resolved).items()
-                if not name.startswith("_")
-            ),
-        ]
-        for series in results.series
-    ]
+    learners = [[series.learner, *_code_and_options(series.recipe)] for series in results.series]
     bounds = results.bounds(bounds)
     asymptotic = filter(summaries.is_asymptotic, bounds)
     slopes = [tables.slope_table(results.series, it, metric, _LEVEL) for it in asymptotic]

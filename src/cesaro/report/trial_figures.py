@@ -35,10 +35,8 @@ class CohortFigures:
             states[it.state] += it.units
             actions[it.action] += it.units
         kept = dict(states.most_common(MOST_STATES)), dict(actions.most_common(MOST_ACTIONS))
-        self.states = [it for it in dict.fromkeys(a.state for a in cohort.actions) if it in kept[0]]
-        self.actions = [
-            it for it in dict.fromkeys(a.action for a in cohort.actions) if it in kept[1]
-        ]
+        self.states = list(dict.fromkeys(a.state for a in cohort.actions if a.state in kept[0]))
+        self.actions = list(dict.fromkeys(a.action for a in cohort.actions if a.action in kept[1]))
         self.complete = (len(states), len(actions)) == (len(self.states), len(self.actions))
         seasons = dict.fromkeys(it.season for it in cohort.seasons)
         self._place = {season: place for place, season in enumerate(seasons)}
@@ -78,12 +76,11 @@ class CohortFigures:
         for ax, cells in self._panels(figure, "mean reward"):
             for action in self.actions:
                 own = [it for it in cells if it.action == action and it.outcomes]
-                x, y = [self._place[it.season] for it in own], [it.adjusted_reward for it in own]
+                x = [self._place[it.season] for it in own]
+                y = np.array([it.adjusted_reward for it in own], float)
                 look, most = self._look(action), max(it.units for it in cells)
-                ax.plot(x, np.array(y, float), linewidth=1.1, color=look["color"])
-                ax.scatter(
-                    x, np.array(y, float), [8 + 70 * it.outcomes / most for it in own], **look
-                )
+                ax.plot(x, y, linewidth=1.1, color=look["color"])
+                ax.scatter(x, y, [8 + 70 * it.outcomes / most for it in own], **look)
         return figure
 
     def allocation(self) -> Figure:

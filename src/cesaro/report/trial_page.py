@@ -49,17 +49,13 @@ def write_trial(
             show(len(sections))
     seasons = {it.season for cohort in status.cohorts for it in cohort.seasons}
     outcomes = sum(it.outcomes for cohort in status.cohorts for it in cohort.actions)
+    units = sum(it.units for it in status.cohorts)
+    size = counted(units, "unit"), counted(len(seasons), "season"), counted(outcomes, "outcome")
     page = fill_template(
         "trial_page.html",
         name=trial.path.stem,
         status=status,
-        size=", ".join(
-            [
-                counted(sum(it.units for it in status.cohorts), "unit"),
-                counted(len(seasons), "season"),
-                counted(outcomes, "outcome"),
-            ]
-        ),
+        size=", ".join(size),
         one_state=len(status.choices) == 1,
         plain=status.learner == "uniform",
         sections=sections,

@@ -49,7 +49,7 @@ class Pool(Protocol):
         """The executors that have become ready, each listed once per batch that it can take."""
 
     def submit(self, to: Executor, task: SerializedTask, seeds: list[int], job: str) -> Future[Any]:
-        """Start some runs on one of those executors. `job` names them in `progress`."""
+        """Start a task's runs on an executor that `ready` gave. `job` names them in `progress`."""
 
     def result(self, future: Future[Any]) -> list[RunResult] | None:
         """The results of a finished job, or None if its worker died."""
@@ -166,9 +166,9 @@ class _Supervisor(threading.Thread):
                 self.jobs[job][1].advance(fraction)
         self.idle += pool.ready()
         n_workers = len(self.idle) + len(self.jobs) + 1
-        while self.idle and (
-            batch := self.retries.pop() if self.retries else self.queue.take(n_workers)
-        ):
+        while self.idle:
+            if not (batch := self.retries.pop() if self.retries else self.queue.take(n_workers)):
+                break
             job, executor = f"cesaro-{uuid.uuid4().hex}", self.idle.pop()
             self.jobs[job], batch.began = (executor, batch), time.monotonic()
             future = pool.submit(executor, self.serialized[batch.task], batch.seeds, job)

@@ -86,17 +86,11 @@ def serialize(tasks: Sequence[Task]) -> list[SerializedTask]:
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
-    return [
-        SerializedTask(
-            pickled[id(task.model)],
-            pickled[id(task.learner)],
-            task.schedule,
-            task.bulk,
-            task.dependencies.packages,
-            _this_process(),
-        )
-        for task in tasks
-    ]
+    serialized = []
+    for model, learner, schedule, bulk, dependencies in tasks:
+        rest = schedule, bulk, dependencies.packages, _this_process()
+        serialized.append(SerializedTask(pickled[id(model)], pickled[id(learner)], *rest))
+    return serialized
 
 
 def _load(serialized: SerializedTask) -> Task:

@@ -73,9 +73,8 @@ def fingerprint(learner: object, files: Sources | None = None) -> Fingerprint:
         else:
             code = f"revision {vars(kind)['revision']}"
     except Exception as error:
-        doubt = (
-            str(error) if isinstance(error, Untraceable) else f"code that raised {explain(error)}"
-        )
+        is_explained = isinstance(error, Untraceable)
+        doubt = str(error) if is_explained else f"code that raised {explain(error)}"
         code = f"unknown {uuid.uuid4().hex[:20]}"
     namespaces = [(function, members(function.__globals__)) for function in graph.dynamic]
     dependencies = Dependencies(graph.imported, namespaces, packages)

@@ -131,11 +131,8 @@ def is_users(namespace: Mapping[str, Any]) -> bool:
 
 def is_users_folder(folder: Path) -> bool:
     """Whether a folder on the module search path belongs neither to Python nor to an installer."""
-    pythons = {
-        Path(sys.base_prefix),
-        Path(sys.base_prefix, "DLLs"),
-        Path(sysconfig.get_path("scripts")),
-    }
+    prefix = Path(sys.base_prefix)
+    pythons = {prefix, prefix / "DLLs", Path(sysconfig.get_path("scripts"))}
     is_pythons = folder in pythons or folder.is_relative_to(sysconfig.get_path("stdlib"))
     return folder.is_dir() and not is_pythons and not _INSTALL_FOLDERS & {*folder.parts}
 

@@ -55,9 +55,8 @@ def _label(manifest: Manifest, history: bool) -> tuple[list[Entry], int]:
                 continue
             it = manifest.recipes[entry.recipe]
             meanings = models.setdefault(entry.model, [])
-            model = _numbered(
-                entry.model, _age((it.kind, it.engine, it.model, it.schedule), meanings)
-            )
+            age = _age((it.kind, it.engine, it.model, it.schedule), meanings)
+            model = _numbered(entry.model, age)
             meanings = learners.setdefault((it.kind, entry.learner), [])
             age = _age((it.learner, it.code, it.options), meanings)
             # Runs of one model and learner may still differ, as bulk and stepped runs do.

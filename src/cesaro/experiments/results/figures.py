@@ -67,9 +67,8 @@ def curves(
     for series in members:
         values = series.curves(metric)
         if band == "quantiles":
-            middle, low, high = statistics.quantiles(
-                values, [0.5, (1 - level) / 2, (1 + level) / 2]
-            )
+            shares = [0.5, (1 - level) / 2, (1 + level) / 2]
+            middle, low, high = statistics.quantiles(values, shares)
         else:
             middle, low, high = statistics.mean_interval(values, level)
         place = places[series.learner]

@@ -4,6 +4,7 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,12 +46,9 @@ def _plots(
 
 def _save_as_new(content: bytes, name: str, kind: str) -> Path:
     folder = Path() if os.access(".", os.W_OK) else Path(tempfile.mkdtemp(prefix="cesaro-"))
-    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    path, numbers = folder / f"{name}.{kind}", itertools.count(2)
     while True:
-        path = folder / f"{next(names)}.{kind}"
-        try:
-            with path.open("xb") as file:
-                file.write(content)
-        except FileExistsError:
-            continue
-        return path
+        with suppress(FileExistsError), path.open("xb") as file:
+            file.write(content)
+            return path
+        path = folder / f"{name}-{next(numbers)}.{kind}"

@@ -94,10 +94,8 @@ class Results:
     ) -> Self:
         """Only these models and learners. Each learner keeps its colour."""
         kept = self.series
-        for kind, given, known in (
-            ("model", models, self.models),
-            ("learner", learners, self.learners),
-        ):
+        choices = ("model", models, self.models), ("learner", learners, self.learners)
+        for kind, given, known in choices:
             if given is not None:
                 labels = [given] if isinstance(given, str) else list(given)
                 for label in labels:
@@ -192,9 +190,8 @@ class Results:
         """
         others = {series.model: series for series in self.select(learners=second).series}
         ones = [it for it in self.select(learners=first).series if it.model in others]
-        return _frame(
-            [summaries.difference_row(it, others[it.model], metric, level) for it in ones]
-        )
+        rows = [summaries.difference_row(it, others[it.model], metric, level) for it in ones]
+        return _frame(rows)
 
     def ranking(self, metric: str = "pseudo_regret", level: float = 0.95) -> "pd.DataFrame":
         """Each model's learners by mean final regret, with bootstrap intervals for their ranks."""
@@ -284,9 +281,8 @@ class Results:
         from cesaro.experiments.results import figures
 
         def draw(part: Results, ax: "Axes | None") -> "Axes":
-            return figures.curves(
-                part.series, self.places, ax, metric, log, band, level, part.bounds(bounds)
-            )
+            drawn = part.bounds(bounds)
+            return figures.curves(part.series, self.places, ax, metric, log, band, level, drawn)
 
         return self._panels(ax, draw)
 
@@ -294,9 +290,7 @@ class Results:
         """Draw the spread of final regrets. Return the axes, or an array with one per model."""
         from cesaro.experiments.results import figures
 
-        return self._panels(
-            ax, lambda part, ax: figures.finals(part.series, self.places, ax, metric)
-        )
+        return self._panels(ax, lambda it, ax: figures.finals(it.series, self.places, ax, metric))
 
     def plot_sweep(
         self,

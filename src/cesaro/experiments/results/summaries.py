@@ -38,6 +38,7 @@ def summary_row(
     mean, low, high = map(float, statistics.mean_interval(final, level))
     names = ["median", *(f"q{100 * it:g}" for it in levels)]
     growth = growth_row(series, metric, level, None)
+    is_vague = growth["high"] - growth["low"] > _MAX_GROWTH_WIDTH
     seconds = [outcome.cpu_seconds for outcome in series.outcomes]
     return {
         "model": series.model,
@@ -51,9 +52,7 @@ def summary_row(
         # Printed, a wide frame keeps its first and last columns, so long text goes in the middle.
         "notes": "; ".join([*series.failure_notes(), *series.caveats]),
         **dict(zip(names, statistics.quantiles(final, [0.5, *levels]).tolist(), strict=True)),
-        "growth": np.nan
-        if growth["high"] - growth["low"] > _MAX_GROWTH_WIDTH
-        else growth["exponent"],
+        "growth": np.nan if is_vague else growth["exponent"],
         "cpu_seconds": float(np.mean(seconds)) if seconds else np.nan,
         **{
             name: float(series.curves(name)[:, -1].mean()) if len(final) else np.nan

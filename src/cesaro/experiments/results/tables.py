@@ -54,11 +54,8 @@ def slope_table(members: Sequence[Series], bound: Any, metric: str, level: float
         f"from {rows[0]['since']:,.0f} steps on"
     )
     cells.append(["lower bound", number(bound.constant), ""])
-    heads, notes = (
-        ["learner", "slope", f"{100 * level:g}% CI"],
-        [f"{bound.label}. {ASYMPTOTIC_NOTE}"],
-    )
-    return Table(title, cells, heads, n_left=1, warnings=notes)
+    heads = ["learner", "slope", f"{100 * level:g}% CI"]
+    return Table(title, cells, heads, n_left=1, warnings=[f"{bound.label}. {ASYMPTOTIC_NOTE}"])
 
 
 def ranking_table(rows: Sequence[Row], metric: str, level: float) -> Table:
