@@ -54,9 +54,7 @@ def parse(spec: str | os.PathLike[str]) -> Source:
         function, typed = options.split(found[2])
         return Source("code", f"{os.path.expanduser(found[1])}:{function}", typed)  # noqa: PTH111
     # A path may hold colons of its own, so the options start only after its suffix.
-    if found := re.fullmatch(
-        rf"(.+?({_SUFFIX})(?:\.gz)?)(?::(.*))?", text, re.IGNORECASE | re.DOTALL
-    ):
+    if found := re.fullmatch(rf"(?is)(.+?({_SUFFIX})(?:\.gz)?)(?::(.*))?", text):
         typed = options.split(f"*{found[2]}:{found[3] or ''}")[1]
         return Source("file", os.path.expanduser(found[1]), typed)  # noqa: PTH111
     if re.fullmatch(r"\w[\w/]*-v\d+", head):
@@ -76,11 +74,12 @@ def load(model: Any, **given: Any) -> Any:
     Options follow a colon, as in ``riverswim:n=25``, ``gym:CliffWalking-v1:goal_reward=10`` or
     ``farm.csv:renormalize=true,start=dry``, or come as keywords, which win. Every model takes
     `start`, `noise`, `deviation`, `concentration`, `reward_range` (typed ``-1/1``), `name`,
-    `forbid_below`, which rules out the actions that can pay less, and last `negate`, which makes
-    rewards of costs. ``file.py:function`` runs that file, and calls the function with the other
-    options. A file also takes `renormalize`;
-    a table `columns` (your own headings), `encoding` and `sheet`; the arrays P and R in a JSON or
-    NPZ file `layout`; and a DRN file `reward_model`.
+    `forbid_below`, which rules out the actions that can pay less, and last `negate`, which turns
+    costs into rewards. ``file.py:function`` runs that file, and calls the function with the other
+    options.
+
+    Every file takes `renormalize`. A table also takes `columns` (your own headings), `encoding` and
+    `sheet`; a JSON or NPZ file of the arrays P and R takes `layout`; and a DRN file `reward_model`.
 
     The result is an `MDP`, or a `lq.System` for the name or the file of one.
     """
@@ -113,14 +112,13 @@ def _from_source(source: Source, own: dict[str, Any], start: Any) -> Any:
         return _from_function(source, own)
     if source.kind == "builtin" and source.name in envs.MODELS:
         return envs.MODELS[source.name](**own)
-    if source.kind == "file" and Path(source.name).suffix.lower() not in (".json", ".npz"):
-        return formats.read(Path(source.name), start, **own)
-    from cesaro import lq
+    if source.kind == "builtin" or Path(source.name).suffix.lower() in (".json", ".npz"):
+        from cesaro import lq
 
-    if source.kind == "builtin":
-        return options.call(source.name, lq.MODELS[source.name], own)
-    if lq.files.holds_system(Path(source.name)):
-        return _from_object(lq.read(source.name), own)
+        if source.kind == "builtin":
+            return options.call(source.name, lq.MODELS[source.name], own)
+        if lq.files.holds_system(Path(source.name)):
+            return _from_object(lq.read(source.name), own)
     return formats.read(Path(source.name), start, **own)
 
 

@@ -17,8 +17,14 @@ from cesaro.errors import CesaroError
 _MISTAKE, _INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _module in (analyze, solve, experiments, trial, convert, listing):
-    _module.register(app)
+app.command()(analyze.analyze)
+app.command()(solve.solve)
+app.command()(experiments.compare)
+app.command()(experiments.run)
+app.command()(experiments.report)
+trial.register(app)
+app.command()(convert.convert)
+app.command("list")(listing.listing)
 
 
 @app.callback(invoke_without_command=True)

@@ -73,8 +73,3 @@ def _write_plots(found: "Analysis", folder: Path) -> None:
         minimize=found.minimize,
     )
     write("value-iteration", partial(plots.sandwich, gain=found.gain), run)
-
-
-def register(app: typer.Typer) -> None:
-    """Add this module's commands."""
-    app.command()(analyze)

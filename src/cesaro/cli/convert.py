@@ -46,8 +46,3 @@ def check_output(model: str, output: Path, force: bool) -> None:
             raise ModelError(f"{output} is the input itself; choose another name")
         if not force:
             raise ModelError(f"{output} exists; add --force to replace it")
-
-
-def register(app: typer.Typer) -> None:
-    """Add this module's commands."""
-    app.command()(convert)

@@ -273,9 +273,3 @@ def _present(
         typer.echo(text.terminal(notice), err=table != TableFormat.text)
     if any(series.counts()["failed"] for series in results.series):
         raise typer.Exit(1)
-
-
-def register(app: typer.Typer) -> None:
-    """Add this module's commands."""
-    for command in (compare, run, report):
-        app.command()(command)

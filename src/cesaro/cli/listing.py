@@ -112,8 +112,3 @@ def _row(name: str, entry: dict[str, Any]) -> str:
 def _page(name: str, entry: dict[str, Any]) -> str:
     description = entry["description"].replace("`", "")
     return f"{name}: {description}\n\nOptions: {_options(entry) or 'none'}"
-
-
-def register(app: typer.Typer) -> None:
-    """Add this module's commands."""
-    app.command("list")(listing)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cesaro.cli.convert import check_output
+from cesaro.cli.parameters import Minimize, Model, flag, option
 from cesaro.errors import ModelError
 
 if TYPE_CHECKING:
@@ -17,20 +18,17 @@ _TABLES = ".csv", ".tsv", ".txt", ".xlsx"
 
 
 def solve(
-    model: Annotated[
-        str,
-        typer.Argument(help="The model: a file, a built-in name, gym:NAME or file.py:function."),
-    ],
+    model: Model,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write a row for each state to this .csv or .xlsx file."),
+        Path | None, option("FILE", "Write a row for each state to this .csv or .xlsx file.")
     ] = None,
-    minimize: Annotated[
-        bool, typer.Option("--minimize", help="Read the rewards as costs, and minimize them.")
-    ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    minimize: Minimize = False,
+    force: Annotated[bool, flag("--force", "Replace FILE if it exists.")] = False,
 ) -> None:
-    """Show the optimal gain, and each state's action, bias, gap and share of time."""
+    """Show a model's optimal gain and policy.
+
+    Each state gets a row with its action, bias, gap and long-run share of time.
+    """
     from cesaro import loading, planning
     from cesaro._util import tables, text
 
@@ -42,12 +40,9 @@ def solve(
     solution = planning.solve(mdp, minimize=minimize)
     columns = _columns(solution)
     gain = tables.number(float(mdp.start @ solution.gain), 10)
-    title = (
-        f"{mdp.name}: {'least average cost' if minimize else 'optimal gain'} {gain} "
-        f"per {'unit of time' if mdp.timing else 'step'}"
-        + " from the start"
-        * bool(solution.gain.min() < solution.gain.max())
-    )
+    title = f"{mdp.name}: {'least average cost' if minimize else 'optimal gain'} {gain} "
+    title += "per unit of time" if mdp.timing else "per step"
+    title += " from the start" if solution.gain.min() < solution.gain.max() else ""
     if out is not None:
         from cesaro.formats._tabular.writer import write_table
 
@@ -56,18 +51,15 @@ def solve(
         typer.echo(text.terminal(f"wrote {out}: {text.counted(mdp.n_states, 'state')}"))
         return
     heads = ["state", "action", "bias", "gap", "share"]
-    rows = [
-        [
-            "" if it is None else tables.number(it, 6) if isinstance(it, float) else str(it)
-            for it in row
-        ]
-        for row in zip(*(columns[head][:_MOST_ROWS] for head in heads), strict=True)
-    ]
-    note = (
-        f"... and {hidden:,} more, which --out writes"
-        if (hidden := mdp.n_states - len(rows))
-        else ""
-    )
+
+    def shown(cell: object) -> str:
+        if isinstance(cell, float):
+            return tables.number(cell, 6)
+        return "" if cell is None else str(cell)
+
+    rows = list(zip(*(map(shown, columns[head][:_MOST_ROWS]) for head in heads), strict=True))
+    hidden = mdp.n_states - len(rows)
+    note = f"... and {hidden:,} more, which --out writes" if hidden else ""
     typer.echo(tables.as_text([tables.Table(title, rows, heads, note)]))
 
 
@@ -84,13 +76,7 @@ def _columns(solution: "Solution") -> dict[str, list[Any]]:
     if mdp.state_labels:
         columns["state"] = protect(mdp.state_labels)
     if labels := mdp.pair_labels:
-        columns["action"] = protect(
-            [labels[it] for it in policy_pairs(mdp, solution.policy).tolist()]
-        )
+        pairs = policy_pairs(mdp, solution.policy).tolist()
+        columns["action"] = protect([labels[pair] for pair in pairs])
     columns["gap"] = [None if math.isinf(it) else it for it in columns["gap"]]
     return columns
-
-
-def register(app: typer.Typer) -> None:
-    """Add this module's commands."""
-    app.command()(solve)

@@ -40,7 +40,7 @@ def format_of(path: AnyPath) -> ModuleType:
 def read(path: AnyPath, start: Any = None, **given: Any) -> MDP:
     """The model in a file. `cesaro.load` lists the options. Episodes restart from `start`."""
     reader, file = format_of(path).read, existing(path)
-    if isinstance(given.get("columns"), str):  # Commas have parted columns=state=a,action=b.
+    if isinstance(given.get("columns"), str):  # columns=state=a,action=b was split at the comma.
         others = *COLUMNS, "terminal", "duration", "rate", "reward_rate"
         more = [f"{key}={given.pop(key)}" for key in others if key in given]
         given["columns"] = [given["columns"], *more]

@@ -142,11 +142,8 @@ def read(path: Path, renormalize: bool = False, reward_model: str | None = None)
         settings["start"] = np.bincount(body.initial, None, len(body.state_ptr)) / len(body.initial)
     reward, of_state = np.array(body.rewards), np.repeat(body.state_rewards, np.diff(state_ptr))
     has_rates = sections["type"][0].upper() == "CTMC"
-    outcomes = (
-        body.successors,
-        body.probabilities,
-        (reward if has_rates else of_state + reward)[pair],
-    )
+    paid = reward if has_rates else of_state + reward
+    outcomes = body.successors, body.probabilities, paid[pair]
     raw = layouts.from_outcomes(state_ptr, pair, *outcomes, actions)
     return MDP.from_rows(raw._replace(reward_rate=of_state if has_rates else None), settings)
 
@@ -180,11 +177,8 @@ def _reward_names(text: str, names: list[str]) -> list[str]:
 
     Storm writes each name and then a space, so only the spaces tell where the unnamed one stands.
     """
-    rewards = (
-        re.search(r"^\s*(?:state|action)\s+[^\s\[]+\s*(?:!\S+\s*)?\[(.*?)\]", text, re.MULTILINE)
-        if names
-        else None
-    )
+    first_brackets = r"(?m)^\s*(?:state|action)\s+[^\s\[]+\s*(?:!\S+\s*)?\[(.*?)\]"
+    rewards = re.search(first_brackets, text) if names else None
     line = re.search(r"@reward_models *\n(.*)", text)
     if not (rewards and line) or rewards[1].count(",") != len(names):
         return names

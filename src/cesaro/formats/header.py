@@ -46,9 +46,8 @@ def header_of(mdp: MDP, path: Path) -> dict[str, Any]:
     if mdp.timing:
         fields["reduced_step"], durations = mdp.timing
         fields["reduced_durations"] = None if durations is None else durations.tolist()
-    return {"format": FORMAT, "version": VERSION if fields["typed_labels"] or mdp.timing else 1} | {
-        key: value for key, value in fields.items() if value is not None
-    }
+    header = {"format": FORMAT, "version": VERSION if fields["typed_labels"] or mdp.timing else 1}
+    return header | {key: value for key, value in fields.items() if value is not None}
 
 
 def typed_kinds(mdp: MDP, path: Path) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import read_array
 
 from cesaro._util.arrays import row_indices
 from cesaro._util.files import check_bytes, replacing
@@ -22,15 +23,7 @@ _SPARSE = ("state_ptr", "indptr", "indices", "data", "reward")
 _CHANGES_THE_MODEL = re.compile(
     r"(is_)?(done|terminal|terminated|duration|rate|cost|mask|allowed)s?(_states)?", re.IGNORECASE
 )
-_DAMAGE = (
-    ValueError,
-    EOFError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_DAMAGE = ValueError, EOFError, MemoryError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error
 
 
 def read(path: Path, renormalize: bool = False, layout: str = "sas") -> MDP:
@@ -60,9 +53,7 @@ def unpack(path: Path) -> dict[str, Any]:
         with zipfile.ZipFile(path) as archive:
             check_bytes(path, sum(member.file_size for member in archive.infolist()))
             return {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    archive.open(name), allow_pickle=False
-                )
+                name.removesuffix(".npy"): read_array(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
             }
     except ModelError:

@@ -44,17 +44,9 @@ from cesaro.model.start import start_distribution, with_restarts
 from cesaro.model.typed_labels import Labels
 
 _LAW = ("deviation", "concentration", "reward_low", "reward_high")
-OPTIONAL = (
-    "terminal",
-    "start",
-    "start_probability",
-    "noise",
-    *_LAW,
-    "state_number",
-    "action_number",
-    "typed_labels",
-    *time_columns.TIME_COLUMNS,
-)
+_START = ("start", "start_probability")
+_NUMBERING = ("state_number", "action_number", "typed_labels")
+OPTIONAL = ("terminal", *_START, "noise", *_LAW, *_NUMBERING, *time_columns.TIME_COLUMNS)
 _SELDOM_MISSING = frozenset({"missing", "?", ".", "-", "\u2013", "\u2014"})
 """These are states if the table gives them rows of their own and leads to them."""
 
@@ -121,9 +113,8 @@ def from_table(
     if settings.get("start") is None:
         start = start_distribution(_start(table, states), len(states.labels))
     else:
-        start = start_distribution(
-            settings["start"], len(states.labels), Labels(labels, "state" in typed)
-        )
+        state_names = Labels(labels, "state" in typed)
+        start = start_distribution(settings["start"], len(states.labels), state_names)
     if "state" in typed and not states.plain:
         found["state_labels"] = TypedTexts(labels)
     found["timing"] = time_columns.saved_timing(table, pair)
@@ -198,7 +189,7 @@ def _next_states(table: Table, states: Numbered) -> Ints:
 def _refuse_misspelt_states(
     table: Table, states: Numbered, actions: Numbered, next_state: Ints
 ) -> None:
-    """Refuse a state such as ``Dry`` that nothing leads to, and that took an action of ``dry``."""
+    """Refuse a state such as ``Dry`` that nothing leads to, and has only actions ``dry`` lacks."""
     is_reached = np.bincount(next_state, minlength=len(states.labels)) > 0
     if is_reached.all() or "state_number" in table:
         return
@@ -251,9 +242,8 @@ def _start(table: Table, states: Numbered) -> Any:
 def _check_probabilities(table: Table, pair: Ints, probability: Floats, renormalize: bool) -> None:
     """Find the faults that the model would refuse, here where their lines are known."""
     for row in np.flatnonzero(probability < -4 * np.finfo(float).eps)[:1]:
-        hint = "; for rates, head the column rate, and leave out the diagonal" * bool(
-            abs(probability[pair == pair[row]].sum()) < 1e-9
-        )
+        is_generator = abs(probability[pair == pair[row]].sum()) < 1e-9
+        hint = "; for rates, head the column rate, and leave out the diagonal" * bool(is_generator)
         raise table.error(row, f"the probability {probability[row]:.10g} is negative{hint}")
     sums = np.bincount(pair, probability).astype(np.float64)[pair]
     for row in np.flatnonzero(sums <= 0 if renormalize else abs(sums - 1) > ROW_TOLERANCE)[:1]:

@@ -43,12 +43,8 @@ def checked_rows(
 def _merged(raw: RawRows, declared_range: Any, noise: str, describe: Describe) -> dict[str, Any]:
     """Sorted rows without repeats. Rewards per transition are kept only if they vary in a pair."""
     reward = raw.reward.astype(np.float64)
-    indptr, indices, data, means = rows.merge(
-        raw.indptr,
-        raw.next_state.astype(np.int32),
-        raw.probability,
-        reward if raw.per_transition else None,
-    )
+    csr_parts = raw.indptr, raw.next_state.astype(np.int32), raw.probability
+    indptr, indices, data, means = rows.merge(*csr_parts, reward if raw.per_transition else None)
     reward_range = rewards.resolve_range(
         reward if means is None else means,
         declared_range,

@@ -45,9 +45,8 @@ def checked_timing(timing: Any, n_pairs: int) -> Timing:
     if timing.durations is None:
         return Timing(float(timing.step))
     durations = numbers("durations", timing.durations).astype(np.float64)
-    if durations.shape != (n_pairs,) or not np.all(
-        (durations >= timing.step) & (durations < np.inf)
-    ):
+    is_valid = (durations >= timing.step) & (durations < np.inf)
+    if durations.shape != (n_pairs,) or not is_valid.all():
         raise ModelError("each pair should have one finite duration, of a time step or more")
     return Timing(float(timing.step), frozen(durations))
 
@@ -88,9 +87,8 @@ def reduce_rates(raw: RawRows, describe: Describe) -> tuple[RawRows, Timing]:
 
 def _check_nonnegative(name: str, values: Floats, indptr: Ints, describe: Describe) -> None:
     for entry in np.flatnonzero(~((values >= 0) & (values < np.inf)))[:1]:
-        hint = "; leave out the diagonal of a generator" * bool(
-            name == "rate" and values[entry] < 0
-        )
+        is_negative_rate = name == "rate" and values[entry] < 0
+        hint = "; leave out the diagonal of a generator" if is_negative_rate else ""
         raise ModelError(
             f"({describe(row_of(indptr, entry))}) has the {name} {values[entry]:.10g}, "
             f"but a {name} should be a finite number, 0 or more{hint}"

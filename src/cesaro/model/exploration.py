@@ -82,7 +82,10 @@ def _listed(actions: Any) -> tuple[Any, ...]:
 
 
 class _Search:
-    """The search. Outcomes gather in short lists, which `_flush` packs into arrays."""
+    """The breadth-first search. Outcomes gather in short lists, which `_flush` packs into arrays.
+
+    A *menu* is a state's tuple of actions. Each distinct one is stored once.
+    """
 
     def __init__(
         self, states: list[Any], actions: Any, outcomes: Rule, reward_rate: Rule | None

@@ -73,11 +73,7 @@ def is_labelled(value: object, depth: int = 2) -> bool:
 
 def is_plain_series(value: Any) -> bool:
     """Whether a value is a Series with pandas' default index, and so no more than a list."""
-    return (
-        is_pandas(value)
-        and value.ndim == 1
-        and isinstance(keys_of("the index", value.index), range)
-    )
+    return is_pandas(value) and value.ndim == 1 and _is_default(value.index)
 
 
 def as_number(label: str) -> int:
@@ -145,14 +141,16 @@ def with_text_keys(value: Any, states: Labels | None, actions: Labels | None) ->
         return value
     for axis, (index, labels) in enumerate(zip(value.axes, (states, actions), strict=False)):
         if axis == 0 and index.nlevels == 2 and _are_pairs(index, states):
-            order = (
-                [actions, states] if str(index.names[0]).lower() == "action" else [states, actions]
-            )
+            order = [actions, states] if _has_action_first(index) else [states, actions]
             keys = [tuple(map(_text_key, order, key)) for key in index]
             value = value.set_axis(type(index).from_tuples(keys, names=index.names))
         elif labels and labels.typed and not _is_default(index):
             value = value.set_axis([_text_key(labels, key) for key in index], axis=axis)
     return value
+
+
+def _has_action_first(index: Any) -> bool:
+    return str(index.names[0]).lower() == "action"
 
 
 def _is_default(index: Any) -> bool:
@@ -169,7 +167,7 @@ def blocks_of(name: str, value: Any, states: Sequence[str] | None = None) -> lis
 
 def _blocks(name: str, value: Any, outer: list[Keys], states: Any) -> Iterator[Block]:
     if is_by_pair(value, states):
-        value = value.swaplevel(0, 1) if str(value.index.names[0]).lower() == "action" else value
+        value = value.swaplevel(0, 1) if _has_action_first(value.index) else value
         columns = [keys_of(name, it) for it in value.axes[1:]]
         for key, row in zip(value.index, numbers(name, value), strict=True):
             yield Block([*outer, *([label_text(name, it)] for it in key), *columns], row)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cesaro._util.arrays import Ints
 from cesaro._util.labels import MISSING
+from cesaro._util.text import encodable
 from cesaro.errors import ModelError
 from cesaro.model.layouts import RawRows
 from cesaro.model.typed_labels import Labels
@@ -35,7 +36,7 @@ def checked_labels(raw: RawRows, settings: Mapping[str, Any]) -> dict[str, Any]:
     if pairs is not None and len(pairs) != len(raw.actions):
         raise ModelError(f"action_labels has {len(pairs)} labels, expected one for each pair")
     return {
-        "name": printable(str(settings.get("name") or "mdp")),
+        "name": encodable(str(settings.get("name") or "mdp")),
         "state_names": states,
         "pair_names": pairs,
         "grid_map": None if grid is None else grid_rows(grid, len(sizes)),
@@ -53,15 +54,10 @@ def _listed(name: str, labels: object) -> Sequence[Any]:
 def label_text(name: str, label: object) -> str:
     """A label as text that any file can hold. None and NaN are refused."""
     if isinstance(label, str):
-        return str(label) if label.isascii() else printable(label)
+        return str(label) if label.isascii() else encodable(label)
     if str(label) in MISSING:
         raise ModelError(f"{name} has a missing value ({label}) for a label")
     return str(label)
-
-
-def printable(text: str) -> str:
-    """Text with its lone surrogates, which UTF-8 cannot encode, written as escapes."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def label_list(name: str, labels: object) -> list[str]:
@@ -124,9 +120,8 @@ def action_texts(named: tuple[str, ...], state_ptr: Ints, actions: Ints) -> Sequ
     """The inverse of `pair_labels`: one label per action number if possible, else per state."""
     numbers = actions.tolist()
     by_number = dict(zip(numbers, named, strict=True))
-    if len(set(by_number.values())) > max(by_number) and named == tuple(
-        map(by_number.get, numbers)
-    ):
+    is_consistent = named == tuple(map(by_number.get, numbers))
+    if is_consistent and len(set(by_number.values())) > max(by_number):
         return [by_number[number] for number in range(len(by_number))]
     return [named[first:end] for first, end in pairwise(state_ptr.tolist())]
 

@@ -305,9 +305,10 @@ class MDP:
     @property
     def outcomes(self) -> Outcomes:
         """Each pair's successors, each with its probability and its mean reward."""
-        return self._outcomes or Outcomes(
-            self.indptr, self.indices, self.data, frozen(self.reward.repeat(np.diff(self.indptr)))
-        )
+        if self._outcomes:
+            return self._outcomes
+        reward = frozen(self.reward.repeat(np.diff(self.indptr)))
+        return Outcomes(self.indptr, self.indices, self.data, reward)
 
     @property
     def settings(self) -> Settings:

@@ -72,7 +72,10 @@ class _Chosen(list[Any]):
 
 
 def _tabulated(mdp: MDP, policy: Any) -> Any:
-    """A function as its answers. Where some states have probabilities, an action is a sure one."""
+    """A policy given as a function, as the list or dict of its values. Other forms pass through.
+
+    If a dict gives probabilities for some states, a single action stands for a probability of 1.
+    """
     if callable(policy):
         chosen = _Chosen()
         try:

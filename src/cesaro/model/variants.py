@@ -43,14 +43,7 @@ def negated(mdp: MDP) -> MDP:
 
     Maximizing them minimizes the original's as costs. Every law of noise is symmetric in this way.
     """
-    indptr, next_state, probability, reward = mdp.outcomes
-    low, high = mdp.reward_range
-    return MDP.from_outcomes(
-        mdp.state_ptr,
-        row_indices(indptr),
-        next_state,
-        probability,
-        0.0 - reward,
-        actions=mdp.actions,
-        **mdp.settings | Settings(reward_range=(0.0 - high, 0.0 - low)),
-    )
+    (indptr, next_state, probability, reward), (low, high) = mdp.outcomes, mdp.reward_range
+    outcomes = row_indices(indptr), next_state, probability, 0.0 - reward
+    settings = mdp.settings | Settings(reward_range=(0.0 - high, 0.0 - low))
+    return MDP.from_outcomes(mdp.state_ptr, *outcomes, actions=mdp.actions, **settings)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cesaro._util.text import encodable
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.sheet import Sheet
-from cesaro.model.labels import printable
 
 
 def read_frame(source: Any) -> Sheet:
@@ -65,9 +65,8 @@ def as_arrow(values: Any) -> Any:
     import pandas as pd
 
     values = values.to_pylist() if isinstance(values, pa.Array) else values
-    return pa.array(
-        [None if pd.isna(it) is True else printable(str(it)) for it in values], pa.string()
-    )
+    texts = [None if pd.isna(it) is True else encodable(str(it)) for it in values]
+    return pa.array(texts, pa.string())
 
 
 def is_number(array: Any) -> bool:

@@ -64,7 +64,6 @@ def number_per_group(table: Table, column: str, group: Ints) -> Floats:
     groups, first = np.unique(group[rows], return_index=True)
     agreed[groups] = values[rows[first]]
     for row in rows[values[rows] != agreed[group[rows]]][:1]:
-        raise table.error(
-            row, f"{column} is {values[row]:g}, but {agreed[group[row]]:g} further up"
-        )
+        cause = f"{column} is {values[row]:g}, but {agreed[group[row]]:g} further up"
+        raise table.error(row, cause)
     return agreed

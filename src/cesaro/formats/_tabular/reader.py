@@ -123,9 +123,8 @@ class Table:
                     "save the column as text",
                 )
             own = list(map(canonical, texts))
-            known += dict.fromkeys(
-                it for it, at in zip(own, match(own, known), strict=True) if at < 0
-            )
+            new = (it for it, at in zip(own, match(own, known), strict=True) if at < 0)
+            known += dict.fromkeys(new)
             indices.append(np.array(match(own, known), np.int64)[codes])
         return known, indices
 
@@ -268,7 +267,7 @@ class Table:
             raise self.error(row, f"{column} is {cell!r}, {fault}")
 
     def _refuse_ambiguous(self, column: str, beside: Sequence[str]) -> None:
-        """Take 1,250 or 1.250 for a decimal only where the table's other numbers bear that out."""
+        """Refuse 1,250 or 1.250, unless the table's other numbers show it to be a decimal."""
         # In a workbook, a point is a decimal mark unless numbers were typed as text with commas.
         typed = self.sheet.worksheet is not None and "," in self._decimal_marks(column, *beside)
         for mark in "," if self.delimiter in (",", None) and not typed else ",.":

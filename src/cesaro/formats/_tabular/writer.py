@@ -66,9 +66,8 @@ def write_back(table: Table, path: AnyPath, changes: Mapping[str, Sequence[Any]]
             cells[sheet.header_line, place + 1] = column
         values = as_arrow(changes[column]).to_pylist()
         for row, (line, value) in enumerate(zip(table.lines.tolist(), values, strict=True)):
-            if column not in table or table.cell(column, row) != (
-                "" if value is None else str(value)
-            ):
+            text = "" if value is None else str(value)
+            if column not in table or table.cell(column, row) != text:
                 cells[line, place + 1] = value
     edit_workbook(sheet, path, cells, {place + 1 for place in table.places.values()})
 

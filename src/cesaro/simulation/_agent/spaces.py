@@ -37,7 +37,7 @@ class Description(BaseModel):
         return dict(self, actions=lists and lists[0])
 
 
-class Labels:
+class LabelIndex:
     """Distinct labels in order. Each is text, a number, or a tuple of those."""
 
     def __init__(self, kind: str, labels: Iterable[Any]) -> None:
@@ -81,7 +81,7 @@ class Spaces:
             raise ModelError("give either n_states or states, and either n_actions or actions")
         if np.ndim(np.array(n_states, object)):
             raise ModelError("n_states should be a number; give labels as states= and actions=")
-        self.states = None if states is None else Labels("state", states)
+        self.states = None if states is None else LabelIndex("state", states)
         count = len(self.states.labels) if self.states else n_states
         self.n_states: int = options.check("n_states", count, options.Count)
         own = None if actions is None else self._action_labels(actions)
@@ -101,10 +101,10 @@ class Spaces:
             actions=[it.labels for it in own] if own else None,
         )
 
-    def _action_labels(self, actions: Actions) -> list[Labels]:
+    def _action_labels(self, actions: Actions) -> list[LabelIndex]:
         if not isinstance(actions, Mapping):
-            return [Labels("action", actions)]
-        by_state = {self.state(state): Labels("action", own) for state, own in actions.items()}
+            return [LabelIndex("action", actions)]
+        by_state = {self.state(state): LabelIndex("action", own) for state, own in actions.items()}
         if len(by_state) < self.n_states:
             lacking = next(it for it in range(self.n_states) if it not in by_state)
             label = self.states.labels[lacking] if self.states else lacking
