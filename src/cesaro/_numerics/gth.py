@@ -169,12 +169,11 @@ def _normalize_row(
     append_operation(factors, counters[_FRONT], state, state, 1 / pivot)
     counters[_FRONT] += 1
     for later in range(place + 1, size):
-        if value[row + unsigned(later)] > 0:
-            value[row + unsigned(later)] /= pivot
+        cell = row + unsigned(later)
+        if value[cell] > 0:
+            value[cell] /= pivot
             counters[_BACK] -= 1
-            append_operation(
-                factors, counters[_BACK], state, active[later], value[row + unsigned(later)]
-            )
+            append_operation(factors, counters[_BACK], state, active[later], value[cell])
 
 
 @leaf
@@ -271,13 +270,8 @@ def factorize(
             if counters[WORK_LEFT] < 0:
                 return -1
         for step in range(counters[_BACK], capacity):
-            append_operation(
-                factors,
-                counters[_FRONT],
-                factors.target[step],
-                factors.source[step],
-                factors.weight[step],
-            )
+            row, via, weight = factors.target[step], factors.source[step], factors.weight[step]
+            append_operation(factors, counters[_FRONT], row, via, weight)
             counters[_FRONT] += 1
     return int(counters[_FRONT])
 
@@ -299,9 +293,7 @@ def solve_factored(factors: Factorization, length: int, x: Floats, transposed: b
 def allocate(n_states: int, capacity: int, real: DTypeLike) -> tuple[Workspace, Factorization]:
     """Allocate for `capacity` operations. Pages that are never written take no memory."""
     index: Any = np.uint32
-    factors = Factorization(
-        np.empty(capacity, index), np.empty(capacity, index), np.empty(capacity, real)
-    )
+    factors = Factorization(*(np.empty(capacity, kind) for kind in (index, index, real)))
     short, long = np.empty((3, n_states), index), np.empty((3, n_states), np.int64)
     by_state = short[0], short[1], short[2], long[0], long[1], long[2]
     pools = np.empty(2 * capacity, index), np.empty(2 * capacity, real), np.empty(n_states, real)

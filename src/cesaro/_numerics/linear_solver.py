@@ -20,7 +20,7 @@ from cesaro._numerics.nested_dissection import dissection_order, factorize_in_or
 from cesaro._numerics.precision import Precision
 from cesaro._numerics.sparse_rows import PolicyRows
 from cesaro._numerics.strong_components import SCCs, find_sccs
-from cesaro._util.arrays import Floats, Ints, index_in_row, row_indices, sizes_to_indptr
+from cesaro._util.arrays import Floats, Ints, row_entries, sizes_to_indptr
 from cesaro._util.budget import charge
 from cesaro.errors import ConvergenceError
 
@@ -64,16 +64,9 @@ class SolverHistory:
         self.work_limit *= 3
 
 
-def entries_of(moves: PolicyRows) -> tuple[Ints, Ints]:
-    """For each transition of a chain, its source state and its index in `moves.data`."""
-    pointer = sizes_to_indptr(moves.end - moves.begin)
-    state = row_indices(pointer)
-    return state, moves.begin[state] + index_in_row(pointer)
-
-
 def occupancy(moves: PolicyRows, sources: Ints, steps: int) -> Floats:
     """The expected visits to each state in `steps` steps, summed over the starts `sources`."""
-    n, entry = len(moves.begin), entries_of(moves)[1]
+    n, entry = len(moves.begin), row_entries(moves.begin, moves.end)[1]
     columns = moves.data[entry], moves.indices[entry], sizes_to_indptr(moves.end - moves.begin)
     backward, law = sparse.csc_array(columns, shape=(n, n)), np.zeros(n)
     law[sources] = 1
@@ -194,9 +187,7 @@ class Equations:
             elif not history.mesh_like and work_limit > self.least_work:
                 length = rounds(work_limit)
         if length >= 0:
-            self.factors = Factorization(
-                factors.target[:length], factors.source[:length], factors.weight[:length]
-            )
+            self.factors = Factorization._make(column[:length] for column in factors)
             history.spent = given - int(counters[WORK_LEFT]) + 10 * length
 
     @cached_property
@@ -208,7 +199,7 @@ class Equations:
     def _jumps(self) -> tuple[Any, Floats]:
         """The jump chain, which is the chain without self-loops, and each state's exit rate."""
         begin, end, indices, data = self.moves
-        state, entry = entries_of(self.moves)
+        state, entry = row_entries(begin, end)
         target = indices[entry]
         weight = np.where(target == state, 0.0, data[entry])
         pivot = np.where(begin == end, 1.0, np.bincount(state, weight, len(begin)) + self.leak)

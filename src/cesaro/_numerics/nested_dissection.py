@@ -146,8 +146,7 @@ def factorize_in_order(
             row[target] = 0
         ends[here + 1] = back
     for step in range(back, len(factors.weight)):
-        append_operation(
-            factors, front, factors.target[step], order[factors.source[step]], factors.weight[step]
-        )
+        source = order[factors.source[step]]
+        append_operation(factors, front, factors.target[step], source, factors.weight[step])
         front += 1
     return front

@@ -101,9 +101,8 @@ def find_sccs(begin: Ints, end: Ints, indices: Ints) -> SCCs:
     n = len(begin)
     label, order, bounds = np.empty(n, np.int64), np.empty(n, np.int64), np.zeros(n + 1, np.int64)
     blocks = SCCs(label, order, bounds, np.empty(n, np.bool_))
-    count = tarjan(
-        begin, end, indices, np.arange(n - 1, -1, -1), blocks, np.zeros((6, n), np.int32)
-    )
+    roots, scratch = np.arange(n - 1, -1, -1), np.zeros((6, n), np.int32)
+    count = tarjan(begin, end, indices, roots, blocks, scratch)
     return SCCs(label, order, bounds[: count + 1], blocks.closed[:count])
 
 

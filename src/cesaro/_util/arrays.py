@@ -35,6 +35,13 @@ def index_in_row(indptr: Ints) -> Ints:
     return np.arange(indptr[-1]) - np.repeat(indptr[:-1], np.diff(indptr))
 
 
+def row_entries(begin: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """The row and the index of each entry, when row i owns the entries ``begin[i]:end[i]``."""
+    indptr = sizes_to_indptr(end - begin)
+    row = row_indices(indptr)
+    return row, begin[row] + index_in_row(indptr)
+
+
 def tabulate(values: NDArray[Any], state_ptr: Ints, actions: Ints, fill: float) -> Floats:
     """Arrange one value per pair as ``table[state, action]``, with `fill` in the empty cells."""
     table = np.full((len(state_ptr) - 1, int(actions.max()) + 1), fill, np.float64)

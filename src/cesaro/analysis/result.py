@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from cesaro._util import tables
-from cesaro._util.arrays import Floats, Ints, sizes_to_indptr
+from cesaro._util.arrays import Floats, Ints
 from cesaro._util.tables import Table
 from cesaro._util.text import counted
 from cesaro.analysis import display
 from cesaro.model import MDP, policy_pairs
 from cesaro.planning import Bracket, Farthest, Solution, Verdict
+from cesaro.planning.policy_iteration import actions_by_state
 
 _MOST_CELLS = 10**6
 
@@ -124,7 +125,7 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as strict JSON: lists are in state order, and infinity is ``"inf"``."""
-        mdp = self.mdp
+        mdp, ties_known = self.mdp, "bias_optimal" not in self.left_out
         pair = self.farthest[1:] if self.farthest and mdp.n_states > 1 else None
         return {
             "version": 1,
@@ -140,7 +141,7 @@ class Analysis:
             "bias": _plain(self.bias),
             "policy": _plain(self.policy),
             "policy_labels": list(map(mdp.action_label, policy_pairs(mdp, self.policy).tolist())),
-            "optimal_actions": None if "bias_optimal" in self.left_out else self._optimal_actions(),
+            "optimal_actions": actions_by_state(self.solution) if ties_known else None,
             "gaps": self._gaps_by_state(),
             "span": _plain(self.span),
             "least_gap": _plain(self.least_gap),
@@ -165,11 +166,6 @@ class Analysis:
             return _plain(mdp.table(gaps))  # type: ignore[no-any-return]
         entries = list(zip(mdp.actions.tolist(), _plain(gaps), strict=True))
         return [dict(entries[first:end]) for first, end in pairwise(mdp.state_ptr.tolist())]
-
-    def _optimal_actions(self) -> list[list[int]]:
-        optimal = self.solution.optimal_pairs
-        ends = sizes_to_indptr(optimal)[self.mdp.state_ptr[1:-1]]
-        return [own.tolist() for own in np.split(self.mdp.actions[optimal], ends)]
 
     def _summary_tables(self, title: str, class_title: str, chain_title: str) -> list[Table]:
         values = display.value_rows(self.solution, self.minimize, self.start_gain, self.least_gap)

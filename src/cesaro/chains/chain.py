@@ -14,10 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cesaro._numerics.linear_solver import entries_of
 from cesaro._numerics.sparse_rows import SparseRows, read_only_rows, sparse_rows
 from cesaro._numerics.strong_components import SCCs, state_sccs
-from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
+from cesaro._util.arrays import Floats, Ints, row_entries, row_indices, sizes_to_indptr
 from cesaro.model import MDP, check_model, pair_weights
 from cesaro.model.typed_labels import Labels
 
@@ -103,7 +102,7 @@ def chain_of(matrix: Any, reward: Floats, *of_model: Any) -> Chain:
 def select_rows(rows: SparseRows, pairs: Ints, state_ptr: Ints | None = None) -> SparseRows:
     """The rows of these pairs: one for each state, or grouped into states by `state_ptr`."""
     moves = rows.moves(pairs)
-    entries = entries_of(moves)[1]
+    entries = row_entries(moves.begin, moves.end)[1]
     state_ptr = np.arange(len(pairs) + 1) if state_ptr is None else state_ptr
     indptr = sizes_to_indptr(moves.end - moves.begin)
     return read_only_rows(state_ptr, indptr, rows.indices[entries], rows.data[entries])

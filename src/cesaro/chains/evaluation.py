@@ -16,11 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cesaro._numerics.linear_solver import entries_of
 from cesaro._numerics.precision import Precision, with_enough_digits
 from cesaro._numerics.scaling import least_magnitude, split_into_bands
 from cesaro._numerics.strong_components import find_sccs, reached_from
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints, row_entries
 from cesaro.chains.chain import Chain, induced_chain
 from cesaro.chains.poisson import PoissonSolver, stopped_equations, times_to_stop
 from cesaro.errors import ModelError
@@ -143,7 +142,7 @@ def _may_miss(chain: Chain, targets: Ints) -> Ints:
     closed[label[targets]] = False
     if not closed.any():
         return np.empty(0, np.int64)
-    state, entry = entries_of(moves)
+    state, entry = row_entries(moves.begin, moves.end)
     stuck = np.flatnonzero(closed[label])
     return np.flatnonzero(reached_from(stuck, moves.indices[entry], state, chain.n_states))
 

@@ -14,11 +14,11 @@ import numpy as np
 
 from cesaro._numerics.bellman_residuals import advantages, drifts
 from cesaro._numerics.double_double import DoubleDouble
-from cesaro._numerics.linear_solver import Equations, SolverHistory, entries_of
+from cesaro._numerics.linear_solver import Equations, SolverHistory
 from cesaro._numerics.precision import Precision, PrecisionLost
 from cesaro._numerics.sparse_rows import PolicyRows, SparseRows, argmax_per_row
 from cesaro._numerics.strong_components import find_sccs
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Floats, Ints, row_entries
 
 _LEAK = 1e-280
 """A probability of stopping that prevents overflow. It is harmless for times below `_LONGEST`."""
@@ -52,7 +52,7 @@ def times_to_stop(equations: Equations, needed: Ints | None = None) -> Floats:
 
 def departures(moves: PolicyRows, sources: Ints, precision: Precision) -> Floats:
     """The probability of moving to each state, summed over the states `sources`."""
-    entries = entries_of(moves._replace(begin=moves.begin[sources], end=moves.end[sources]))[1]
+    entries = row_entries(moves.begin[sources], moves.end[sources])[1]
     flow = precision.zeros(len(moves.begin))
     np.add.at(flow, moves.indices[entries], moves.data[entries])
     return flow

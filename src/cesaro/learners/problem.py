@@ -73,6 +73,11 @@ class Problem:
         """The length of the reward range, by which `scaled` divides; 1 if the range is a point."""
         return self.reward_range[1] - self.reward_range[0] or 1.0
 
+    @cached_property
+    def scaled_deviation(self) -> float:
+        """The standard deviation of Gaussian rewards once `scaled`, or 0 for bounded rewards."""
+        return (self.deviation or 0.0) / self.reward_width
+
     def scaled(self, reward: Any) -> Any:
         """Map rewards from the reward range to [0, 1], which is how a learner sees them."""
         return (reward - self.reward_range[0]) / self.reward_width

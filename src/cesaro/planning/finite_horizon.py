@@ -33,8 +33,7 @@ def finite_horizon(
     check_table("the policies", horizon, mdp.n_states)
     Budget("the finite horizon", budget).spend(2 * horizon * step_seconds(mdp))
     value, policies = np.zeros(mdp.n_states), np.empty((horizon, mdp.n_states), np.int32)
-    for time, step in zip(
-        reversed(range(horizon)), bellman_steps(mdp, minimize, 1.0), strict=False
-    ):
+    steps = bellman_steps(mdp, minimize, 1.0)
+    for time, step in zip(reversed(range(horizon)), steps, strict=False):
         value, policies[time] = step.values, greedy_policy(mdp, step)
     return FiniteOptimum(value, policies)

@@ -46,9 +46,8 @@ def _iterate(mdp: MDP, minimize: bool, start: Ints | None) -> Solution:
         keeps = None
         if pairs is proof.pairs and not exact and precision == proof.precision:
             keeps = proof.keeps
-            keeps = (
-                keeps_gain(rows.at(precision), proof.gain, precision) if keeps is None else keeps
-            )
+            if keeps is None:
+                keeps = keeps_gain(rows.at(precision), proof.gain, precision)
         answer = PolicyIteration(rows, bands, precision, keeps, exact).solve(pairs, start is None)
         distance = np.abs(answer.in_reward_units()[0] - optimum)
         if not (distance <= errors + 1e-10 * size + rounding).all():
@@ -108,7 +107,12 @@ def optimal_actions(mdp: MDP, *, minimize: bool = False) -> list[list[int]]:
 
     Any policy made of them has the optimal gain in every state.
     """
-    optimal = bias_optimal(mdp, minimize=minimize).optimal_pairs
+    return actions_by_state(bias_optimal(mdp, minimize=minimize))
+
+
+def actions_by_state(solution: Solution) -> list[list[int]]:
+    """For each state, the actions of the solution's `optimal_pairs`."""
+    mdp, optimal = solution.mdp, solution.optimal_pairs
     actions, ends = mdp.actions[optimal].tolist(), sizes_to_indptr(optimal)[mdp.state_ptr].tolist()
     return [actions[low:high] for low, high in pairwise(ends)]
 

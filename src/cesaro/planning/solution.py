@@ -69,13 +69,10 @@ class Solution:
         answer, unit = self._answer, self._unit * self.mdp.time_step
 
         def centre(precision: Precision) -> Floats:
-            chain = PoissonSolver(
-                select_rows(rows_of(self.mdp), answer.pairs).at(precision), precision
-            )
+            rows = select_rows(rows_of(self.mdp), answer.pairs)
+            chain, high = PoissonSolver(rows.at(precision), precision), answer.bias.high
             chain.check(chain.members)
-            high = (
-                answer.bias.high if answer.precision.digits else precision.array(answer.bias.high)
-            )
+            high = high if answer.precision.digits else precision.array(high)
             means = np.add.reduceat(chain.mass * high[chain.members], chain.bounds[:-1])
             return unit * (high - means.min()).astype(np.float64) + 0.0  # type: ignore[no-any-return]
 

@@ -149,7 +149,5 @@ def value_iteration(
                 f"after {number:,} sweeps the bounds on the gain are still {width:.3g} apart; "
                 f"use solve{', or a damping below 1' * (share == 1)}"
             )
-    policy = greedy_policy(mdp, step).astype(np.int64)
-    return ValueIteration(
-        mdp, step.values * mdp.time_step, policy, np.array(lower), np.array(upper), share, minimize
-    )
+    values, policy = step.values * mdp.time_step, greedy_policy(mdp, step).astype(np.int64)
+    return ValueIteration(mdp, values, policy, np.array(lower), np.array(upper), share, minimize)

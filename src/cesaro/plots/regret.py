@@ -123,8 +123,8 @@ def regret_curves(
     ax = _styled_axes(ax, title, log)
     floor = _lowest_drawn(lines, ax)
     for line in lines:
-        appearance = style.line_style(line.place) | {"label": _shortened(line.label)}
-        ax.plot(line.x, _masked(floor, line.y), linewidth=1.6, **appearance)
+        appearance, label = style.line_style(line.place), _shortened(line.label)
+        ax.plot(line.x, _masked(floor, line.y), label=label, linewidth=1.6, **appearance)
     fitted = ax.get_ylim()
     for line in lines:
         if line.low is not None and line.high is not None:

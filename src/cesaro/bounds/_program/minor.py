@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 
 from cesaro import planning
 from cesaro._numerics.sparse_rows import sparse_rows
-from cesaro._util.arrays import Floats, Ints, row_indices, sizes_to_indptr
+from cesaro._util.arrays import Floats, Ints, row_entries, sizes_to_indptr
 from cesaro._util.budget import Budget, product_cost, sweep_cost
 from cesaro.bounds.confusing_instances import Alternatives
 from cesaro.bounds.tilting import ROUNDING, TiltedLaws
@@ -182,10 +182,8 @@ class Minor:
     def tilted_transitions(self, pairs: Ints, tilted: TiltedLaws) -> Floats:
         """``[node, node]``, the dense transition matrix of one tilted pair for each node."""
         laws, n_nodes = self.alternatives.laws, self.n_nodes
-        first = laws.indptr[self.pairs[pairs]]
-        pointer = sizes_to_indptr(laws.indptr[self.pairs[pairs] + 1] - first)
-        row = row_indices(pointer)
-        entries = np.arange(len(row)) + (first - pointer[:-1])[row]
+        originals = self.pairs[pairs]
+        row, entries = row_entries(laws.indptr[originals], laws.indptr[originals + 1])
         matrix = np.zeros((n_nodes, n_nodes))
         np.add.at(matrix, (row, self.node[laws.next_state[entries]]), tilted.probability[entries])
         matrix[np.arange(n_nodes), self.node[tilted.new_state[0]]] += tilted.new_mass[0]

@@ -133,10 +133,8 @@ class Boxes(ExtendedMDP):
         filled = np.ceil(mass / np.where(cap > 0, cap, np.inf))
         reach = np.minimum(filled + np.diff(seen.indptr), self.n_states)
         indptr = sizes_to_indptr(reach.astype(np.int64))
-        row, state = (
-            row_indices(indptr),
-            self.ends.rising[::-1][index_in_row(indptr)].astype(np.int64),
-        )
+        row, best_first = row_indices(indptr), self.ends.rising[::-1]
+        state = best_first[index_in_row(indptr)].astype(np.int64)
         unseen = 1 - entries(seen, row, state)
         before = np.cumsum(unseen) - unseen
         room = mass[row] - cap[row] * (before - before[indptr[row]])

@@ -41,11 +41,10 @@ class BanditLearner(StepwiseLearner):
                 f"{problem.n_states:,}; try default, psrl or imed-rl"
             )
         self.problem = problem
-        self._variance = ((problem.deviation or 0.0) / problem.reward_width) ** 2
 
     def memory(self, rng: np.random.Generator) -> tuple[object, ...]:
         c = float(getattr(self, "c", 0))
-        return BanditMemory(np.zeros(self.problem.n_pairs), self._variance, c)
+        return BanditMemory(np.zeros(self.problem.n_pairs), self.problem.scaled_deviation**2, c)
 
 
 @leaf

@@ -35,7 +35,7 @@ class IMEDMemory(NamedTuple):
 
 @leaf
 def _index(memory: IMEDMemory, arm: int, visits: float, mean: float, best: float) -> float:
-    """An arm's index."""
+    """``visits * K_inf + ln(visits)`` for one arm, where `best` is the highest empirical mean."""
     divergence, laws, start = 0.0, memory.laws, arm * ATOMS
     if memory.variance:
         divergence = (best - mean) ** 2 / (2 * memory.variance)
@@ -96,5 +96,5 @@ class IMED(BanditLearner):
     update = staticmethod(_update)
 
     def memory(self, rng: np.random.Generator) -> IMEDMemory:
-        n_arms = self.problem.n_pairs
-        return IMEDMemory(np.zeros(n_arms), self._variance, empty_histograms(n_arms))
+        n_arms, variance = self.problem.n_pairs, self.problem.scaled_deviation**2
+        return IMEDMemory(np.zeros(n_arms), variance, empty_histograms(n_arms))

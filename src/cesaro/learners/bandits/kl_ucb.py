@@ -1,6 +1,8 @@
-"""KL-UCB (Garivier and Cappe, COLT 2011). It plays the arm of highest
+"""KL-UCB (Garivier and Cappe, COLT 2011).
 
-index = max { q : visits * kl(mean, q) <= level },     level = ln t + c ln ln t.
+It plays the arm of highest
+
+    index = max { q : visits * kl(mean, q) <= level },     level = ln t + c ln ln t.
 """
 
 import math

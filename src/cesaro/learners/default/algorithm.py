@@ -65,7 +65,7 @@ class Default(EpisodicLearner):
 
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         super().start(problem, rng)
-        self._noise = ((problem.deviation or 0.0) / problem.reward_width) ** 2
+        self._noise = problem.scaled_deviation**2
         self._warm, self._number = False, np.arange(problem.n_states, dtype=np.int32)
         self._allocate(problem.state_ptr)
 

@@ -147,7 +147,10 @@ _sweep = compile_sweep(_action_value)
 
 @leaf
 def _score_candidates(memory: IMEDKDMemory, statistics: Statistics) -> bool:
-    """Step 3: set each score to minus the index. Return whether some core has an untried pair."""
+    """Step 3: set each candidate's score to minus its IMED index.
+
+    Returns whether some candidate's core (the pairs that it plays often) has an untried pair.
+    """
     for pair, original in enumerate(memory.component.model_pair):
         visits = max(statistics.visits[original], 1)
         memory.component.reward[pair] = statistics.reward_sum[original] / visits
@@ -195,9 +198,8 @@ def _continue_episode(memory: IMEDKDMemory, state: int) -> int:
         episode.n_unvisited[0] -= 1
     if episode.n_unvisited[0] == stop - start:  # The core has not been reached yet.
         return int(memory.policies[pair_state[most_frequent], state])
-    pair = (
-        change if state == pair_state[change] else memory.policies[candidates.base[chosen], state]
-    )
+    usual = memory.policies[candidates.base[chosen], state]
+    pair = change if state == pair_state[change] else usual
     if episode.n_unvisited[0] == 0 and pair == most_frequent:
         episode.candidate[0] = _NO_CANDIDATE
     return int(pair)
@@ -261,7 +263,7 @@ class IMEDKD(StepwiseLearner):
         n_states = policies.shape[1]
         episode = Episode(np.array([_NO_CANDIDATE]), np.zeros(n_states, bool), np.array([0]))
         iterate = zero_iterate(n_states, len(component.reward))
-        variance = ((self.problem.deviation or 0) / self.problem.reward_width) ** 2 or 0.25
+        variance = self.problem.scaled_deviation**2 or 0.25
         scores = np.zeros(len(first.change))
         return IMEDKDMemory(component, episode, policies, iterate, variance, first, scores, 0, -1)
 
@@ -291,13 +293,11 @@ class IMEDKD(StepwiseLearner):
         returns = known.variants(routes, known.pair_state, np.arange(n_pairs))
         self._returns = [returns] if self.returns else []
         often = returns.pairs[returns.pairs == returns.change[row_indices(returns.pointer)]]
-        single_pairs = Candidates(
-            np.arange(len(often) + 1), often, np.ones(len(often)), known.pair_state[often], often
-        )
+        pointer, weights = np.arange(len(often) + 1), np.ones(len(often))
+        single_pairs = Candidates(pointer, often, weights, known.pair_state[often], often)
         own_state[known.states] = np.arange(len(known.states))
-        component = Component(
-            known.rows, own_state, known.pairs, known.pair_state, np.zeros(n_pairs)
-        )
+        reward = np.zeros(n_pairs)
+        component = Component(known.rows, own_state, known.pairs, known.pair_state, reward)
         return self._new_memory(component, np.vstack([routes, routes[0]]), single_pairs)
 
     def _pool(self, policies: Ints) -> tuple[Candidates, int]:

@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._numerics.linear_solver import entries_of
 from cesaro._numerics.sparse_rows import sparse_rows
 from cesaro._numerics.strong_components import state_sccs
-from cesaro._util.arrays import Bools, Floats, Ints, index_in_row, row_indices, sizes_to_indptr
+from cesaro._util.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    index_in_row,
+    row_entries,
+    row_indices,
+    sizes_to_indptr,
+)
 from cesaro.chains import Chain
 from cesaro.chains.evaluation import class_masses
 from cesaro.model import MDP
@@ -86,7 +93,7 @@ class KnownDynamics:
     def _stacked(self, policies: Ints) -> Chain:
         """One chain made of a copy of the states for each policy."""
         moves = self.rows.moves(policies.ravel())
-        state, entry = entries_of(moves)
+        state, entry = row_entries(moves.begin, moves.end)
         successor = moves.indices[entry] + state - state % len(self.states)
         indptr = sizes_to_indptr(moves.end - moves.begin)
         return Chain(indptr, successor.astype(np.int32), moves.data[entry], np.zeros(policies.size))

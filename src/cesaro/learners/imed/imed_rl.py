@@ -103,9 +103,8 @@ def _score_actions(memory: IMEDRLMemory, statistics: Statistics, start: int, sto
     least = math.log(fewest)  # An upper bound on the least index. K_inf is 0 for a best action.
     for pair in range(start, stop):
         below = means[pair] < best
-        lower = (
-            index_floor(memory, statistics, pair) if below else math.log(statistics.visits[pair])
-        )
+        visits = statistics.visits[pair]
+        lower = index_floor(memory, statistics, pair) if below else math.log(visits)
         if below and lower <= least:
             lower = pair_index(memory, statistics, pair, best, LOWER_BOUND)
         if below and lower <= least:

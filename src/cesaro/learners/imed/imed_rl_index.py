@@ -53,7 +53,10 @@ class IMEDRLMemory(NamedTuple):
 def pair_index(
     memory: IMEDRLMemory, statistics: Statistics, pair: int, best: float, kind: np.integer
 ) -> float:
-    """The index of a pair whose mean is below `best`, or a bound on that index."""
+    """The index ``N K_inf + ln N`` of a pair whose mean is below `best`.
+
+    `kind` is `EXACT` for the index itself, or `LOWER_BOUND` or `UPPER_BOUND` for a cheaper bound.
+    """
     top = 1 + memory.skeleton.summary[TOP]
     if memory.released:  # statisticalrl's search for the multiplier stops 0.01 short of its end.
         top = best + (top - best) / (1 - 0.01 * (top - best) / top)

@@ -90,9 +90,8 @@ class Guided:
         state, n_states = self.problem.pair_state, self.problem.n_states
         room = max(_ROUND_STEPS // (pool.best.length + 16 * n_states), _LEAST_TRIED)
         policies, on_path, last_pair = pool.take(min(max(room // len(state), 1), _BEAM))
-        parent, change = np.nonzero(
-            on_path[:, state] & (policies[:, state] != np.arange(len(state)))
-        )
+        is_unplayed = policies[:, state] != np.arange(len(state))
+        parent, change = np.nonzero(on_path[:, state] & is_unplayed)
         if len(change) > room:  # Then there is one parent. Keep the changes that cost it least.
             costs = self.proposals.losses(last_pair, rows, width)
             extra = costs[change] - costs[policies[0, state[change]]]

@@ -52,9 +52,8 @@ class Observations:
         counts = self.count + np.bincount(pairs, minlength=len(self.count))
         if (counts >= np.diff(self.first)).any():
             self._make_room(counts)
-        _push(
-            self.first, self.count, self.successor, self.reward_before, pairs, rewards, next_states
-        )
+        lists = self.first, self.count, self.successor, self.reward_before
+        _push(*lists, pairs, rewards, next_states)
         self.successor[self.first[:-1] + self.count] = self.n_states
 
     def _make_room(self, counts: Ints) -> None:

@@ -60,7 +60,7 @@ class PSRL(EpisodicLearner):
         if gaussian and self._rewards != "gaussian":
             raise ModelError(f"{self.name}'s rewards={self.rewards} cannot fit Gaussian rewards")
         # No law on [0, 1] has a deviation above 1/2.
-        deviation = problem.deviation / problem.reward_width if problem.deviation else 0.5
+        deviation = problem.scaled_deviation or 0.5
         pieces = posterior.prior_entries(self._alpha, problem.n_states)
         self._prior = self._alpha, pieces, _LAWS[self._rewards], deviation
         self._prior_entries = problem.n_pairs * min(pieces, problem.n_states)

@@ -100,7 +100,7 @@ class SampledMDP(ExtendedMDP):
 
         # The MDP mixes slowly, or has several closed classes, so take the general solver.
         matrix, values = self.matrix(self.rows.probability), self.iterate.values
-        rows = self.state_ptr, matrix.indptr, matrix.indices.astype(np.int32), matrix.data
+        rows = self.state_ptr, matrix.indptr, matrix.indices, matrix.data
         tol = min(max(precision, 1e-10), 1e-6)
         best = planning.solve_rows(*rows, self.rows.reward_high, tol, values)
         # A huge bias would be a bad start for the next draw's value iteration.

@@ -31,11 +31,8 @@ class KLUCRL(UCRL):
 
     def set_radii(self, radii: Radii, estimates: Estimates, time: float) -> None:
         horizon, delta = horizon_and_delta(self.problem.horizon, self.delta, int(time))
-        n_states, n_pairs, log_horizon = (
-            self.problem.n_states,
-            len(estimates.n),
-            log(max(horizon, 2)),
-        )
+        n_states, n_pairs = self.problem.n_states, self.problem.n_pairs
+        log_horizon = log(max(horizon, 2))
         b = log(2 * e * n_states * n_pairs * log_horizon / delta)
         f = b + 1 / log_horizon
         reward_level = log(4 * n_pairs * log_horizon / delta) / 1.99

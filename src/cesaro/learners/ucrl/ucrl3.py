@@ -65,11 +65,8 @@ def _set_radii(radii: Radii, estimates: Estimates, level: float, certain_moves: 
         most_visits = max(most_visits, n)
         if not estimates.changed[pair]:
             continue
-        rate, radius, variance = (
-            peeling_rate(n, level),
-            laplace(n, level),
-            estimates.reward_variance[pair],
-        )
+        rate, radius = peeling_rate(n, level), laplace(n, level)
+        variance = estimates.reward_variance[pair]
         radii.reward[pair] = min(radius, peeling_empirical_bernstein(n, level, variance))
         radii.unseen[pair] = plausible_end(0.0, rate, 2 * radius, 1.0)
         for entry in range(estimates.indptr[pair], estimates.indptr[pair + 1]):

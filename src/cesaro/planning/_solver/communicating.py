@@ -129,7 +129,7 @@ class _HybridIteration:
         return predecessors(*self.rows[:3])
 
     def policy_to_reference(self) -> Ints:
-        """A policy that reaches the reference states. It sorts `order` by distance to them."""
+        """A policy that reaches the reference states. `order` is sorted by distance to them."""
         depth, choice = np.full(len(self.order), -1), np.empty_like(self.order)
         label = self.now.group
         if self.absorbing:

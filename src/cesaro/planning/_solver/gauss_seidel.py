@@ -104,7 +104,7 @@ def backward_search_policy(
 def initial_values(
     rows: SparseRows, reward: Floats, order: Ints, known: Ints, now: SolverIterate
 ) -> None:
-    """Estimate the bias and the times of the current policy, in one pass through `order`.
+    """Estimate the policy's bias, and its times to the reference state, in one pass over `order`.
 
     Transitions to states that come later in `order` are ignored. `known` is scratch, all 0 on
     entry.

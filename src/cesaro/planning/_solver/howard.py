@@ -70,12 +70,8 @@ class PolicyIteration:
         self, rows: SparseRows, bands: list[tuple[Floats, Scale]], precision: Precision,
         keeps: Bools | None = None, exact: bool = False,
     ) -> None:  # fmt: skip
-        self.graph, self.rows, self.precision, self.keeps = (
-            rows,
-            rows.at(precision),
-            precision,
-            keeps,
-        )
+        self.graph, self.rows = rows, rows.at(precision)
+        self.precision, self.keeps = precision, keeps
         self.bands = [(precision.array(reward), scale) for reward, scale in bands]
         self.scale = bands[0][1] if len(bands) == 1 else Scale(bands[0][1].origin, 1.0, 1.0)
         self.sizes = np.diff(rows.state_ptr)
@@ -120,10 +116,8 @@ class PolicyIteration:
         for number in range(_MOST_SWEEPS):
             order = order[::-1].copy()
             problem = self.rows, reward, order, np.array([0, n]), now
-            if (
-                not sweep_until_converged(*problem, 1, WITH_BIAS, threshold, DOUBLE.eps)[0]
-                and number
-            ):
+            changes = sweep_until_converged(*problem, 1, WITH_BIAS, threshold, DOUBLE.eps)[0]
+            if number and not changes:
                 return
 
     def _evaluate(self, pairs: Ints) -> _Evaluation:

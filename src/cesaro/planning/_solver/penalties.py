@@ -50,7 +50,7 @@ def _summarize(state_ptr: Ints, reward: Floats) -> tuple[float, float, float, fl
 
 
 class RewardRange:
-    """The extremes of a model's rewards, from which outliers are told.
+    """The extremes of a model's rewards, by which outliers are recognized.
 
     Attributes:
         least, most: The least and the greatest reward.

@@ -89,10 +89,8 @@ def _build_quotient(
                     out.indices[fill], out.data[fill] = own, 1
                     fill += 1
                 if fill > head:
-                    origin[unsigned(row)], reward[unsigned(row)] = (
-                        pair,
-                        selection.reward[at] - offset,
-                    )
+                    origin[unsigned(row)] = pair
+                    reward[unsigned(row)] = selection.reward[at] - offset
                     start[own] = row if pair == played else start[own]
                     row += 1
                     out.indptr[unsigned(row)] = fill

@@ -101,11 +101,8 @@ def relative_value_iteration(
     # Elimination is costlier when rows are long, so more steps are then worth trying first.
     n, length = rows.n_states, len(rows.data) / len(reward)
     allowed = _MOST_STEPS if persist else min(15 * length**2, _MOST_STEPS)
-    if (
-        n <= SMALL
-        or precision.digits
-        or (allowed < _FEW_STEPS and guess is None and policy is None)
-    ):
+    cold_start = guess is None and policy is None
+    if n <= SMALL or precision.digits or (cold_start and allowed < _FEW_STEPS):
         return None
     choice, sizes = argmax_per_row(reward, rows.state_ptr), bounds[1:] - bounds[:-1]
     least_steps, damping = 6 if persist else 1, 1.0
@@ -126,9 +123,8 @@ def relative_value_iteration(
             terms = int((rows.indptr[1:] - rows.indptr[:-1]).max()) + 4 * steps
             noise = precision.eps * terms * (2 * np.abs(bias).max() + rise + 4)
             if width + 2 * noise <= tolerance.limit:
-                return GainBounds(
-                    gain, lower - noise, upper + noise, DoubleDouble(bias, 0 * bias), choice
-                )
+                exact_bias = DoubleDouble(bias, 0 * bias)
+                return GainBounds(gain, lower - noise, upper + noise, exact_bias, choice)
             if not 4 * noise < tolerance.limit:
                 return None
         residual -= gain if len(gain) == 1 else gain.repeat(sizes)

@@ -8,6 +8,7 @@ called *blocks*, drops each pair that may leave its block, and repeats until not
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cesaro._numerics.sparse_rows import sparse_rows, unsigned
 from cesaro._numerics.strong_components import SCCs, allowed_indices, find_sccs, state_sccs
@@ -29,8 +30,8 @@ class Predecessors(NamedTuple):
     """The transitions into state s are those of ``pair[ptr[s]:ptr[s + 1]]``, self-loops aside."""
 
     ptr: Ints
-    pair: Ints
-    state: Ints
+    pair: NDArray[np.uint32]
+    state: NDArray[np.uint32]
 
 
 @leaf

@@ -91,7 +91,7 @@ class Leaper:
         self._driver, self._horizon = driver, int(accumulator.times[-1])
         self._rows = outcome_rows(best.mdp, driver.problem.scaled(best.mdp.outcomes.reward))
         self._terms = regret_terms(best, accumulator.gain, accumulator.loss)
-        self._deviation = (driver.problem.deviation or 0.0) / driver.problem.reward_width
+        self._deviation = driver.problem.scaled_deviation
         self._stream, self._report = stream(seed, Purpose.LEAPS), report
         horizon = max(self._horizon, int(_FREE_COST / _OVERHEAD))
         self._max_nodes = min(horizon // _CHECKPOINTS_COST_OF_NODE, MAX_NODES)
