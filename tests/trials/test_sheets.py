@@ -105,6 +105,17 @@ def test_a_correction_lists_its_changes_follows_through_and_has_a_dry_run(trial,
     assert back.changes[-1] == Change("A", "2028", "state", "poor", "rich", follows=True)
 
 
+def test_a_corrected_state_lists_its_change_and_has_a_dry_run(trial):
+    assert trial.advise(FIELDS, 1).n_new == 8
+    before = trial.path.read_bytes()
+    advice = trial.advise(
+        {"unit": ["A", "B"], "state": ["rich", "poor"]}, 1, correct=True, dry_run=True
+    )
+    assert (advice.n_new, advice.columns["state"]) == (1, ["rich", "poor"])
+    assert advice.changes[0] == Change("A", "1", "state", "poor", "rich")
+    assert trial.path.read_bytes() == before
+
+
 def test_an_old_copy_of_a_sheet_does_not_undo_a_correction(trial, harvest):
     trial.record([{"unit": "A", "reward": 50}], 2027, correct=True)
     with pytest.raises(ModelError, match="as it was before a correction"):

@@ -1,10 +1,10 @@
 """The commands ``cesaro trial ...``, whose users keep their records in spreadsheets."""
 
 import dataclasses
-import io
 import json
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -126,20 +126,24 @@ def recommend(
     """
     from cesaro.trials import Trial
     from cesaro.trials.changes import listing
+    from cesaro.trials.plans import check_new_table
 
     if dry_run and out:
         raise ModelError("a dry run stores no actions, so it writes no plan; leave out --out")
-    stream = io.StringIO()
+    if out:
+        check_new_table(out)
     given = _given(limits=_limits(limit or []), encoding=encoding, columns=columns, sheet=sheet)
-    plan = Trial(file).recommend(
-        units, season, correct=correct, out=out or stream, dry_run=dry_run, **given
-    )
-    _print_table(stream.getvalue())
-    shares = ", ".join(f"{name} {count:,}" for name, count in plan.attrs["actions"].items())
-    earlier = len(plan) - plan.attrs["new"]
+    advice = Trial(file).advise(units, season, correct=correct, dry_run=dry_run, **given)
+    if out:
+        advice.write(out)
+    else:
+        _print_table(advice.text())
+    actions = advice.columns["action"]
+    shares = ", ".join(f"{name} {count:,}" for name, count in Counter(actions).most_common())
+    earlier = len(actions) - advice.n_new
     stored = f" ({earlier:,} as recommended before)" if earlier else ""
-    _say(f"Actions for {text.counted(len(plan), 'unit')}{stored}: {shares}.", err=True)
-    for changes in listing("Changes", plan.attrs["changes"]):
+    _say(f"Actions for {text.counted(len(actions), 'unit')}{stored}: {shares}.", err=True)
+    for changes in listing("Changes", advice.changes):
         typer.echo(changes, err=True)
     if dry_run:
         _say("Dry run: nothing was stored.", err=True)

@@ -1,6 +1,7 @@
 """Randomized trials on many units over many seasons, and their rehearsal on a model."""
 
 from cesaro.trials.changes import Change
+from cesaro.trials.plans import Advice
 from cesaro.trials.recommend import StateWarning
 from cesaro.trials.record import Receipt
 from cesaro.trials.rehearsal import rehearse
@@ -12,6 +13,7 @@ from cesaro.trials.trial import Trial
 
 __all__ = [
     "ActionSummary",
+    "Advice",
     "Change",
     "Cohort",
     "CohortWarning",

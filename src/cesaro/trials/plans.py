@@ -1,9 +1,10 @@
 """The plan: the user's table of units, handed back with an action for each."""
 
-from os import PathLike
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 from cesaro._util.files import AnyPath, writable
 from cesaro.errors import ModelError
@@ -11,6 +12,7 @@ from cesaro.formats._tabular.reader import Table
 from cesaro.formats._tabular.sheet import heading_key
 from cesaro.formats._tabular.writer import protect, table_text, updated_columns, write_back
 from cesaro.trials._storage.log import TrialLog
+from cesaro.trials.changes import Change
 from cesaro.trials.sheets import TrialSheet
 
 if TYPE_CHECKING:
@@ -46,35 +48,54 @@ def plan_columns(log: TrialLog, sheet: TrialSheet) -> dict[str, list[Any]]:
     return labels | blanks
 
 
-def plan_frame(table: Table, columns: dict[str, list[Any]]) -> "pd.DataFrame":
-    """The trial's columns, and then the user's own. A heading of the user's choosing is kept."""
-    import pandas as pd
+@dataclass(frozen=True)
+class Advice:
+    """A plan, and how it differs from what was on file.
 
-    headings = table.sheet.headings
-    frame: dict[str, Any] = {}
-    for column, values in columns.items():
-        own = headings[table.places[column]] if column in table else column
-        frame[column if heading_key(own) == heading_key(column) else own] = values
-    for place, heading in enumerate(headings):
-        if place not in table.places.values():
-            free = heading != "" and heading not in frame
-            cells = table.sheet.columns[place]
-            cells = cells.to_pandas() if hasattr(cells, "to_pandas") else pd.Series(cells)
-            frame[heading if free else f"column {place + 1}"] = cells.array[table.rows]
-    return pd.DataFrame(frame)
+    Attributes:
+        columns: The trial's columns of the plan, each as a list.
+        n_new: The number of its rows that were not stored before.
+        changes: The values that a correction replaced.
+    """
 
+    columns: Mapping[str, list[Any]]
+    n_new: int
+    changes: tuple[Change, ...]
+    _table: Table = field(repr=False, compare=False)
 
-def write_plan(table: Table, columns: dict[str, list[Any]], out: AnyPath | TextIO) -> None:
-    """Write the user's table with the trial's columns filled in. The units stay as typed."""
-    changes = {
-        column: values if column in RESULTS else protect(values)
-        for column, values in columns.items()
-        if column != "unit"
-    }
-    if isinstance(out, str | PathLike):
-        write_back(table, out, changes)
-        return
-    headings, cells = updated_columns(table, changes)
-    # A dict would drop all but one of the columns that have no heading.
-    whole = SimpleNamespace(items=lambda: zip(headings, cells, strict=True))
-    out.write(table_text(whole, table.delimiter or ","))
+    def frame(self) -> "pd.DataFrame":
+        """The trial's columns, and then the user's own. A heading that the user mapped is kept."""
+        import pandas as pd
+
+        table, headings = self._table, self._table.sheet.headings
+        frame: dict[str, Any] = {}
+        for column, values in self.columns.items():
+            own = headings[table.places[column]] if column in table else column
+            frame[column if heading_key(own) == heading_key(column) else own] = values
+        for place, heading in enumerate(headings):
+            if place not in table.places.values():
+                free = heading != "" and heading not in frame
+                cells = table.sheet.columns[place]
+                cells = cells.to_pandas() if hasattr(cells, "to_pandas") else pd.Series(cells)
+                frame[heading if free else f"column {place + 1}"] = cells.array[table.rows]
+        return pd.DataFrame(frame)
+
+    def write(self, path: AnyPath) -> None:
+        """Write the user's table to a new file, in the form in which it came, with the plan."""
+        check_new_table(path)
+        write_back(self._table, path, self._filled_in())
+
+    def text(self) -> str:
+        """The user's table with the plan, as CSV with the table's own separator."""
+        headings, cells = updated_columns(self._table, self._filled_in())
+        # A dict would drop all but one of the columns that have no heading.
+        whole = SimpleNamespace(items=lambda: zip(headings, cells, strict=True))
+        return table_text(whole, self._table.delimiter or ",")
+
+    def _filled_in(self) -> dict[str, list[Any]]:
+        """The columns to be written. The units stay as the user typed them."""
+        return {
+            column: values if column in RESULTS else protect(values)
+            for column, values in self.columns.items()
+            if column != "unit"
+        }

@@ -1,5 +1,6 @@
 """What a trial knows of each cohort, in the user's own labels. `status` puts it into words."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -204,7 +205,9 @@ def _actions(
             pending=int(pending[pair]),
             retired=not design.offered[pair],
             adjusted_reward=float(own.mean()) if len(own) else None,
-            spread=float(own.std(ddof=1)) if len(own) > 1 else None,
+            spread=math.hypot(*(own - own.mean())) / math.sqrt(len(own) - 1)
+            if len(own) > 1
+            else None,
             low_reward=None if low is None else float(np.clip(low, *design.reward_range)),
             over_control=_interval(compared.over_control[pair]) if compared else None,
             over_best=_interval(compared.behind_best[pair]) if compared else None,

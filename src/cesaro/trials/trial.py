@@ -1,11 +1,9 @@
 """A live trial: the public methods, each of which is one transaction on the trial's file."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self
 
 from cesaro._util import options
 from cesaro._util.files import AnyPath
@@ -18,6 +16,7 @@ from cesaro.trials import plans, recommend, record, settings
 from cesaro.trials._storage import database
 from cesaro.trials._storage.log import Decision, Settings, TrialLog, named
 from cesaro.trials.choices import Choices, label_list, read_pairs
+from cesaro.trials.plans import Advice
 from cesaro.trials.record import Receipt
 from cesaro.trials.sheets import TrialSheet
 from cesaro.trials.status import Status, status_of
@@ -137,8 +136,7 @@ class Trial:
         correct: bool = False,
         encoding: str = "utf-8",
         limits: Mapping[Any, int | None] | None = None,
-        out: AnyPath | TextIO | None = None,
-        dry_run: bool = False,
+        out: AnyPath | None = None,
         columns: Columns = None,
         sheet: str | None = None,
     ) -> "pd.DataFrame":
@@ -151,17 +149,37 @@ class Trial:
             correct: Let this table's states and cohorts replace those on file.
             limits: The most units, of all cohorts, that may get an action in the season, as in
                 ``{"compost": 30}``. It holds for later calls about that season; None lifts it.
-            out: A new .csv, .tsv or .xlsx file, or an open text stream, for the plan in the form in
-                which the table came.
-            dry_run: Store nothing.
+            out: A new .csv, .tsv or .xlsx file, for the plan in the form in which the table came.
 
         Returns:
             The plan: the rows of `units` with their `action`, and `reward` and `next_state` left
-            blank. Filled in, it is a table for `record`. Its ``attrs`` hold the number of `new`
-            recommendations, the units of each of the `actions`, and a correction's `changes`.
+            blank. Filled in, it is a table for `record`.
         """
-        if isinstance(out, str | PathLike):
+        if out is not None:
             plans.check_new_table(out)
+        reading: dict[str, Any] = {"encoding": encoding, "columns": columns, "sheet": sheet}
+        advice = self.advise(units, season, correct=correct, limits=limits, **reading)
+        if out is not None:
+            advice.write(out)
+        return advice.frame()
+
+    def advise(
+        self,
+        units: Any,
+        season: object = None,
+        *,
+        correct: bool = False,
+        encoding: str = "utf-8",
+        limits: Mapping[Any, int | None] | None = None,
+        dry_run: bool = False,
+        columns: Columns = None,
+        sheet: str | None = None,
+    ) -> Advice:
+        """As `recommend`, but the result also tells what is new and what a correction changed.
+
+        Args:
+            dry_run: Store nothing.
+        """
         watched = "state", "cohort"
         optional = *watched, "season", "action", *plans.RESULTS
         table = read_table(
@@ -171,18 +189,12 @@ class Trial:
             log = TrialLog(connection)
             rows = TrialSheet(table, season, log)
             n_new, changes = recommend.recommend(log, rows, correct, limits)
-            planned = plans.plan_columns(log, rows)
-            plan = plans.plan_frame(table, planned)
             table.warn_unused()
             if any(table.filled(column).any() for column in plans.RESULTS):
                 warn_of_loss(f"{table.name}: not used: its outcomes, which 'record' takes in")
             if not dry_run:
                 log.save("recommend", _source(table))
-        if out is not None:
-            plans.write_plan(table, planned, out)
-        actions = dict(Counter(planned["action"]).most_common())
-        plan.attrs = {"new": n_new, "actions": actions, "changes": changes}
-        return plan
+        return Advice(plans.plan_columns(log, rows), n_new, tuple(changes), table)
 
     def record(
         self,

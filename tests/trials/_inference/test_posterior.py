@@ -111,7 +111,7 @@ def test_what_a_season_adds_to_all_rewards_changes_no_comparison():
         assert getattr(one, name) == pytest.approx(getattr(other, name), abs=1e-6)
 
 
-@pytest.mark.parametrize("factor", [1e-9, 1e9])
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
 def test_the_unit_of_reward_does_not_matter(factor):
     plan, outcomes = design(2, 2), trial(SOIL_R, SOIL_P)
     scaled = replace(plan, reward_range=(-50 * factor, 50 * factor))

@@ -85,6 +85,7 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
     """Summarize a posterior, in the numbers of the whole trial's `design`."""
     part, tested = posterior.design, posterior.tested
     values = np.array([posterior.optimum(prior).action_value for prior in (POOLED, WIDE)])
+    values *= posterior.unit
     chance, best, runner_up, contested = posterior.ranking
     lead = values[..., best] - values[..., runner_up]
     is_control = tested & (part.action == part.control)
@@ -92,7 +93,7 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
     gains = np.array([posterior.gains(prior, best) for prior in (POOLED, WIDE)])
     optimal = np.array([posterior.optimum(prior).gain for prior in (POOLED, WIDE)])
     levels = np.array([posterior.level(prior) for prior in (POOLED, WIDE)])
-    long_run = _interval(gains + levels).clip(*design.reward_range)
+    long_run = (posterior.unit * _interval(gains + levels)).clip(*design.reward_range)
 
     def spread(found: Floats | Ints, known: object, fill: float, by_state: bool = False) -> Floats:
         """Place the model's entries among the trial's, with `fill` for those not known."""
@@ -111,7 +112,9 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
         ),
         behind_best=spread(_interval(values - values[..., best[part.state]]), tested, np.nan),
         long_run_reward=long_run if posterior.compared.all() else np.full(3, np.nan),
-        losses=(optimal - gains).clip(0, design.reward_range[1] - design.reward_range[0]),
+        losses=(posterior.unit * (optimal - gains)).clip(
+            0, design.reward_range[1] - design.reward_range[0]
+        ),
         n_seasons=posterior.n_seasons,
     )
 
@@ -123,4 +126,6 @@ def _interval(draws: Floats) -> Floats:
     high = ordered[:, last - int((1 - _TAILS[1]) * last)].max(axis=0)
     pooled, wide = ordered[:, [last // 2, (last + 1) // 2]].mean(axis=1)
     # Pooling may shrink a difference to 0, but not reverse it.
-    return np.stack([low, np.where(pooled * wide > 0, pooled, 0).clip(low, high), high], -1)
+    return np.stack(
+        [low, np.where(np.sign(pooled) == np.sign(wide), pooled, 0).clip(low, high), high], -1
+    )

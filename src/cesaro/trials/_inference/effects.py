@@ -65,9 +65,10 @@ def sample_pair_effects(
     squares, degrees = _within(season * design.n_states + state, value)
     if degrees < len(value) / 4:  # Few units share a state, so compare across states too.
         squares, degrees = _within(season, value)
-    guess = width**2 * (4.0 ** -(degrees + 2) + 1e-16)
+    guess = width**2 * 4.0 ** -(degrees + 2) + 1e-20
     scale = np.sqrt((max(squares, least[outcomes.pair].mean()) + guess) / max(degrees, 1))
     bias = _bias_variances(design, outcomes, treatment, value, fit) / scale**2
+    bias = bias.clip(1e-3, 1e6)  # Rewards without noise would make the prior singular.
 
     first_state = state[np.unique(outcomes.unit, return_index=True)[1]][renumbered(outcomes.unit)]
     centred = (value - fit.season[season]) / scale
@@ -157,4 +158,4 @@ def _bias_variances(
     in_reward, both = variances(outcomes.reward, reward_fit)[1], count.min(axis=0) > 0
     gaps = centred(np.subtract(*fit.treatment.reshape(2, -1)), both)
     excess = (gaps**2 - noise / count[0, both] / 2).sum() / max(len(gaps), 1)
-    return np.array([4 * max(excess, 0), in_value]) + float(in_reward + 1e-12 * np.var(value))
+    return np.array([4 * max(excess, 0), in_value]) + float(in_reward)

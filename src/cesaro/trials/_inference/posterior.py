@@ -13,6 +13,7 @@ transitions alike, lies in the mean of `value`, to which `effects` fits the seas
 also covers weather that moves the transitions, and rewards that depend on the next state.
 """
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -60,6 +61,7 @@ class Posterior:
     Attributes:
         pairs: The trial's number for each pair of the model. All other arrays are over these.
         design, outcomes: Those given, in the model's numbers.
+        unit: The size of the model's unit of reward, in the user's units.
         n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
         carry_over: The actions' effects on the next season that the states miss, if any are found.
@@ -72,6 +74,7 @@ class Posterior:
     ) -> None:
         n_pairs = design.n_pairs
         self.pairs, design, outcomes = _reached_part(design, outcomes)
+        self.unit, design, outcomes = _rescaled(design, outcomes)
         seasons = outcomes
         self.n_seasons = len(np.unique(outcomes.season[outcomes.randomized]))
         outcomes = outcomes._replace(season=blocks(outcomes))
@@ -126,12 +129,12 @@ class Posterior:
 
     @cached_property
     def adjusted_rewards(self) -> Floats:
-        """Each outcome's reward, as it would have been in an average season."""
+        """Each outcome's reward, in the user's units, as it would be in an average season."""
         outcomes, treatment = self.outcomes, treatments(self.design, self.outcomes)
         size = 2 * self.design.n_pairs
         effect = fit_additive(outcomes.season, treatment, outcomes.reward, size).season
         typical = effect[np.unique(outcomes.season[self._typical])].mean()
-        adjusted: Floats = outcomes.reward - effect[outcomes.season] + typical
+        adjusted: Floats = self.unit * (outcomes.reward - effect[outcomes.season] + typical)
         return adjusted
 
     @cached_property
@@ -171,7 +174,7 @@ class Posterior:
         shares = np.bincount(pair, 1 / sizes[season], self.design.n_pairs) / len(sizes)
         noise = self.scale * np.sqrt(np.mean(1 / sizes))
         # Before several seasons show it, weather is guessed from the rewards' noise and size.
-        rewards = self.adjusted_rewards[rows]
+        rewards = self.adjusted_rewards[rows] / self.unit
         spread = (rewards - group_means(pair, rewards)[pair]).std()
         typical = min(max(spread, abs(rewards.mean()) / 10, noise), (high - low) / 4)
         error = sample_mean_error(levels, noise, typical, self._normal)
@@ -190,6 +193,15 @@ def blocks(outcomes: Outcomes) -> Ints:
     if 2 * alone.sum() <= outcomes.randomized.sum():
         return season
     return renumbered(np.where(alone, -1 - (alone.cumsum() - 1) // _LONE_SEASONS, season))
+
+
+def _rescaled(design: Design, outcomes: Outcomes) -> tuple[float, Design, Outcomes]:
+    """A power of two near the size of the rewards, and the data in that unit, so squares fit."""
+    size = abs(outcomes.reward).max() or max(map(abs, design.reward_range))
+    unit = math.ldexp(1, math.frexp(size)[1] - 1)
+    low, high = (min(max(end / unit, -1e9), 1e9) for end in design.reward_range)
+    scaled = outcomes._replace(reward=outcomes.reward / unit)
+    return unit, replace(design, reward_range=(low, high)), scaled
 
 
 def _reached_part(design: Design, outcomes: Outcomes) -> tuple[Ints, Design, Outcomes]:
