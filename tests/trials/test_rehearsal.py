@@ -93,3 +93,10 @@ def test_variation_is_a_standard_deviation():
 def test_a_bad_rehearsal_is_refused(arguments, message):
     with pytest.raises(ModelError, match=message):
         rehearse(*arguments)
+
+
+def test_first_states_may_be_tuples():
+    mdp = MDP.from_rules(
+        (0, 1), lambda state: ["swap"], lambda state, _: [(1, state[::-1], state[0])]
+    )
+    assert rehearse(mdp, [(1, 0), (1, 0)], 2, runs=1).reward.tolist() == [[1, 0]]

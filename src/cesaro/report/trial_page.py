@@ -84,7 +84,7 @@ def _section(status: Status, cohort: Cohort, drawn: bool) -> dict[str, Any]:
         "advice": [(it, wording.percent(it.chance)) for it in cohort.states[:_MOST_LISTED]],
         "firm": cohort.can_stop or (sure and not cohort.cautions and bool(cohort.policy)),
         "stopping": wording.stopping_lines(cohort, status.margin)[
-            : 1 if status.margin is None else 2
+            : 1 if status.margin is None else None
         ],
         "untested": sum(not it.outcomes and not it.retired for it in cohort.actions),
         "outcomes": sum(it.outcomes for it in cohort.actions),

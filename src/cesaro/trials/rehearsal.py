@@ -1,7 +1,7 @@
 """A trial simulated on a model, through the code that runs live trials, beside a plain one."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -100,7 +100,7 @@ def rehearse(
     scenario = Scenario(
         mdp,
         design,
-        _split(_first_states(choices, units, seasons), cohorts),
+        _split(_first_states(mdp, choices, units, seasons), cohorts),
         seasons,
         share,
         options.check("delay", delay, options.Whole),
@@ -175,17 +175,24 @@ def play(
         yield outcomes
 
 
-def _first_states(choices: Choices, units: Any, seasons: int) -> Ints:
+def _first_states(mdp: MDP, choices: Choices, units: Any, seasons: int) -> Ints:
     """Each unit's first state, or -1 to draw it."""
-    listed = np.ndim(units) > 0
-    count = options.check("units", np.size(units) if listed else units, options.Count)
+    listed = isinstance(units, Collection) and not isinstance(units, str)
+    count = options.check("units", len(units) if listed else units, options.Count)
     if count * seasons > MAX_SIZE:
         raise ModelError(
             f"{count:,} units times {seasons:,} seasons is past {MAX_SIZE:,}, the limit"
         )
     if not listed:
         return np.full(count, -1)
-    return np.array([choices.states[choices.state(str(it))] for it in np.ravel(units)])
+    return np.array(
+        [
+            mdp.state_number(it)
+            if isinstance(it, tuple | frozenset)
+            else choices.states[choices.state(str(it))]
+            for it in units
+        ]
+    )
 
 
 def _split(states: Ints, cohorts: Any) -> list[Ints]:

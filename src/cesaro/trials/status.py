@@ -146,7 +146,9 @@ def stopping_lines(cohort: Cohort, margin: float | None) -> list[str]:
         f"{percent(cohort.chance_within_margin)}"
     )
     if cohort.can_stop:
-        return [f"The trial can stop: {within}.", cost]
+        seen = counted(len({it.season for it in cohort.seasons if it.outcomes}), "season")
+        scope = f"This holds for seasons like the {seen} on file, and not for a kind yet unseen."
+        return [f"The trial can stop: {within}.", cost, scope]
     needed = ", but a verdict takes two randomized seasons"
     if cohort.chance_needed:
         needed = f", short of the {cohort.chance_needed:.0%} that is needed at this stage"

@@ -270,14 +270,14 @@ def _cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]
     if posterior.carry_over:
         cautions.append(
             "Last season's action changes this season's results in a way that the states do not "
-            "show. One season of that is counted in each action's advantage. To count all of it, "
+            "show. That is allowed for, but how long it lasts stays in doubt. To settle it, "
             "make the last action a part of the state."
         )
     reached = {state for state, _ in labels}
     if unreached := [state for state in log.choices.states if state not in reached]:
         cautions.append(
             f"No outcome has begun or ended in {_some(unreached)}. An action may yet lead there, "
-            "so the doubt has been widened."
+            "so the doubt has been widened, but a rare and lasting stay would be missed."
         )
     return cautions
 

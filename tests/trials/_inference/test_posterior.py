@@ -211,6 +211,7 @@ def test_an_effect_on_the_next_season_is_credited_to_its_action():
     found = concluded(design(1, 2), trial([5.0, 4.5], units=100, extra=legume))
     assert found.best[0] == 1
     assert holds(found.over_runner_up[0], 0.5)
+    assert found.over_runner_up[0, 2] > 2  # It may last longer.
 
 
 def test_dropping_the_failures_of_one_action_proves_nothing():

@@ -6,6 +6,7 @@
 - **Attrition.** If one action loses more of its outcomes than the others, those that remain are
   not a fair sample. The worst case is Lee's (2009): the lost share ``q`` were the most extreme,
   which for Gaussian outcomes moves the mean by ``pdf(quantile(q)) / (1 - q)`` standard deviations.
+  If the excess is beyond doubt, it is Manski's (1990): they had the lowest possible reward.
 - **Unseen events.** Where rewards take few values, or transitions have few successors, a sample
   may lack the rare outcome that decides the mean, and show no variance to warn of it.
 """
@@ -20,7 +21,12 @@ from cesaro.trials._inference.additive_model import fit_additive
 from cesaro.trials._inference.data import Design, Outcomes, group_means, renumbered
 
 _CARRY_OVER_LEVEL = 0.002
-_ATTRITION_ERRORS = 2.0
+_ATTRITION_ERRORS, _FAILURE_ERRORS = 2.0, 3.0
+"""The standard errors of excess loss from which Lee's bound applies, and Manski's."""
+
+_WIDE_RANGE = 100
+"""A range that reaches this many standard deviations from the mean warns of disasters."""
+
 _LEAST_TIES = 0.4
 """Rewards are discrete if two of one season and pair are equal with at least this chance."""
 
@@ -65,8 +71,8 @@ def carry_over(design: Design, outcomes: Outcomes, value: Floats) -> CarryOver |
     return CarryOver(effect, np.sqrt(variance / information.clip(1) * degrees / (degrees + 1)))
 
 
-def attrition_bias(design: Design, outcomes: Outcomes, lost: Ints) -> Floats:
-    """For each pair, the worst bias from lost outcomes, in standard deviations of an outcome.
+def attrition_bias(design: Design, outcomes: Outcomes, lost: Ints, scale: float) -> Floats:
+    """For each pair, the worst bias from lost outcomes, whose standard deviation is `scale`.
 
     `lost` counts the units that drew each pair and then took another action or gave no outcome.
     The bias is 0 unless the pair lost a significantly larger share than the rest of its state.
@@ -77,15 +83,17 @@ def attrition_bias(design: Design, outcomes: Outcomes, lost: Ints) -> Floats:
     overall = design.state_totals(lost) / (drawn + rest).clip(1)
     error = np.sqrt(overall * (1 - overall) * (1 / drawn.clip(1) + 1 / rest.clip(1)))
     share = np.where((excess > _ATTRITION_ERRORS * error) & (rest > 0), excess, 0)
-    bias: Floats = np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / (1 - share)
+    gaussian = scale * np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / (1 - share)
+    failure = group_means(outcomes.pair, outcomes.reward, design.n_pairs) - design.reward_range[0]
+    bias: Floats = np.maximum(gaussian, (excess > _FAILURE_ERRORS * error) * share * failure)
     return bias
 
 
 def least_variation(design: Design, outcomes: Outcomes, bias: Floats) -> Floats:
     """For each pair, the least sum of squares to assume for its values, given the states' `bias`.
 
-    It allows for one transition to the least expected state and, if rewards are discrete, for two
-    rewards at the farther end of their range, as Agresti and Coull's (1998) interval does.
+    It allows for one transition to the least expected state and, if rewards are discrete or their
+    range is very wide, for two rewards at its farther end, as Agresti and Coull (1998) do.
     """
 
     def farthest(observed: Floats, low: float, high: float) -> Floats:
@@ -97,5 +105,8 @@ def least_variation(design: Design, outcomes: Outcomes, bias: Floats) -> Floats:
     equal = np.bincount(renumbered(cell * len(cell) + renumbered(outcomes.reward)))
     discrete = equal @ (equal - 1) > _LEAST_TIES * (sizes @ (sizes - 1))
     discrete |= np.isin(outcomes.reward, design.reward_range).all()
-    reward = farthest(outcomes.reward, *design.reward_range) if discrete else 0
+    reward = farthest(outcomes.reward, *design.reward_range)
+    residual = outcomes.reward - group_means(cell, outcomes.reward)[cell]
+    noise = np.sqrt(residual @ residual / (len(cell) - len(sizes))) if sizes.max() > 3 else np.inf
+    reward *= discrete or reward[outcomes.pair].mean() > _WIDE_RANGE * noise
     return 2 * reward**2 + farthest(bias[outcomes.next_state], bias.min(), bias.max()) ** 2

@@ -158,4 +158,4 @@ def _bias_variances(
     in_reward, both = variances(outcomes.reward, reward_fit)[1], count.min(axis=0) > 0
     gaps = centred(np.subtract(*fit.treatment.reshape(2, -1)), both)
     excess = (gaps**2 - noise / count[0, both] / 2).sum() / max(len(gaps), 1)
-    return np.array([4 * max(excess, 0), in_value]) + float(in_reward)
+    return np.array([in_reward + 4 * max(excess, 0), in_reward + in_value])

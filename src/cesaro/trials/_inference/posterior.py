@@ -43,8 +43,9 @@ _MOST_DRAWN, _FEWEST_DRAWS = 2_000_000, 100
 _LONE_SEASONS = 4
 
 _UNKNOWN_STAY = 2.0
-"""While a state has no outcome, each pair may lead to it once in as many outcomes as the pair has
-had, and so gain or lose the whole reward range for this many seasons."""
+"""While a state has no outcome, each pair may lead to it, and so gain or lose the whole reward
+range for this many seasons. The chance is one in the outcomes of the pair or, if fewer, in
+those of the least seen state."""
 
 
 class Posterior:
@@ -65,7 +66,7 @@ class Posterior:
         n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
         carry_over: The actions' effects on the next season that the states miss, if any are found.
-        attrition: Each pair's worst bias from lost outcomes, in units of `scale`.
+        attrition: Each pair's worst bias from lost outcomes.
         scale: The standard deviation of an outcome's value, within a season and state.
     """
 
@@ -93,12 +94,14 @@ class Posterior:
             design, outcomes, self._value, least, n_draws, rng
         )
 
-        self.attrition = diagnostics.attrition_bias(design, outcomes, lost[self.pairs])
+        self.attrition = diagnostics.attrition_bias(design, outcomes, lost[self.pairs], self.scale)
         self.carry_over = diagnostics.carry_over(design, seasons, self._value)
-        doubt = self.attrition * self.scale
+        doubt = self.attrition
         if design.n_pairs < n_pairs or not self.compared.all():
             width = design.reward_range[1] - design.reward_range[0]
-            counts = np.bincount(outcomes.pair, minlength=design.n_pairs)
+            visits = np.bincount(outcomes.pair, minlength=design.n_pairs)
+            totals = design.state_totals(visits)
+            counts = np.minimum(visits, totals[totals > 0].min())
             doubt = np.hypot(doubt, _UNKNOWN_STAY * width / (counts + 2))
         self._reward[WIDE] += doubt * antithetic_normal(n_draws, design.n_pairs, rng)
         if self.carry_over:
@@ -107,6 +110,8 @@ class Posterior:
                 :, design.action
             ]
             self._reward += delayed
+            # An effect that lasts one season may last several.
+            self._reward[WIDE] += delayed * 2 * rng.chisquare(1, (n_draws, 1))
         self._probability = self._transitions.sample(n_draws, rng)
         self._normal = rng.standard_normal(n_draws)
         self._solved: dict[int, Solved] = {}
