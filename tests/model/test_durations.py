@@ -141,3 +141,10 @@ def test_minimizing_in_a_run_and_a_study(tmp_path):
         own = cesaro.simulate(mdp, "ucrl2", 2000, minimize=minimize)
         assert study.frame["regret"].iloc[-1] == own.regret[-1]
         assert any("a step lasts 1 units" in note for note in study.notes())
+
+
+def test_plots_of_regret_say_what_a_step_is():
+    mdp = MDP.from_rates(0, ["go"], lambda n, _: [(4, 1 - n, n)])
+    results = cesaro.compare(mdp, ["uniform"], 10, seeds=2)
+    for ax in results.plot(), results.plot_final():
+        assert "A step lasts 0.25 units of time" in " ".join(it.get_text() for it in ax.texts)

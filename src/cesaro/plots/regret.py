@@ -103,6 +103,14 @@ def _legend(ax: Axes, caption: str, quantity: str, most_inside: int) -> None:
         style.enlarge(ax, wider=legend.get_window_extent().width)
 
 
+def _add_footnote(ax: Axes, footnote: str) -> None:
+    if footnote:
+        lines = "\n".join(map(text.figure, textwrap.wrap(footnote, _FOOTNOTE_WIDTH)))
+        below: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "va": "top"}
+        note = ax.annotate(lines, (0, -0.5), size="small", color="0.35", **below)
+        style.enlarge(ax, taller=2 * note.get_window_extent().height)
+
+
 def regret_curves(
     lines: Sequence[Line],
     ax: Axes | None = None,
@@ -146,17 +154,18 @@ def regret_curves(
     if ax.get_xscale() == "linear":
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlabel("steps")
-    if footnote:
-        lines_of_note = "\n".join(map(text.figure, textwrap.wrap(footnote, _FOOTNOTE_WIDTH)))
-        below: dict[str, Any] = {"xycoords": ("axes fraction", ax.xaxis.label), "va": "top"}
-        note = ax.annotate(lines_of_note, (0, -0.5), size="small", color="0.35", **below)
-        style.enlarge(ax, taller=2 * note.get_window_extent().height)
+    _add_footnote(ax, footnote)
     _legend(ax, caption, quantity, most_inside=0 if bounds else 6)
     return ax
 
 
 def final_regrets(
-    samples: Sequence[Sample], ax: Axes | None = None, *, title: str = "", quantity: str = "regret"
+    samples: Sequence[Sample],
+    ax: Axes | None = None,
+    *,
+    title: str = "",
+    quantity: str = "regret",
+    footnote: str = "",
 ) -> Axes:
     """Draw each sample as a box of its quartiles, whiskers to its extremes, its mean and its runs.
 
@@ -181,6 +190,7 @@ def final_regrets(
     ax.set_yticks(range(len(samples)), [_shortened(sample.label) for sample in samples])
     ax.set_ylim(len(samples) - 0.5, -0.5)
     ax.set_xlabel(f"{text.figure(quantity)}\n(dots: runs; box: quartiles; diamond: mean)")
+    _add_footnote(ax, footnote)
     return ax
 
 
@@ -193,6 +203,7 @@ def parameter_sweep(
     parameter: str = "",
     quantity: str = "final regret",
     log: bool | str = False,
+    footnote: str = "",
 ) -> Axes:
     """Draw points with error bars, over numbers or names. A line with no x is horizontal."""
     values = list(dict.fromkeys(it for line in lines if line.x is not None for it in line.x))
@@ -219,5 +230,6 @@ def parameter_sweep(
     if not numeric:
         ax.set_xticks(list(where.values()), [_shortened(str(value)) for value in values])
     ax.set_xlabel(_shortened(parameter))
+    _add_footnote(ax, footnote)
     _legend(ax, caption, quantity, most_inside=4)
     return ax

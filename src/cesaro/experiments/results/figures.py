@@ -44,6 +44,14 @@ def _mean_caption(members: Sequence[Series], level: float) -> str:
     return f"mean of {_runs(members)}" + banded * f", with its {100 * level:g}% confidence interval"
 
 
+def _step_note(members: Sequence[Series]) -> str:
+    """What a step is, as a sentence, if the models have durations or rates."""
+    notes = {series.recipe.note for series in members}
+    if len(notes) > 1:
+        return "Steps last different times in these models: see the notes of the results."
+    return "".join(f"{note.capitalize()}." for note in notes if note)
+
+
 def curves(
     members: Sequence[Series],
     places: Mapping[str, int],
@@ -75,6 +83,7 @@ def curves(
         line = regret.Line(_label(series), series.times, middle, low, high, place)
         lines.append(line._replace(low=None, high=None) if band == "none" else line)
     times = members[0].times
+    notes = _step_note(members), ASYMPTOTIC_NOTE * any(map(is_asymptotic, bounds))
     return regret.regret_curves(
         lines,
         ax,
@@ -83,7 +92,7 @@ def curves(
         quantity=METRICS[metric],
         log=log,
         bounds={bound.label: (times, bound.curve(times)) for bound in bounds},
-        footnote=ASYMPTOTIC_NOTE * any(map(is_asymptotic, bounds)),
+        footnote=" ".join(filter(None, notes)),
     )
 
 
@@ -96,7 +105,8 @@ def finals(
         for series in members
     ]
     quantity = f"{METRICS[metric]} after {members[0].times[-1]:,} steps"
-    return regret.final_regrets(samples, ax, title=members[0].model, quantity=quantity)
+    title, footnote = members[0].model, _step_note(members)
+    return regret.final_regrets(samples, ax, title=title, quantity=quantity, footnote=footnote)
 
 
 def _without(label: str, parameter: str) -> tuple[str, Any]:
@@ -178,4 +188,5 @@ def sweep(
         parameter=parameter,
         quantity=f"final {METRICS[metric]}",
         log=log,
+        footnote=_step_note(members),
     )
