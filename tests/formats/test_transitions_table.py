@@ -163,3 +163,37 @@ def test_labels_that_would_not_read_back_are_not_written(tmp_path, labels):
         cesaro.save(
             MDP(np.ones((2, 1, 2)) / 2, [[0], [1]], state_labels=labels), tmp_path / "m.csv"
         )
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"), [("LAST", "MID"), ("0", "0.99"), ("vége", ""), ("1", "NA"), ("tak", "nie")]
+)
+def test_the_ends_of_episodes_are_noticed_in_any_words(load, yes, no):
+    rows = f"{HEADER},kind", f"a,go,b,1,0,{no}", f"b,go,c,1,1,{yes}", f"c,go,c,1,0,{no}"
+    with pytest.raises(ModelError, match=r"the column 'kind' .*terminal"):
+        load(*rows)
+    assert load(*rows, columns="kind:").n_states == 3
+
+
+def test_episodes_do_not_all_restart_in_a_first_state_that_cannot_be_the_only_start(load):
+    rows = f"{HEADER},done", "near,go,end,1,1,1", "far,go,near,1,0,0", "end,go,near,1,0,0"
+    with pytest.raises(ModelError, match="'near', never leads to 'far'; give the option start"):
+        load(*rows)
+    assert cesaro.solve(load(*rows, start="far")).gain[0] == pytest.approx(0.5)
+    assert cesaro.solve(load(*rows[:2], rows[3])).gain[0] == pytest.approx(1)
+
+
+def test_a_chain_needs_no_column_of_actions(load):
+    mdp = load("state,next_state,rate,reward_rate", "up,down,0.1,1", "", "down,up,2,0")
+    assert cesaro.solve(mdp).gain == pytest.approx(2 / 2.1)
+    with pytest.raises(ModelError, match="no column 'action'"):
+        load("state,next_state,rate,reward,mode", "up,down,1,1,slow", "down,up,2,0,fast")
+
+
+def test_headings_that_differ_by_a_prime_can_be_told_apart(load):
+    header = "State,Action,State',Probability,Reward"
+    with pytest.raises(ModelError, match="say which is which with columns="):
+        load(header, *ROWS)
+    assert load(header, *ROWS, columns="next_state:State'").fingerprint == PLAIN.fingerprint
+    with pytest.raises(ModelError, match="columns=state:s,action:a,next_state:s',probability:p"):
+        load("s,a,s',p,r", *ROWS)

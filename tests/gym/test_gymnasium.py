@@ -224,3 +224,25 @@ def test_a_learner_may_be_named_by_its_file(tmp_path):
     (tmp_path / "mine.py").write_text(source.format(-1))
     with pytest.raises(ModelError, match="act returned -1"):
         play(Corridor(), f"{tmp_path / 'mine.py'}:Mine", 6)
+
+
+def test_a_subclass_may_add_actions_and_states_to_its_table():
+    class Lake(type(gymnasium.make("FrozenLake-v1").unwrapped)):
+        def __init__(self):
+            super().__init__()
+            self.P[16] = {action: [(1.0, 16, 2, False)] for action in range(4)}
+            for actions in self.P.values():
+                actions[4] = [(1.0, 16, 0, False)]
+            self.observation_space = gymnasium.spaces.Discrete(17)
+            self.action_space = gymnasium.spaces.Discrete(5)
+            self.initial_state_distrib = np.eye(17)[0]
+
+    assert cesaro.solve(cesaro.load(Lake())).gain == pytest.approx(2)
+
+
+def test_the_bare_table_of_taxi_needs_its_start():
+    taxi = gymnasium.make("Taxi-v4").unwrapped
+    with pytest.raises(ModelError, match="does not say where episodes start"):
+        cesaro.load(taxi.P)
+    tabled = cesaro.load(taxi.P, start=taxi.initial_state_distrib)
+    assert cesaro.solve(tabled).gain == pytest.approx(cesaro.solve(cesaro.load(taxi)).gain)

@@ -15,6 +15,8 @@ from decimal import Decimal
 MISSING = frozenset(
     {"NA", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "#NA", "<NA>", "NaN", "nan", "-nan", "NaT"}
     | {"NULL", "Null", "null", "None", "missing", "\\N", "?", ".", "-", "\u2013", "\u2014"}
+    | {"NAN", "N/a", "<null>", "<NULL>", "(null)", "<missing>", "<undefined>"}
+    | {"#NV", "#N/D", "#N/B"}  # Excel's #N/A in other languages.
 )
 """What programs and people write for a missing value. ``none`` and ``Na`` are ordinary labels."""
 

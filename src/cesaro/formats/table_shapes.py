@@ -1,6 +1,6 @@
 """Other shapes of a transitions table, turned into the one with a row per transition."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -87,3 +87,16 @@ def from_matrix(sheet: Sheet, renamed: Mapping[str, str]) -> Sheet:
         columns=[*columns, *(pa.array(it, pa.string()) for it in added.values())],
         lines=sheet.lines[rows],
     )
+
+
+def with_one_action(
+    sheet: Sheet, known: Sequence[str], renamed: Mapping[str, str], ignored: Sequence[str]
+) -> Sheet:
+    """A Markov chain's rows with a column `action`, if no unknown heading may be meant for it."""
+    keys = set(map(heading_key, sheet.headings))
+    others = set(map(heading_key, [*known, *renamed.values(), *ignored])) - {"action"}
+    if "action" in renamed or not keys or not keys <= others:
+        return sheet
+    first = as_text(sheet.columns[0]).to_pylist()
+    action = pa.array(["0" if clean(cell) else "" for cell in first], pa.string())
+    return replace(sheet, headings=[*sheet.headings, "action"], columns=[*sheet.columns, action])

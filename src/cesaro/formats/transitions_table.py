@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from cesaro._util.arrays import Floats, Ints, index_in_row
 from cesaro._util.labels import MISSING, canonical, clean, loose, match
 from cesaro.errors import ModelError
-from cesaro.formats import time_columns
+from cesaro.formats import episodes, time_columns
 from cesaro.formats._tabular.frames import as_arrow
 from cesaro.formats._tabular.headings import Columns, parse_columns
 from cesaro.formats._tabular.numbering import (
@@ -33,8 +33,8 @@ from cesaro.formats._tabular.writer import protect, write_table
 from cesaro.formats.header import typed_kinds
 from cesaro.formats.loss import warn_of_loss
 from cesaro.formats.outcomes import COLUMNS, number_pairs, outcome_columns
-from cesaro.formats.table_shapes import from_matrix, from_nested_dict
-from cesaro.formats.unused_columns import refuse_unused, with_terminal_flag
+from cesaro.formats.table_shapes import from_matrix, from_nested_dict, with_one_action
+from cesaro.formats.unused_columns import refuse_unused
 from cesaro.model import layouts
 from cesaro.model.labelled import is_pandas
 from cesaro.model.labels import TypedTexts, label_list
@@ -83,6 +83,7 @@ def from_table(
     refuse_unused(table, pair)
     next_state = np.zeros(len(table), np.int64)
     next_state[~ends] = _next_states(table.select(~ends) if ends.any() else table, states)
+    episodes.refuse_marked_endings(table, states.rows, next_state)
     if not has_rates:
         _check_probabilities(table, pair, weight, settings.get("renormalize", False))
     _refuse_misspelt_states(table, states, actions, next_state[~ends])
@@ -112,6 +113,8 @@ def from_table(
         found["action_labels"] = TypedTexts(found["action_labels"] or ())
     if settings.get("start") is None:
         start = start_distribution(_start(table, states), len(states.labels))
+        if ends.any() and "start" not in table and "start_probability" not in table:
+            episodes.refuse_unknown_start(table, states, next_state, ends | (weight == 0))
     else:
         state_names = Labels(labels, "state" in typed)
         start = start_distribution(settings["start"], len(states.labels), state_names)
@@ -142,7 +145,8 @@ def _read(source: Any, encoding: str, columns: Columns, sheet: str | None) -> Ta
     whole = from_matrix(read_sheet(from_nested_dict(source), wanted, encoding, sheet), renamed)
     required = time_columns.required_columns(whole, renamed, ignored)
     optional = [*OPTIONAL, *["reward"] * ("reward" not in required)]
-    table = with_terminal_flag(read_table(whole, required, optional, columns=columns))
+    whole = with_one_action(whole, [*required, *optional], renamed, ignored)
+    table = episodes.with_terminal_flag(read_table(whole, required, optional, columns=columns))
     # Should a blank not stand for the cell above, the probabilities will not sum to 1.
     table = table.fill_down("state", "action")
     return table if (table.filled("state") & table.filled("action")).all() else _declared(table)

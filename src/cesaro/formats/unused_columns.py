@@ -12,16 +12,10 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.errors import ModelError
 from cesaro.formats._tabular import headings
 from cesaro.formats._tabular.reader import Table
-from cesaro.formats._tabular.sheet import heading_key
 
-_TERMINAL = r"(is|episode)?(done|terminal|terminated)"
-_TIME = f"{headings.DURATION}|time|temps|zeit|tiempo|(second|minute|hour|day|week|month|year)s"
-
-
-def with_terminal_flag(table: Table) -> Table:
-    """The table with a column such as ``done`` or ``terminated`` read as `terminal`."""
-    usual = [it for it in table.unused if re.fullmatch(_TERMINAL, heading_key(it))]
-    return table.using("terminal", usual[0]) if usual and "terminal" not in table else table
+_UNITS = "(sec|second|min|minute|hr|hour|day|week|month|year)s"
+_TIME = f"{headings.DURATION}|time|temps|zeit|tiempo|{_UNITS}"
+_COST = "costs?|cout|kosten|cost[eoi]s?|custos?|expenses?|penalty"
 
 
 def refuse_unused(table: Table, pair: Ints) -> None:
@@ -34,7 +28,7 @@ def refuse_unused(table: Table, pair: Ints) -> None:
             "may hold durations, which can change the best policy. If so, use it with "
             f"columns=duration:{heading:.60}; if it is something else, {ignore}"
         )
-        if numeric and headings.named([heading], "costs?|cout|kosten|penalty"):
+        if numeric and headings.named([heading], _COST):
             cause = f"would be ignored. Subtract it from the reward or, if that is done, {ignore}"
         elif numeric and headings.named([heading], headings.RATE):
             cause = (

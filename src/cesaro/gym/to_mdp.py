@@ -130,4 +130,10 @@ def _labels(core: Any) -> Settings:
     elif kind == "CliffWalkingEnv":
         height, width = core.shape
         grid_map = ["." * width] * (height - 1) + ["S" + "H" * (width - 2) + "G"]
-    return Settings(action_labels=_ACTIONS.get(kind), grid_map=grid_map)
+    actions = _ACTIONS.get(kind)
+    # A subclass may have added states or actions to its table.
+    if grid_map and len("".join(grid_map)) != getattr(core.observation_space, "n", None):
+        grid_map = None
+    if actions and len(actions) != getattr(core.action_space, "n", None):
+        actions = None
+    return Settings(action_labels=actions, grid_map=grid_map)

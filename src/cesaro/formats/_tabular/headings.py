@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from cesaro._util.labels import clean
 from cesaro.errors import ModelError, unknown
@@ -75,8 +75,10 @@ def parse_columns(columns: Columns, known: Sequence[str]) -> tuple[dict[str, str
     return renamed, ignored
 
 
-def find_heading(sheet: Sheet, heading: str, exactly: bool = False) -> int | None:
-    """The index of the one column that has a heading, in any case and spacing.
+def find_heading(
+    sheet: Sheet, heading: str, exactly: bool = False, taken: Container[int | None] = ()
+) -> int | None:
+    """The index of the one column that has a heading, in any case and spacing, and is not `taken`.
 
     With `exactly`, a heading that is spelt just so wins over the others, as ``s`` over ``s'``,
     and ``#3`` is the third column.
@@ -86,8 +88,13 @@ def find_heading(sheet: Sheet, heading: str, exactly: bool = False) -> int | Non
         return int(heading[1:]) - 1 if int(heading[1:]) <= len(sheet.headings) else None
     if not places and (key := heading_key(heading)):
         places = [at for at, it in enumerate(sheet.headings) if heading_key(it) == key]
+    places = [at for at in places if at not in taken]
     if len(places) > 1:
-        raise ModelError(f"{sheet.where()}: the column {heading!r} is there twice")
+        first, second = (clean(sheet.headings[at]) for at in places[:2])
+        hint = f", as {first!r:.60} and {second!r:.60}; say which is which with columns="
+        raise ModelError(
+            f"{sheet.where()}: the column {heading!r} is there twice{hint * (first != second)}"
+        )
     return places[0] if places else None
 
 
@@ -109,8 +116,8 @@ def match_headings(
         places[column] = place
     taken = {*places.values(), *(find_heading(sheet, it, exactly=True) for it in ignored)}
     for column in (*required, *optional):
-        if column not in places and (place := find_heading(sheet, column)) not in {None, *taken}:
-            places[column] = place  # type: ignore[assignment]
+        if column not in places and (place := find_heading(sheet, column, taken=taken)) is not None:
+            places[column] = place
     unused = sorted(set(range(len(sheet.headings))) - taken - set(places.values()))
     others = [clean(sheet.headings[place]) for place in unused]
     if absent := [column for column in required if column not in places]:
@@ -148,7 +155,9 @@ def _explain_absence(
     """The message for required columns that are absent, with a guess at the user's headings."""
     guesses: dict[str, str] = {}
     for column, pattern in _USUAL_NAMES.items():
-        usual = [it for it in others if re.fullmatch(pattern, heading_key(it))]
+        usual = [
+            it for it in others if re.fullmatch(pattern, heading_key(it.replace("'", "prime")))
+        ]
         if column in absent and len(free := set(usual) - set(guesses.values())) == 1:
             guesses[column] = free.pop()
     for column in absent:

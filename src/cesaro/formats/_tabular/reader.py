@@ -33,6 +33,8 @@ _FLAGS = {
     **dict.fromkeys(["verdadero", "verdadeiro", "vero", "waar", "si", "sí", "sim"], True),
     **dict.fromkeys(["0", "false", "f", "no", "n", "faux", "non", "falsch", "nein"], False),
     **dict.fromkeys(["falso", "onwaar", "nee", "não", ""], False),
+    **dict.fromkeys(["tak", "prawda", "да", "истина", "sant", "sand", "tosi", "✓", "✔"], True),
+    **dict.fromkeys(["nie", "fałsz", "нет", "ложь", "falskt", "falsk", "epätosi", "nej"], False),
 }
 
 
@@ -218,12 +220,13 @@ class Table:
         return {heading: cells for heading, cells in columns.items() if _has_text(cells).any()}
 
     def unused_flags(self) -> dict[str, Bools]:
-        """The unused columns that hold only true and false, and both, whatever their headings."""
+        """The unused columns that hold only true and false, and both. A missing value is false."""
         found = {}
         for heading, cells in self.unused.items():
             texts = cells.unique()[: len(_FLAGS)].to_pylist()
-            if {_FLAGS.get(loose(text)) for text in texts} == {True, False}:
-                found[heading] = self.using(heading, heading).flags(heading)
+            flags = {it: it not in MISSING and _FLAGS.get(loose(it)) for it in texts}
+            if set(flags.values()) == {True, False}:
+                found[heading] = _is_in(cells, filter(flags.get, flags))
         return found
 
     def refuse_rivals(self, column: str, known: Iterable[str] = ()) -> None:
