@@ -150,3 +150,14 @@ def test_memory_follows_the_transitions_when_one_state_has_most_actions():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * mdp.n_pairs < n * wide
+
+
+def test_a_frame_of_rewards_or_a_mask_that_lacks_a_label_is_refused():
+    swap = pd.DataFrame({"a": [0, 1], "b": [1, 0]}, ["a", "b"])
+    P = {"x": swap, "y": swap}
+    assert MDP(P, {"x": swap, "y": 0 * swap}, layout="pymdptoolbox").reward.tolist() == [1, 0, 1, 0]
+    for R in {"x": swap}, {"x": swap, "y": swap[["a"]]}, {"x": swap, "y": swap[1:]}:
+        with pytest.raises(ModelError, match=r"state a, action y\) is nan"):
+            MDP(P, R, layout="pymdptoolbox")
+    with pytest.raises(ModelError, match="a column per action"):
+        MDP(P, P, layout="pymdptoolbox", available=pd.DataFrame({"y": [1, 1]}, ["a", "b"]))

@@ -208,3 +208,54 @@ def test_labels_of_other_types_work_and_are_saved_as_text(tmp_path):
     for copy in cesaro.load(tmp_path / "m.json"), pickle.loads(pickle.dumps(mdp)):
         assert cesaro.evaluate(copy, dict.fromkeys(mdp.states, Mode.OFF)).gain[0] == 100.5
     assert (copy.states, copy.pair_actions) == (mdp.states, mdp.pair_actions)
+
+
+def test_actions_may_be_an_enum_or_the_keys_of_a_dict():
+    speed = enum.Enum("Speed", "SLOW FAST")
+    for actions in speed, {"slow": 1, "fast": 2}.keys():
+        mdp = MDP.from_rules(0, actions, lambda *_: [(1, 0, 0)])
+        assert list(mdp.pair_actions) == list(actions)
+
+
+def test_a_flag_in_the_place_of_a_duration_is_refused():
+    with pytest.raises(ModelError, match="fourth item is its duration, not True or False"):
+        MDP.from_rules(0, ["go"], lambda *_: [(0.5, 0, 1, True), (0.5, 0, 0, False)])
+
+
+def test_a_probability_that_rounding_left_below_zero_leads_nowhere():
+    def outcomes(n, _):
+        return (0.9, 0, 1), (0.1, 0, 0), (1 - 0.9 - 0.1, n + 1, 0)
+
+    assert MDP.from_rules(0, ["go"], outcomes, max_states=9).n_states == 1
+    with pytest.raises(ModelError, match="has the rate -2"):
+        MDP.from_rates(0, ["go"], lambda *_: [(1 - 0.9 - 0.1, 1, 0)])
+
+
+def test_a_table_whose_columns_go_by_the_labels_of_actions_is_refused():
+    mdp = cycle(["a", "b"], (0, 50, 100))
+    with pytest.raises(ModelError, match="not by their labels"):
+        per_pair(mdp, np.tile(np.arange(101), (2, 1)))
+
+
+def test_a_frame_of_costs_must_cover_every_pair():
+    mdp, costs = cycle(["a", "b"], ("x", "y")), pd.DataFrame({"y": [4, 2], "x": [3, 1]}, ["b", "a"])
+    assert per_pair(mdp, costs).tolist() == [1, 2, 3, 4]
+    with pytest.raises(ModelError, match="missing in state a, action x"):
+        per_pair(mdp, costs.iloc[:1])
+
+
+@pytest.mark.parametrize("states", [[(0, 1), (1, 0)], [2, 1], ["b", "a"]])
+def test_the_frame_of_a_result_is_a_policy(states, tmp_path):
+    mdp = cycle(states, (50, 0))
+    cesaro.solve(mdp).frame[::-1].to_csv(tmp_path / "policy.csv")
+    for frame in cesaro.solve(mdp).frame, pd.read_csv(tmp_path / "policy.csv"):
+        assert cesaro.evaluate(mdp, frame).gain == pytest.approx(100.5)
+    limited = planning.constrained(mdp, [(lambda _, action: action == 0, 0.25)])
+    assert cesaro.evaluate(mdp, limited.frame).gain == pytest.approx(25.5)
+
+
+def test_members_of_an_enum_of_text_find_their_saved_labels(tmp_path):
+    kind = enum.Enum("Kind", {"A": "a", "B": "b"}, type=str)
+    with pytest.warns(UserWarning, match="Kind"):
+        cesaro.save(cycle([0], list(kind)), tmp_path / "m.json")
+    assert cesaro.evaluate(cesaro.load(tmp_path / "m.json"), {0: kind.B}).gain == 100

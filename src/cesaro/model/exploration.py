@@ -5,7 +5,9 @@ number in all states. No action's number is another's label, so a number is neve
 """
 
 import struct
-from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+import sys
+from collections.abc import Callable, Hashable, Iterable, KeysView, Mapping, Set, Sized
+from enum import EnumType
 from itertools import chain, count
 from typing import Any, NoReturn
 
@@ -29,6 +31,7 @@ Rule = Callable[[Any, Any], Any]
 
 _BYTES_PER_OUTCOME = 140
 _IN_ORDER = frozenset({list, range})
+_ROUNDING = 4 * sys.float_info.epsilon
 
 
 class _Mistake(Exception):
@@ -56,7 +59,7 @@ def explore(
         raise ModelError(
             "actions is a dict: pass actions.get for a list by state, or list(actions)"
         )
-    if not callable(actions):
+    if not callable(actions) or isinstance(actions, EnumType):
         listed = _listed(actions)
         actions = lambda _: listed  # noqa: E731
     search = _Search(list(first), actions, outcomes, reward_rate)
@@ -78,7 +81,8 @@ def _hashable_start(start: Any) -> Any:
 def _listed(actions: Any) -> tuple[Any, ...]:
     if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
         raise ModelError(f"the actions are {actions!r:.60}, but should be a list")
-    return tuple(sorted(actions, key=text_of) if isinstance(actions, Set) else actions)
+    has_no_order = isinstance(actions, Set) and not isinstance(actions, KeysView)
+    return tuple(sorted(actions, key=text_of) if has_no_order else actions)
 
 
 class _Search:
@@ -104,7 +108,8 @@ class _Search:
         actions, outcomes, reward_rate = self.rules
         ends, successors, weights, rewards, durations, reward_rates = self.lists.values()
         index = {state: number for number, state in enumerate(states)}
-        number_of, width = index.get, 0 if reward_rate is None else 3
+        number_of, width = index.get, 4 if reward_rate is None else 3
+        least = -_ROUNDING if reward_rate is None else 0.0  # As left by 1 - 0.9 - 0.1.
         with ProgressCounter() as counter:
             batch = counter.batch
             for state in states:
@@ -118,15 +123,19 @@ class _Search:
                     menu_of_state.append(known)
                     for action in menu:
                         for outcome in outcomes(state, action):
-                            if len(outcome) != width:
-                                width = self._first_width(outcome, width)
-                            if width == 3:
-                                weight, successor, reward = outcome
-                            else:
-                                weight, successor, reward, duration = outcome
-                            if weight == 0:  # Its next state may lie outside the model.
+                            try:
+                                if width == 3:
+                                    weight, successor, reward = outcome
+                                else:
+                                    weight, successor, reward, duration = outcome
+                            except ValueError:
+                                self._check_first_of_three(outcome, width)
+                                (weight, successor, reward), width = outcome, 3
+                            if weight == 0.0:  # Its next state may lie outside the model.
                                 continue
                             if (number := number_of(successor)) is None:
+                                if isinstance(weight, float) and least < weight < 0.0:
+                                    continue
                                 number = index[successor] = len(states)
                                 states.append(successor)
                                 if number >= max_states:
@@ -155,14 +164,15 @@ class _Search:
             raise _Mistake(f"its actions {list(menu)!r:.80} are not all different")
         return self.menus.setdefault(menu, len(self.menus))
 
-    def _first_width(self, outcome: Any, width: int) -> int:
-        """The length of the model's first outcome, which all the others must have too."""
-        if width or len(outcome) not in (3, 4):
-            form = f"({self.weight}, next state, reward{', duration' * (width == 4)})"
-            other = ", like those before it" if width else ", and perhaps a duration"
+    def _check_first_of_three(self, outcome: Any, width: int) -> None:
+        """Refuse an outcome of another `width`, unless it is the first and has no duration."""
+        is_first = not (self.n_outcomes or self.lists["reward"])
+        if not (is_first and isinstance(outcome, Sized) and len(outcome) == 3):
+            is_timed = width == 4 and not is_first
+            form = f"({self.weight}, next state, reward{', duration' * is_timed})"
+            other = ", and perhaps a duration" if is_first else ", like those before it"
             other *= self.weight != "rate"
             raise _Mistake(f"the outcome {outcome!r:.80} should be {form}{other}")
-        return len(outcome)
 
     def _refuse_size(self, max_states: int) -> NoReturn:
         raise _Mistake(
@@ -185,6 +195,11 @@ class _Search:
     def _flush(self) -> None:
         """Move the lists into arrays, and refuse what is not a number."""
         ends, n_outcomes = self.lists["end"], len(self.lists["reward"])
+        if any(isinstance(it, bool | np.bool_) for it in self.lists["duration"][:1]):
+            raise ModelError(
+                "an outcome's fourth item is its duration, not True or False; to end an episode, "
+                "give the start as the next state"
+            )
         for name, values in self.lists.items():
             code = {"end": "q", "next_state": "i"}.get(name, "d")
             try:

@@ -27,11 +27,13 @@ def per_pair(mdp: MDP, function: Any, name: str = "the function") -> Floats:
             states = labelled.Axis("state", mdp.n_states, mdp.state_labels)
             values = labelled.state_values(name, by_text, states)[mdp.pair_state]
         else:
-            values = labelled.pair_values(name, function, mdp, fill=0)
+            fill = np.nan if labelled.is_pandas(function) and function.ndim == 2 else 0
+            values = labelled.pair_values(name, function, mdp, fill)
     else:
         values = _from_array(mdp, numbers(name, function).astype(np.float64), name)
     for pair in np.flatnonzero(~np.isfinite(values))[:1]:
-        raise ModelError(f"{name} is {values[pair]} in {mdp.describe(pair)}")
+        lacking = " or missing" * bool(np.isnan(values[pair]) and not callable(function))
+        raise ModelError(f"{name} is {values[pair]}{lacking} in {mdp.describe(pair)}")
     return values
 
 
@@ -64,6 +66,11 @@ def _called(mdp: MDP, function: Any, name: str) -> Floats:
 def _from_array(mdp: MDP, given: Floats, name: str) -> Floats:
     width = int(mdp.actions.max()) + 1
     if given.ndim == 2 and len(given) == mdp.n_states and given.shape[1] >= width:
+        if given.shape[1] > width and mdp.pair_names and mdp.pair_names.has_numbers:
+            raise ModelError(
+                f"{name} has {given.shape[1]} columns, but they go by the actions' numbers, 0 to "
+                f"{width - 1}, and not by their labels; give a function or a data frame instead"
+            )
         return given[mdp.pair_state, mdp.actions]
     if given.shape == (mdp.n_pairs,):
         return given

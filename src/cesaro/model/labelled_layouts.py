@@ -65,6 +65,9 @@ def from_labelled(
     outcome_pair = flat_index(index[:2], axes[:2])
     if available is not None:
         mask_index, mask = entries("available", blocks_of("available", available), axes[:2])
+        is_frame = is_pandas(available) and available.ndim == 2
+        if is_frame and not np.isin(pairs, flat_index(mask_index, axes[:2])).all():
+            raise ModelError("available should have a row for each state, and a column per action")
         if not np.isin(mask, (0, 1)).all():
             raise ModelError("available should be a mask of True and False")
         pairs = np.intersect1d(pairs, flat_index(mask_index, axes[:2])[mask != 0])
@@ -163,10 +166,10 @@ def _axis(kind: str, settings: Any, *candidates: Sequence[Keys]) -> Axis:
 
 
 def _transition_entries(
-    name: str, blocks: list[Block], axes: list[Axis], order: Sequence[int]
+    name: str, blocks: list[Block], axes: list[Axis], order: Sequence[int], zeros: bool = False
 ) -> tuple[list[Ints], Any]:
-    """The state, action, next state and value of each nonzero entry."""
-    index, values = entries(name, blocks, [axes[at] for at in np.argsort(order)], zeros=False)
+    """The state, action, next state and value of each entry; without `zeros`, of the nonzero."""
+    index, values = entries(name, blocks, [axes[at] for at in np.argsort(order)], zeros)
     return [index[at] for at in order], values
 
 
@@ -176,8 +179,10 @@ def _rewards(
     """The reward of each outcome, from rewards per state, per pair or per transition."""
     depth = len(blocks[0].keys)
     rows = distinct_keys([it.keys[0] for it in blocks]) if depth == 2 else []
+    # A dict may leave out the transitions that pay 0, but a frame that lacks a label is a slip.
+    is_whole = depth < 3 or all(it.values.ndim == 2 and distinct_keys(it.keys[1:]) for it in blocks)
     if depth > 2:
-        index, values = _transition_entries("R", blocks, axes, order)
+        index, values = _transition_entries("R", blocks, axes, order, zeros=is_whole)
     elif not depth:
         raise ModelError("R should hold a reward for each state and action")
     elif -1 in match(rows, axes[0].labels or rows) and -1 not in match(rows, axes[1].labels or ()):
@@ -186,4 +191,4 @@ def _rewards(
     else:
         index, values = entries("R", blocks, axes[:depth])
     wanted = flat_index(outcomes[:depth], axes[:depth])
-    return look_up(flat_index(index, axes[:depth]), values, wanted, 0 if depth == 3 else np.nan)
+    return look_up(flat_index(index, axes[:depth]), values, wanted, np.nan if is_whole else 0)

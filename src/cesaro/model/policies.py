@@ -61,6 +61,13 @@ def pair_weights(mdp: MDP, policy: AnyPolicy | None) -> Floats:
     return weights
 
 
+def policy_table(mdp: MDP, weights: Floats) -> Floats:
+    """The probabilities ``table[state, action]`` of the policy that has these `pair_weights`."""
+    if mdp.timing and mdp.timing.durations is not None:
+        weights = within_states(mdp, weights / mdp.timing.durations)
+    return mdp.table(weights, 0.0)
+
+
 def within_states(mdp: MDP, masses: Floats) -> Floats:
     """Masses of pairs, scaled to sum to 1 in each state."""
     shares: Floats = masses / np.add.reduceat(masses, mdp.state_ptr[:-1])[mdp.pair_state]
@@ -72,10 +79,14 @@ class _Chosen(list[Any]):
 
 
 def _tabulated(mdp: MDP, policy: Any) -> Any:
-    """A policy given as a function, as the list or dict of its values. Other forms pass through.
+    """A function as the list or dict of its values, and a result's frame as a Series.
 
     If a dict gives probabilities for some states, a single action stands for a probability of 1.
     """
+    if labelled.is_pandas(policy) and {"state", "action"} <= set(getattr(policy, "columns", ())):
+        if "probability" in policy:
+            return policy.set_index(["state", "action"])["probability"]
+        return policy["action"].set_axis(policy["state"].to_numpy())
     if callable(policy):
         chosen = _Chosen()
         try:

@@ -26,7 +26,8 @@ def resolve_range(
     """The declared range, else [0, 1] when the rewards fit in it, else their extremes."""
     if not np.isfinite(reward).all():
         entry = int(np.isfinite(reward).argmin())
-        hint = "; to rule the action out, use available=" * bool(reward[entry] == -np.inf)
+        hint = "; to rule the action out, leave it out or use available="
+        hint *= bool(reward[entry] == -np.inf)
         raise ModelError(f"the reward of ({describe(entry)}) is {reward[entry]}{hint}")
     low, high = (0.0, 1.0) if declared is None else check_range(declared)
     outside = (reward < low) | (reward > high)

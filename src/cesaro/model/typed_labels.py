@@ -91,7 +91,7 @@ class Labels(Sequence[str]):
             return -1
         if isinstance(label, str) and (position := self._positions.get(_parse(label), -1)) >= 0:
             return position
-        return self._text_positions.get(label if isinstance(label, str) else text_of(label), -1)
+        return self._text_positions.get(label if type(label) is str else text_of(label), -1)
 
     def take(self, positions: Sequence[int]) -> "Labels":
         """The labels at some positions."""

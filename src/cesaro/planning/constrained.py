@@ -22,7 +22,7 @@ from cesaro.chains.chain import induced_chain, rows_of
 from cesaro.chains.long_run import occupation
 from cesaro.errors import ConvergenceError, ModelError
 from cesaro.model import MDP, check_model, pair_weights, per_pair
-from cesaro.model.policies import within_states
+from cesaro.model.policies import policy_table, within_states
 from cesaro.model.variants import restricted
 from cesaro.planning._column_generation import ACCURACY, Mixture, Program
 from cesaro.planning.frames import pair_frame
@@ -99,9 +99,7 @@ def constrained(
         raise InfeasibleError(_why_infeasible(program))
     best = program.optimum()
     for weights in _stationary_policies(program, best):
-        if mdp.timing and mdp.timing.durations is not None:
-            weights = within_states(mdp, weights / mdp.timing.durations)
-        policy = mdp.table(weights, 0.0)
+        policy = policy_table(mdp, weights)
         shares = occupation(mdp, policy).shares
         means = functions @ shares
         earns = means[0] >= best.means[0] - _CHECK * best.sizes[0]
