@@ -148,3 +148,15 @@ def test_plots_of_regret_say_what_a_step_is():
     results = cesaro.compare(mdp, ["uniform"], 10, seeds=2)
     for ax in results.plot(), results.plot_final():
         assert "A step lasts 0.25 units of time" in " ".join(it.get_text() for it in ax.texts)
+
+
+def test_an_estimate_draws_its_policies_once_for_each_decision():
+    mdp = MDP.from_rules(0, ["short", "long"], lambda _, a: [(1, 0, 1, 1 if a == "short" else 9)])
+    found = cesaro.estimate(cesaro.simulate(mdp, "uniform", 40, record=True), like=mdp)
+    coin = [[0.5, 0.5]]
+    assert found.improve(coin).baseline == pytest.approx(np.array(coin))
+    assert cesaro.evaluate(found.mdp, coin).gain == pytest.approx(1 / 5)
+    with pytest.raises(ModelError, match="a log counts steps"):
+        cesaro.estimate(
+            {"state": [0], "action": ["long"], "reward": [1], "next_state": [0]}, like=mdp
+        )

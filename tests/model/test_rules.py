@@ -259,3 +259,45 @@ def test_members_of_an_enum_of_text_find_their_saved_labels(tmp_path):
     with pytest.warns(UserWarning, match="Kind"):
         cesaro.save(cycle([0], list(kind)), tmp_path / "m.json")
     assert cesaro.evaluate(cesaro.load(tmp_path / "m.json"), {0: kind.B}).gain == 100
+
+
+Mode = enum.Enum("Mode", "SLOW FAST")
+
+
+@pytest.mark.parametrize(
+    ("states", "actions"),
+    [
+        ([2, 1], [50, 0]),
+        (["2", "1"], ["1", "0"]),
+        ([frozenset({8, 1}), frozenset()], [(0, 1), (1, 0)]),
+        ([(0, 1), (1, 0)], list(Mode)),
+    ],
+)
+def test_logs_and_agents_keep_the_labels(states, actions):
+    mdp = cycle(states, actions)
+    rows = [(at % 2, at // 2 % 2) for at in range(40)]
+    log = [
+        {
+            "state": states[s],
+            "action": actions[a],
+            "reward": s + 100 * a,
+            "next_state": states[1 - s],
+        }
+        for s, a in rows
+    ]
+    found = cesaro.estimate(log, like=mdp)
+    assert found.mdp.states == mdp.states
+    assert set(found.frame.state) == set(found.improve().frame.state) == set(states)
+    assert set(cesaro.solve(found.mdp).frame.action) == {actions[1]}
+    best = found.value(dict.fromkeys(states, actions[1]), start=states[0])
+    assert best.estimate == pytest.approx(100.5)
+    assert cesaro.Agent.from_log("psrl", log, like=mdp).act(states[0]) in actions
+
+
+def test_an_agent_saves_other_labels_as_text(tmp_path):
+    agent = cesaro.Agent("psrl", states=[None, frozenset({8, 1})], actions=list(Mode))
+    agent.observe(None, Mode.FAST, 1, frozenset({1, 8}))
+    with pytest.warns(UserWarning, match="as their text"):
+        agent.save(tmp_path / "agent.npz")
+    again = cesaro.Agent.load(tmp_path / "agent.npz")
+    assert again.act(frozenset({1, 8})) == str(agent.act(frozenset({1, 8})))

@@ -6,8 +6,6 @@ plays a rare pair that a pessimistic optimum avoids, the rare pairs that the pes
 does not play are left out. If it still spends much of its time on rare pairs, the model is refused.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from cesaro._util.arrays import Bools, Ints, sizes_to_indptr
@@ -17,6 +15,7 @@ from cesaro.estimation.delta_method import evaluate_policy, pair_errors
 from cesaro.estimation.logs import TransitionLog, labels_of
 from cesaro.estimation.sample import AdjustedSample
 from cesaro.model import MDP, policy_pairs
+from cesaro.model.typed_labels import Labels
 from cesaro.planning import solve
 
 _CAUTION = 3.0
@@ -61,7 +60,11 @@ def _frequencies(log: TransitionLog, states: Bools, rows: Bools) -> tuple[MDP, I
     pairs, pair = np.unique(keys // size, return_inverse=True)
     state_ptr = sizes_to_indptr(np.bincount(number[spaces.pair_state[pairs]]))
     state_labels, pair_labels = labels_of(spaces)
-    names = [pair_labels[it] for it in pairs.tolist()]
+    state_names = spaces.state_names or Labels(state_labels)
+    pair_names = spaces.pair_names or Labels(pair_labels)
+    timing = spaces.timing
+    if timing and timing.durations is not None:
+        timing = timing._replace(durations=timing.durations[pairs])
     low, high = log.reward_range or (log.reward.min(), log.reward.max())
     model = MDP.from_outcomes(
         state_ptr,
@@ -72,8 +75,9 @@ def _frequencies(log: TransitionLog, states: Bools, rows: Bools) -> tuple[MDP, I
         actions=spaces.actions[pairs],
         start=int(number[log.state[states[log.state].argmax()]]),
         reward_range=(low, high),
-        state_labels=[state_labels[it] for it in np.flatnonzero(states)],
-        action_labels=[names[first:end] for first, end in pairwise(state_ptr.tolist())],
+        state_labels=state_names.take(np.flatnonzero(states).tolist()),
+        action_labels=pair_names.take(pairs.tolist()),
+        timing=timing,
         grid_map=spaces.grid_map if states.all() else None,
         name="estimate",
     )

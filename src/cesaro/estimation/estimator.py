@@ -14,11 +14,12 @@ from cesaro.estimation import improvement, off_policy
 from cesaro.estimation.delta_method import evaluate_policy, gain_interval
 from cesaro.estimation.empirical_mdp import empirical_mdp
 from cesaro.estimation.improvement import Improvement, SelectionBias
-from cesaro.estimation.logs import Names, TransitionLog, labels_of, read_log
+from cesaro.estimation.logs import Names, TransitionLog, label_columns, labels_of, read_log
 from cesaro.estimation.sample import AdjustedSample, Sample
 from cesaro.formats._tabular.headings import Columns
 from cesaro.model import MDP, pair_weights
 from cesaro.model.policies import AnyPolicy
+from cesaro.model.start import state_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,11 +106,8 @@ class Estimate:
         """One row per pair: its state, action, count and mean reward (NaN if never observed)."""
         import pandas as pd
 
-        state = np.array(self.states, object)[self._spaces.pair_state]
         reward = np.where(self._visits, self._sample.mean_reward, np.nan)
-        return pd.DataFrame(
-            {"state": state, "action": self._actions, "count": self._visits, "reward": reward}
-        )
+        return pd.DataFrame(label_columns(self._spaces) | {"count": self._visits, "reward": reward})
 
     @cached_property
     def mdp(self) -> MDP:
@@ -178,7 +176,7 @@ class Estimate:
         delta: float = 0.05,
         *,
         t_mix: float | None = None,
-        start: int | str | None = None,
+        start: Any = None,
         worst_case: bool = False,
     ) -> Value:
         """A policy's gain, with an interval that holds it with probability 1 - `delta`.
@@ -231,9 +229,11 @@ class Estimate:
     def _selection_bias(self) -> SelectionBias:
         return SelectionBias(self._adjusted)
 
-    def _state(self, given: int | str) -> int:
+    def _state(self, given: Any) -> int:
         if isinstance(given, str):
             return self._spaces.state_number(given)
+        if (names := self._spaces.state_names) and names.typed:
+            return state_of(given, len(self.states), names)
         if (number := options.check("start", given, options.Whole)) >= len(self.states):
             raise ModelError(f"start is {number}, but the states are 0 to {len(self.states) - 1}")
         return int(number)

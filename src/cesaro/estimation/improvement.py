@@ -28,9 +28,10 @@ from cesaro.estimation.delta_method import (
     pair_errors,
     unseen_margins,
 )
-from cesaro.estimation.logs import labels_of
+from cesaro.estimation.logs import label_columns, labels_of
 from cesaro.estimation.sample import AdjustedSample
 from cesaro.model import MDP
+from cesaro.model.policies import policy_table
 from cesaro.planning.solve import solve_rows
 
 if TYPE_CHECKING:
@@ -68,9 +69,8 @@ class Improvement:
         import pandas as pd
 
         model: MDP = self._sample.spaces
-        states, actions = labels_of(model)
         cells = model.pair_state, model.actions
-        columns = {"state": np.array(states, object)[model.pair_state], "action": actions}
+        columns = label_columns(model)
         baseline, policy = (np.asarray(it)[cells] for it in (self.baseline, self.policy))
         columns |= {"count": self._sample.visits, "baseline": baseline, "policy": policy}
         table = pd.DataFrame(columns)
@@ -131,7 +131,7 @@ def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: in
         whole = difference_interval(sample, on_all_rows, of_baseline, delta, variance)
         if (low := min(tested.low, whole.low - float(unseen[0]))) > 0:
             policy, found = proposal, tested._replace(low=low)
-    tables = sample.spaces.table(policy, 0), sample.spaces.table(baseline, 0)
+    tables = policy_table(sample.spaces, policy), policy_table(sample.spaces, baseline)
     return Improvement(*tables, policy is not baseline, *found.times(sample.unit), sample)
 
 

@@ -16,7 +16,9 @@ from cesaro.formats._tabular.numbering import label_order, look_up
 from cesaro.formats._tabular.reader import Table, read_table
 from cesaro.formats._tabular.sheet import heading_key
 from cesaro.model import check_range
-from cesaro.model.mdp import MDP, Settings
+from cesaro.model.mdp import MDP, Settings, check_steps
+from cesaro.model.typed_labels import Labels
+from cesaro.planning.frames import label_column
 
 COLUMNS = ("state", "action", "reward", "next_state")
 MAX_PAIRS = 10**7
@@ -96,12 +98,13 @@ def read_log(
     elif not isinstance(like, MDP) or states is not None or actions is not None:
         raise ModelError("like should be an MDP, and takes the place of states and actions")
     else:
-        spaces = like
+        spaces = like if recorded else check_steps(like, "a log")
     # A recorded run holds numbers, whatever the model's labels.
     state_labels, pair_labels = labels_of(spaces, numbers=recorded is not None)
-    state, next_state = _known(table, "state", "state", state_labels), np.full(len(table), -1)
-    next_state[~terminated] = _known(going, "next_state", "state", state_labels)
-    pair = _pairs(table, spaces, state, pair_labels)
+    state_names, pair_names = (None, None) if recorded else (spaces.state_names, spaces.pair_names)
+    state, next_state = _known(table, "state", state_labels, state_names), np.full(len(table), -1)
+    next_state[~terminated] = _known(going, "next_state", state_labels, state_names)
+    pair = _pairs(table, spaces, state, pair_labels, pair_names)
     _refuse_unused(table, state, next_state, terminated | truncated)
     if terminated.any():
         next_state[terminated] = restarts(state, next_state, terminated, truncated)
@@ -167,6 +170,24 @@ def labels_of(spaces: MDP, numbers: bool = False) -> tuple[list[str], list[str]]
     )
 
 
+def label_values(spaces: MDP) -> tuple[list[Any], list[Any]]:
+    """`labels_of`, but with the labels of a model from rules as the Python values that they are."""
+    states, pairs = (
+        list(names.values) if names and names.typed else texts
+        for names, texts in zip(
+            (spaces.state_names, spaces.pair_names), labels_of(spaces), strict=True
+        )
+    )
+    return states, pairs
+
+
+def label_columns(spaces: MDP) -> dict[str, Any]:
+    """The columns state and action of a frame that has a row for each pair."""
+    states, actions = label_values(spaces)
+    by_pair = [states[state] for state in spaces.pair_state.tolist()]
+    return {"state": label_column(by_pair), "action": label_column(actions)}
+
+
 def _recorded_columns(source: Any) -> dict[str, Any] | None:
     """The log of what `simulate` or `cesaro.gym.play` returned, or None for anything else."""
     if hasattr(source, "items") or not hasattr(source, "times"):
@@ -213,19 +234,26 @@ def _labels(declared: Names, argument: str, *sources: tuple[Table, str]) -> Sequ
     return [seen[place] for place in label_order(seen)]
 
 
-def _known(table: Table, column: str, kind: str, labels: Sequence[str]) -> Ints:
-    """The index in `labels` of each row's label, which must be there."""
+def _known(table: Table, column: str, labels: Sequence[str], names: Labels | None) -> Ints:
+    """The index in `labels` of each row's label, which must be there or spell a typed one."""
     places = look_up(table, column, labels)
+    if names and names.typed and places.min(initial=0) < 0:
+        (cells, codes), place_of = table.codes(column), {it: at for at, it in enumerate(labels)}
+        spelt = np.array([place_of[names[at]] if at >= 0 else -1 for at in map(names.find, cells)])
+        places = np.where(places < 0, spelt[codes], places)
+    kind = column.removeprefix("next_")
     for row in np.flatnonzero(places < 0)[:1]:
         raise table.error(row, str(unknown(kind, table.cell(column, row), labels)))
     return places
 
 
-def _pairs(table: Table, spaces: MDP, state: Ints, pair_labels: list[str]) -> Ints:
+def _pairs(
+    table: Table, spaces: MDP, state: Ints, pair_labels: list[str], names: Labels | None
+) -> Ints:
     """The pair of each row, which must exist."""
     code_of = {label: code for code, label in enumerate(dict.fromkeys(pair_labels))}
     keys = spaces.pair_state * len(code_of) + np.array([code_of[label] for label in pair_labels])
-    wanted = state * len(code_of) + _known(table, "action", "action", list(code_of))
+    wanted = state * len(code_of) + _known(table, "action", list(code_of), names)
     order = np.argsort(keys)
     pair: Ints = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     for row in np.flatnonzero(keys[pair] != wanted)[:1]:

@@ -48,16 +48,16 @@ def pair_frame(mdp: MDP, pairs: Ints, figures: dict[str, Floats]) -> "pd.DataFra
             columns[kind] = numbers
             continue
         labels = names.take(rows.tolist())
-        columns[kind] = _column(labels.values if labels.typed else labels.texts)
+        columns[kind] = label_column(labels.values if labels.typed else labels.texts)
         for name, part in label_parts(labels, kind).items():
             while name in taken:
                 name = f"{kind}_{name}"
             taken.add(name)
-            columns[name] = _column(part)
+            columns[name] = label_column(part)
     return pd.DataFrame(columns | figures)
 
 
-def _column(values: Sequence[Any]) -> Any:
+def label_column(values: Sequence[Any]) -> Any:
     """A Series that keeps every value as it is. Left alone, pandas would turn None into NaN."""
     import pandas as pd
 

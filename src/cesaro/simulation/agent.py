@@ -16,6 +16,7 @@ from cesaro.formats.loss import LossWarning
 from cesaro.learners import Learner, Problem, Statistics, make
 from cesaro.learners.statistics import read_only
 from cesaro.model import check_range
+from cesaro.model.typed_labels import Labels
 from cesaro.simulation._agent import file
 from cesaro.simulation._agent.file import ACT, ALL, CALL, pack_call
 from cesaro.simulation._agent.spaces import Actions, Spaces
@@ -99,7 +100,7 @@ class Agent:
             reading: The keywords of `estimate`. `actions` may also be a dict, as for `Agent`.
                 Declare the states and actions that the log may lack.
         """
-        from cesaro.estimation.logs import labels_of, read_log
+        from cesaro.estimation.logs import label_values, read_log
 
         states, actions = reading.get("states"), reading.get("actions")
         if isinstance(actions, Mapping):
@@ -108,11 +109,12 @@ class Agent:
         read = read_log(log, **reading)
         if read.reward_range is None:
             raise ModelError("an agent needs bounds on its rewards: pass reward_range=(low, high)")
-        state_texts, pair_texts = labels_of(read.spaces)
+        state_labels, pair_labels = label_values(read.spaces)
         if not isinstance(states, Iterable):
-            states = _as_integers(state_texts)
+            states = _as_integers(state_labels, read.spaces.state_names)
         if not isinstance(actions, Iterable):
-            labels, bounds = _as_integers(pair_texts), pairwise(read.spaces.state_ptr.tolist())
+            labels = _as_integers(pair_labels, read.spaces.pair_names)
+            bounds = pairwise(read.spaces.state_ptr.tolist())
             actions = dict(zip(states, (labels[first:end] for first, end in bounds), strict=True))
         horizon = options.check("horizon", horizon, options.Count | None)
         agent = cls(
@@ -126,7 +128,7 @@ class Agent:
         )
         action = np.zeros(read.spaces.n_pairs, np.int64)
         for pair in np.unique(read.pair).tolist():
-            action[pair] = agent._spaces.action(read.spaces.pair_state[pair], pair_texts[pair])
+            action[pair] = agent._spaces.action(read.spaces.pair_state[pair], pair_labels[pair])
         columns = [read.state, action[read.pair], read.reward, read.next_state]
         agent._repeat(np.rec.fromarrays(columns, CALL), [])
         return agent
@@ -182,6 +184,8 @@ class Agent:
                 "this agent has no record of its calls to save: it was made with record=False, or "
                 f"has had more than {MAX_CALLS:,}"
             )
+        if not self._spaces.is_stored_exactly:
+            warn(f"{path} holds some labels as their text, which act will then return", LossWarning)
         header = file.Header(
             **self._named,
             spaces=self._spaces.description,
@@ -293,7 +297,9 @@ class Agent:
                 report(done)
 
 
-def _as_integers(labels: list[str]) -> list[Any]:
-    """Labels as integers, if all of them are."""
+def _as_integers(labels: list[Any], names: Labels | None) -> list[Any]:
+    """Plain texts as integers, if all of them are."""
+    if names and names.typed:
+        return labels
     whole = all(it.removeprefix("-").isdecimal() and str(int(it)) == it for it in labels)
     return list(map(int, labels)) if whole else labels

@@ -1,7 +1,7 @@
 """An agent's states and actions, as numbers or as the user's labels."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from numbers import Real
 from operator import index
 from typing import Any
@@ -13,6 +13,7 @@ from cesaro._util import options
 from cesaro._util.arrays import sizes_to_indptr
 from cesaro._util.labels import canonical, match
 from cesaro.errors import ModelError, unknown
+from cesaro.model.typed_labels import text_of
 
 MAX_PAIRS = 10**8
 """The most state-action pairs that an `Agent` takes."""
@@ -32,20 +33,25 @@ class Description(BaseModel):
         """The arguments of `Spaces`."""
         lists = self.actions
         if lists and len(lists) > 1:
-            states = map(_plain, self.states or range(len(lists)))
+            states = map(_checked, self.states or range(len(lists)))
             return dict(self, actions=dict(zip(states, lists, strict=False)))
         return dict(self, actions=lists and lists[0])
 
 
 class LabelIndex:
-    """Distinct labels in order. Each is text, a number, or a tuple of those."""
+    """Distinct labels in order. Each is any hashable value.
+
+    Attributes:
+        stored: The labels as a file holds them.
+    """
 
     def __init__(self, kind: str, labels: Iterable[Any]) -> None:
         if isinstance(labels, str | Set | Mapping) or not isinstance(labels, Iterable):
             raise ModelError(f"the {kind}s are {labels!r:.60}, but should be a list of labels")
-        self._kind, self.labels = kind, [_plain(label) for label in labels]
+        self._kind, self.labels = kind, [_checked(label) for label in labels]
+        self.stored = list(map(_stored, self.labels))
         self._numbers = {label: number for number, label in enumerate(self.labels)}
-        self._texts = list(map(str, self.labels))
+        self._texts = list(map(str, self.stored))
         if not 0 < len(self.labels) == len(self._numbers) == len(set(map(canonical, self._texts))):
             raise ModelError(
                 f"the {kind}s {self.labels!r:.60} should be one or more, all different"
@@ -56,7 +62,7 @@ class LabelIndex:
         try:
             return self._numbers[label]
         except (KeyError, TypeError):
-            if (number := match([label], self._texts)[0]) < 0:
+            if (number := match([_stored(label)], self._texts)[0]) < 0:
                 raise unknown(self._kind, label, self._texts) from None
             return number
 
@@ -68,6 +74,7 @@ class Spaces:
         state_ptr: State s owns the pairs ``state_ptr[s]:state_ptr[s + 1]``.
         states: The labels of the states, or None if they are numbered.
         actions: The labels of each state's actions, or None if they are numbered.
+        is_stored_exactly: Whether a file gives back labels that equal these.
     """
 
     def __init__(
@@ -94,11 +101,13 @@ class Spaces:
             raise ModelError(f"{n_pairs:,} state-action pairs are past the limit of {MAX_PAIRS:,}")
         self.actions = own * self.n_states if own and shared else own
         self.state_ptr: list[int] = sizes_to_indptr(np.broadcast_to(sizes, self.n_states)).tolist()
+        listed = filter(None, [self.states, *(own or ())])
+        self.is_stored_exactly = all(it.stored == it.labels for it in listed)
         self.description = Description(
             n_states=None if self.states else self.n_states,
-            states=self.states.labels if self.states else None,
+            states=self.states.stored if self.states else None,
             n_actions=None if own else sizes[0] if shared else sizes,
-            actions=[it.labels for it in own] if own else None,
+            actions=[it.stored for it in own] if own else None,
         )
 
     def _action_labels(self, actions: Actions) -> list[LabelIndex]:
@@ -131,12 +140,23 @@ def _number(kind: str, value: Any, count: int) -> int:
     raise ModelError(f"the {kind} is {value!r}, but should be an integer from 0 to {count - 1}")
 
 
-def _plain(label: Any) -> Any:
-    """A label in a form that JSON can hold and give back."""
+def _checked(label: Any) -> Any:
+    """A label with tuples for its lists, and Python's scalars for NumPy's."""
     if isinstance(label, np.generic):
         label = label.item()
-    if isinstance(label, tuple | list):
-        return tuple(map(_plain, label))
-    if isinstance(label, str) or (isinstance(label, Real) and math.isfinite(label)):
-        return label if isinstance(label, str | int) else float(label)
-    raise ModelError(f"the label {label!r:.60} should be text, a number, or a tuple of those")
+    if type(label) in (tuple, list):
+        return tuple(map(_checked, label))
+    if not isinstance(label, Hashable) or (isinstance(label, Real) and not math.isfinite(label)):
+        raise ModelError(f"the label {label!r:.60} should be hashable, and finite if a number")
+    return label
+
+
+def _stored(label: Any) -> Any:
+    """A label in a form that JSON can hold: text, a number, None, or a tuple of those."""
+    if isinstance(label, tuple):
+        return tuple(map(_stored, label))
+    if isinstance(label, np.generic):
+        label = label.item()
+    if label is None or isinstance(label, str | int):
+        return label
+    return float(label) if isinstance(label, Real) else text_of(label)
