@@ -287,6 +287,7 @@ def test_logs_and_agents_keep_the_labels(states, actions):
     ]
     found = cesaro.estimate(log, like=mdp)
     assert found.mdp.states == mdp.states
+    assert found.mdp.start.tolist() == mdp.start.tolist()
     assert set(found.frame.state) == set(found.improve().frame.state) == set(states)
     assert set(cesaro.solve(found.mdp).frame.action) == {actions[1]}
     best = found.value(dict.fromkeys(states, actions[1]), start=states[0])

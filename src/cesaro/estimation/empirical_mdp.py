@@ -73,7 +73,7 @@ def _frequencies(log: TransitionLog, states: Bools, rows: Bools) -> tuple[MDP, I
         count / np.bincount(pair, count)[pair],
         np.clip(np.bincount(outcome, log.reward[rows]) / count, low, high),
         actions=spaces.actions[pairs],
-        start=int(number[log.state[states[log.state].argmax()]]),
+        start=np.arange(size) == number[log.state[states[log.state].argmax()]],
         reward_range=(low, high),
         state_labels=state_names.take(np.flatnonzero(states).tolist()),
         action_labels=pair_names.take(pairs.tolist()),
