@@ -103,3 +103,20 @@ def test_list_shows_every_model_and_learner_with_its_options():
 def test_a_ragged_list_is_refused(option):
     with pytest.raises(ModelError, match=option):
         cesaro.load("riverswim", **{option: [[0], [0, 1]]})
+
+
+@pytest.mark.parametrize("typed", ["fee=0.5", "fee=0,5", "fee=1/2", "fee=50%,free=FALSE"])
+def test_a_function_with_no_annotations_takes_numbers_as_people_type_them(tmp_path, typed):
+    (tmp_path / "shop.py").write_text(
+        "import cesaro\n"
+        "def build(fee=1, free=False):\n"
+        "    return cesaro.MDP([[[1]]], [[0 if free else 2 * fee]])\n"
+    )
+    assert cesaro.load(f"{tmp_path / 'shop.py'}:build:{typed}").reward.tolist() == [1]
+
+
+def test_a_start_that_is_a_tuple_may_be_typed_with_its_commas(tmp_path):
+    swap = cesaro.MDP.from_rules((0, "a"), [0], lambda state, _: [(1, (1 - state[0], "a"), 0)])
+    cesaro.save(swap, tmp_path / "swap.json")
+    loaded = cesaro.load(f"{tmp_path / 'swap.json'}:start=(1, 'a'),name=other")
+    assert (loaded.start.tolist(), loaded.name) == ([0, 1], "other")

@@ -27,10 +27,10 @@ def _whole_number(value: object) -> object:
     return value
 
 
-def _typed_numbers(value: object) -> object:
+def typed_numbers(value: object) -> object:
     """Read text such as ``1/3``, ``0,25`` or ``25%``, alone or in a list, and leave the rest."""
     if isinstance(value, list | tuple):
-        return list(map(_typed_numbers, value))
+        return list(map(typed_numbers, value))
     if not isinstance(value, str) or re.match(numerals.ambiguous(",."), value):
         return value
     return value if math.isnan(number := numerals.parse(value)) else number
@@ -41,7 +41,7 @@ def _slashed(value: object) -> object:
         return value
     if "," in value and "/" not in value:  # It may be one number or two.
         raise ValueError("input should have slashes between its numbers, as in 0/1")
-    return _typed_numbers(value.split("/"))
+    return typed_numbers(value.split("/"))
 
 
 Whole = Annotated[int, Field(ge=0), BeforeValidator(_whole_number)]
@@ -72,7 +72,7 @@ def check(name: str, value: object, annotation: Any) -> Any:
     except ValidationError as error:
         with suppress(ValidationError):
             if annotation is not Numbers:
-                return _adapter(annotation).validate_python(_typed_numbers(value))
+                return _adapter(annotation).validate_python(typed_numbers(value))
         reasons = dict.fromkeys(
             _requirement(problem["type"], problem["msg"]) for problem in error.errors()
         )
@@ -104,12 +104,15 @@ def split(spec: str) -> tuple[str, dict[str, str]]:
     """Split ``name:key=value,key=value`` into the name and the text of each option.
 
     A comma between digits is a decimal comma, and ``columns=state:from,reward:pay`` is one option.
+    So is ``start=(2, 3)``.
     """
     name, _, rest = spec.partition(":")
     options: dict[str, str] = {}
     items: list[str] = []
     for item in filter(str.strip, re.split(r"(?<!\d),|,(?!\d[^,=]*(?:,|$))", rest)):
-        if items and items[-1].partition("=")[0].strip() == "columns" and "=" not in item:
+        last = items[-1] if items else ""
+        is_open = last.count("(") > last.count(")") and rest.count("(") == rest.count(")")
+        if is_open or (last.partition("=")[0].strip() == "columns" and "=" not in item):
             items[-1] += f",{item}"
         else:
             items.append(item)

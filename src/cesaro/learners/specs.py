@@ -17,7 +17,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from cesaro._util import options
@@ -87,8 +87,11 @@ def make(
         )
     target = _class_in(source, name, Path(folder), registry) if source else registry.look_up(name)
     try:
-        known = options.annotations(target)
-        values = {key: it if known.get(key) is str else _literal(it) for key, it in typed.items()}
+        known, defaults = options.annotations(target), options.defaults(target)
+        values = {
+            key: it if known.get(key) is str else _literal(it, defaults.get(key))
+            for key, it in typed.items()
+        }
         return options.call(name, target, {**values, **(settings or {})})
     except ModelError:
         raise
@@ -114,8 +117,8 @@ def _class_in(
     sys.modules[module.__name__] = module  # Another file of the same name may have been run since.
     target: Callable[..., Learner] | None = getattr(module, name, None)
     if not callable(target):
-        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
-        raise unknown(f"class in {source}", name, classes)
+        own = [key for key, it in vars(module).items() if isinstance(it, type | FunctionType)]
+        raise unknown(f"class or function in {source}", name, own)
     return target
 
 
@@ -130,8 +133,13 @@ def _run_file(file: Path, text: bytes) -> ModuleType:
     return module
 
 
-def _literal(text: str) -> Any:
-    """An option's text as Python would read it, since a user's class may have no annotations."""
+def _literal(text: str, default: Any) -> Any:
+    """An option's text as Python would read it, since a user's class may have no annotations.
+
+    But ``0,5`` is no tuple, and where the default is a number, so are ``1/3`` and ``25%``.
+    """
+    if re.fullmatch(r"-?\d+,\d+", text):
+        return options.typed_numbers(text)
     with suppress(ValueError, SyntaxError):
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-    return text
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
+    return options.typed_numbers(text) if type(default) in (int, float) else text
