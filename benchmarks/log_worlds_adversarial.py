@@ -78,6 +78,13 @@ def few_units(world, rows, rng):
     return log.assign(reward=log.reward + rng.normal(0, 0.5, 20)[unit])
 
 
+def with_column(draw, heading, cycle):
+    """The logs of `draw`, with the column that names each row's place in the cycle."""
+    return lambda world, rows, rng: draw(world, rows, rng).assign(
+        **{heading: lambda log: log.index % cycle}
+    )
+
+
 def action_by_season(world, rows, rng):
     """Seasons do not add: in each of six, the second action fares better or worse."""
     log = plain(world, rows, rng)
@@ -166,6 +173,10 @@ WORLDS = {
     "day-night": World(*usual_is_best(), day_and_night),
     "campaigns": World(*usual_is_best(lead=0.01), campaigns),
     "few-units": World(*usual_is_best(), few_units),
+    "by-unit+year": World(*usual_is_best(), with_column(panel_by_unit, "year", 10)),
+    "by-state+year": World(*usual_is_best(), with_column(panel_by_state, "year", 10)),
+    "day-night+hour": World(*usual_is_best(), with_column(day_and_night, "hour", 24)),
+    "few-units+unit": World(*usual_is_best(), with_column(few_units, "machine", 20)),
     "interaction": World(*usual_is_best(lead=0.02), action_by_season),
     # The machine is up more often in late periods, which tilts the logged frequencies.
     "failure-drift": World(

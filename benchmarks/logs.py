@@ -2,6 +2,7 @@
 
     python benchmarks/logs.py --quick                   # about a minute
     python benchmarks/logs.py --logs 200 --only maintenance,ties --rows 1000,200000
+    python benchmarks/logs.py --rows 1000,200000 --logs 40,8
     python benchmarks/logs.py --worlds my_worlds.py     # your own worlds instead
 
 A world is a `World`: the true model, the logging policy, and optionally a function that makes a
@@ -18,6 +19,7 @@ and the models from this module:
 
 The columns, each over the logs of one world and size, with 95% intervals:
 
+    refused   improve() and value() refused the log. The other columns are over the remaining logs
     changed   improve() left the baseline
     worse     it did, and its policy's true gain is below the logging policy's
     slips     it kept the logged frequencies, and they earn less than the logging policy by over a
@@ -29,7 +31,7 @@ The columns, each over the logs of one world and size, with 95% intervals:
               optimum, and of improve()'s or, if it exists, solve(estimate.mdp)'s policy; and the
               interval's median width, as a share of the range of the mean rewards (or of the
               noise, if that is larger)
-    refused   estimate.mdp and observed_part() both refused
+    no model  estimate.mdp and observed_part() both refused
     overstated
               the most by which solve() of that model overstated its policy's gain, in that unit
 """
@@ -39,6 +41,7 @@ import runpy
 import time
 import warnings
 from collections.abc import Callable
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -228,6 +231,13 @@ def one_action_a_season(world, rows, rng):
     return log.assign(reward=log.reward + rng.normal(0, 0.5, 9).repeat(rows // 9))
 
 
+def rotation():
+    """The logged policy plays an action in a state as often as its seasons visit that state."""
+    P, R = garnet(5, 0.05)
+    visits = np.array([np.linalg.matrix_power(P[:, it], 200)[0] for it in range(3)]).T
+    return cesaro.MDP(P, R), visits / visits.sum(axis=1, keepdims=True)
+
+
 def unit_effects(world, rows, rng):
     """Units of 25 rows, each with a level of its own."""
     log = plain(world, rows, rng, length=25)
@@ -254,7 +264,7 @@ def built_in_worlds():
         "appended": World(*ties(), appended_thrice, 1.0),
         "seasons": World(*random_model(), seasons),
         "drift": World(ties()[0], mixed, drift_and_new_policy),
-        "rotation": World(random_model(5, 0.05)[0], np.full((5, 3), 1 / 3), one_action_a_season),
+        "rotation": World(*rotation(), one_action_a_season),
         "units": World(*random_model(), unit_effects),
     }
 
@@ -283,7 +293,10 @@ def measure(world, rows, n_logs):
         log = (world.draw or plain)(world, rows, np.random.default_rng([rows, seed]))
         declared = {"states": mdp.n_states, "actions": world.policy.shape[1]}
         found = cesaro.estimate(log, **declared | (world.declared or {}))
-        better = found.improve()
+        try:
+            better = found.improve()
+        except cesaro.ModelError:
+            continue
         change, recipe = gain(better.policy) - usual, old_recipe(found, better.baseline)
         record = {
             "changed": better.improved,
@@ -291,7 +304,7 @@ def measure(world, rows, n_logs):
             "slips": not better.improved and change < -0.01 * unit,
             "covers": better.low - 1e-9 <= change <= better.high + 1e-9,
             "gained": change / (best - usual) if best > usual + 1e-9 else np.nan,
-            "refused": recipe is None,
+            "no model": recipe is None,
             "overstated": (recipe[1] - gain(recipe[0])) / unit if recipe else np.nan,
         }
         chosen = recipe[0] if recipe else better.policy
@@ -300,15 +313,19 @@ def measure(world, rows, n_logs):
             record[name] = value.low <= gain(policy) <= value.high
             record[f"{name} width"] = (value.high - value.low) / unit
         records.append(record)
+    refused = f"{1 - len(records) / n_logs:8.0%}"
+    if not records:
+        return refused
     table = pd.DataFrame(records)
     means, medians = table.mean(), table.median()
     return (
-        "".join(f"{means[it]:8.0%}" for it in ("changed", "worse", "slips", "covers", "gained"))
+        refused
+        + "".join(f"{means[it]:8.0%}" for it in ("changed", "worse", "slips", "covers", "gained"))
         + "".join(
             f"{means[it]:7.0%} {medians[f'{it} width']:6.3f}"
             for it in ("logger", "optimal", "chosen")
         )
-        + f"{means['refused']:8.0%}{table['overstated'].max():11.3f}"
+        + f"{means['no model']:9.0%}{table['overstated'].max():11.3f}"
     )
 
 
@@ -317,19 +334,19 @@ def main():
     parser.add_argument("--worlds", help="a Python file that defines WORLDS")
     parser.add_argument("--only", help="names of worlds, with commas between them")
     parser.add_argument("--rows", default="1000,10000,200000", help="the lengths of the logs")
-    parser.add_argument("--logs", type=int, default=100, help="logs for each world and length")
+    parser.add_argument("--logs", default="100", help="logs a world: one number, or one a length")
     parser.add_argument("--quick", action="store_true", help="three logs of each")
     given = parser.parse_args()
     worlds = runpy.run_path(given.worlds)["WORLDS"] if given.worlds else built_in_worlds()
     warnings.simplefilter("error", RuntimeWarning)
     print(
-        f"{'world':14}{'rows':>7} changed   worse   slips  covers  gained"
-        f"{'logger':>14}{'optimal':>14}{'chosen':>14} refused overstated"
+        f"{'world':14}{'rows':>7} refused changed   worse   slips  covers  gained"
+        f"{'logger':>14}{'optimal':>14}{'chosen':>14} no model overstated"
     )
     for name in given.only.split(",") if given.only else worlds:
-        for rows in map(int, given.rows.split(",")):
-            line = measure(worlds[name], rows, 3 if given.quick else given.logs)
-            print(f"{name:14}{rows:7}{line}", flush=True)
+        for rows, n_logs in zip(given.rows.split(","), cycle(given.logs.split(","))):
+            line = measure(worlds[name], int(rows), 3 if given.quick else int(n_logs))
+            print(f"{name:14}{rows:>7}{line}", flush=True)
     print(f"{time.process_time():.0f} s of CPU")
 
 

@@ -109,3 +109,21 @@ def test_two_short_outages_do_not_show_that_outages_are_short():
     value = estimate(frame_of(([(0, 0, 1, 0)] * 2500 + outage) * 2)).value()
     assert value.estimate == pytest.approx(1 - 6 / 5008)
     assert 0.98 < value.low < 1 - 4 * 9 / 5008
+
+
+def test_one_long_stay_is_one_event():
+    """A bid wins one contract, which the log ends only under the second action."""
+    idle = [(0, 0, 0.5, 0), (0, 1, 0.3, 0)] * 700
+    stay = [(0, 1, 0.3, 1), *[(1, 0, 1, 1), (1, 1, 1, 1)] * 200, (1, 1, 1, 0)]
+    found = estimate(frame_of(idle + stay).sample(frac=1, random_state=0))
+    with pytest.raises(ModelError, match="enters or leaves only a few times"):
+        _ = found.mdp
+    assert found.value([1, 0]).low < 0.5
+    assert not found.improve().improved
+
+
+def test_a_seldom_played_action_may_lead_to_a_declared_state_that_never_occurs():
+    """An outage of 20 steps after 1% of the shortcuts is easily missed in 100 of them."""
+    rows = [(0, 0, 0.5, 0)] * 9900 + [(0, 1, 0.6, 0)] * 100
+    value = estimate(frame_of(rows), states=2).value([1, 0])
+    assert value.low < 0.6 / (1 + 0.01 * 20)

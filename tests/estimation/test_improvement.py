@@ -114,3 +114,19 @@ def test_the_units_of_the_rewards_do_not_matter(unit, offset):
     assert better.low / unit == pytest.approx(plain.improve().low, rel=1e-3)
     ends = (np.array(moved.value(better.policy)[:3]) - offset) / unit
     assert ends == pytest.approx(plain.value(better.policy)[:3], abs=1e-3)
+
+
+def test_a_small_lead_that_all_states_share_is_found():
+    mdp, usual = dense_model(100, 0)
+    log = draw_log(mdp, usual, 30_000, 0, noise=1)
+    better = estimate(log.assign(reward=log.reward + 0.08 * (log.action == 1))).improve()
+    assert better.policy[:, 1].mean() > 0.8
+
+
+def test_the_huge_costs_of_one_state_are_not_charged_to_the_rare_pairs_of_others():
+    rng = np.random.default_rng(0)
+    state = rng.integers(10, size=20_001)
+    action = 1 * (rng.random(20_000) < np.where(state[:-1] == 1, 0.03, 0.5))
+    reward = action * (state[:-1] == 1) - (state[:-1] == 0) * rng.lognormal(-2, 1.7, 20_000)
+    log = {"state": state[:-1], "action": action, "reward": reward, "next_state": state[1:]}
+    assert estimate(log).improve().policy[1].tolist() == [0, 1]

@@ -86,8 +86,8 @@ def test_a_column_that_would_change_the_answer_is_refused(column):
 
 
 def test_other_columns_are_named_once():
-    with pytest.warns(LossWarning, match="'field', 'notes'") as caught:
-        estimate(log_with() | {"field": [1, 2], "notes": ["hail", ""]})
+    with pytest.warns(LossWarning, match="'crew', 'notes'") as caught:
+        estimate(log_with() | {"crew": [1, 2], "notes": ["hail", ""]})
     assert len(caught) == 1
 
 

@@ -11,8 +11,9 @@ end is a score bound, as in Wilson's interval for a proportion. It lies at the d
 
     x**2 = z**2 * (variance + x * leverage),
 
-where `leverage` is the most that one more row could move the estimate that way. That row may pay
-any reward in the range, and may change the bias by as much as any step in the log does.
+where `leverage` is the most that one more row could move the estimate that way. In a single pair,
+that row may be as extreme as any row of the pair's state. In all the pairs of an action together,
+it may pay any reward in the range, and change the bias by as much as any step in the log does.
 """
 
 from typing import Any, NamedTuple
@@ -20,16 +21,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from cesaro._util.arrays import Bools, Floats
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.chain import chain_of
 from cesaro.chains.evaluation import chain_values, class_masses
+from cesaro.estimation.effects import Effects, batchings
 from cesaro.estimation.sample import ENOUGH_ROWS, AdjustedSample
 
 _RESTART = 1e-9
 """With several closed classes, restarts at this rate weigh each by the chance of reaching it."""
 _MAX_UNKNOWN_SHARE = 0.25
 """A policy that may spend more of its time on unknown pairs gets no estimate."""
-_BATCHES = (5, 20, 100)
 
 
 class Interval(NamedTuple):
@@ -113,22 +114,23 @@ def evaluate_policy(sample: AdjustedSample, weights: Floats) -> Evaluation:
     return Evaluation(gain, bias, occupancy, known, share, margins)
 
 
-def unseen_margins(sample: AdjustedSample) -> Floats:
+def unseen_margins(sample: AdjustedSample, policy: Evaluation) -> Floats:
     """How far below and above its estimate a gain may lie because of states that have no row.
 
-    They may be entered four times in a log of this length, which is the upper end of Wilson's
-    interval for no event. Each stay lasts a step for each of them, and ENOUGH_ROWS at least.
+    An action may enter them four times in as many steps as it has rows, which is the upper end of
+    Wilson's interval for no event. A stay lasts a step for each of them, or ENOUGH_ROWS if more.
     """
     unseen = int(np.count_nonzero(sample.state_visits == 0))
     stay = unseen and max(unseen, ENOUGH_ROWS)
-    return min(4 * sample.design_effect * stay / len(sample.pair), 1) * _distances_to_range(sample)
+    rate = 4 * _per_action_row(sample, policy.occupancy * policy.known)
+    return min(rate * stay, 1) * _distances_to_range(sample)
 
 
 def pair_errors(sample: AdjustedSample, bias: Floats) -> Floats:
     """The standard error of each pair's mean of ``reward + bias[next_state]``."""
     residuals = _residuals(sample, sample.reward + bias[sample.next_state])
     squares = sample.visits * sample.pair_means(residuals**2) + _pooled(sample, residuals)
-    errors: Floats = np.sqrt(sample.design_effect * squares) / np.maximum(sample.visits, 1)
+    errors: Floats = np.sqrt(squares) / np.maximum(sample.visits, 1)
     return errors
 
 
@@ -138,7 +140,8 @@ def gain_interval(sample: AdjustedSample, policy: Evaluation, delta: float) -> I
     if policy.unknown_share > _MAX_UNKNOWN_SHARE:
         return Interval(np.nan, least, most)
     terms = [_Term(policy.occupancy * policy.known, policy.bias, paid=True)]
-    down, up = _sampling_error(sample, terms, delta) + policy.margins + unseen_margins(sample)
+    margins = policy.margins + unseen_margins(sample, policy)
+    down, up = _sampling_error(sample, terms, delta) + margins
     return Interval(*np.clip(policy.gain + np.array([0, -down, up]), least, most).tolist())
 
 
@@ -173,57 +176,76 @@ def _sampling_error(
 ) -> Floats:
     """How far a sum of terms may truly lie below its estimate, and how far above."""
     z, visits = -special.ndtri(delta / 2), np.maximum(sample.visits, 1)
-    scores, reach = np.zeros(len(sample.pair)), np.zeros((2, sample.spaces.n_pairs))
+    state, n_rows = sample.spaces.pair_state, len(sample.pair)
+    scores, reach = np.zeros(n_rows), np.zeros((2, 2, sample.spaces.n_pairs))
     for weight, bias, paid in terms:
         target = paid * sample.reward + bias[sample.next_state]
-        residuals, per_row = _residuals(sample, target), weight / visits
+        means, per_row = sample.pair_means(target), weight / visits
+        residuals = target - means[sample.pair]
         scores += per_row[sample.pair] * residuals
-        variance += sample.design_effect * float(per_row @ per_row) * _pooled(sample, residuals)
-        extremes = paid * np.array(sample.reward_range)[:, None] + _successor_range(sample, bias)
-        shifts = weight * (extremes - sample.pair_means(target))
-        reach += np.maximum([-shifts.min(axis=0), shifts.max(axis=0)], 0)
+        variance += float(per_row @ per_row) * _pooled(sample, residuals)
+        in_state = _state_extremes(sample, target)[:, state]
+        anywhere = paid * np.array(sample.reward_range)[:, None] + _successor_range(sample, bias)
+        shifts = weight * (np.array([in_state, anywhere]) - means)
+        reach += np.maximum(np.stack([-shifts.min(axis=1), shifts.max(axis=1)], axis=1), 0)
     # This is z**2 * leverage. A pair's mean can move no further than its most extreme outcome.
-    skew = (reach * np.minimum(z * z * sample.design_effect / visits, 1)).max(axis=1)
+    of_pairs = (reach[0] * np.minimum(z * z / visits, 1)).max(axis=1)
+    skew = np.maximum(of_pairs, [z * z * _per_action_row(sample, it) for it in reach[1]])
 
-    periods, weight = sample.periods, terms[0].weight
-    n_periods = len(periods.effect)
-    if periods.precision:
-        variance += _adjustment_variance(sample, (weight / visits)[sample.pair])
-    independent = sample.design_effect * float(scores @ scores)
-    # A gain, unlike a difference, is also as uncertain as the mean of the period effects.
-    sums: Floats = weight.sum() * periods.effect / n_periods
-    sums += np.bincount(periods.of_row, scores, n_periods)
-    spread = z * z * variance + max(z * z * independent, _batch_spread(sums, independent, delta))
+    independent, weight = float(scores @ scores), terms[0].weight
+    for effects in sample.effects:
+        variance += _adjustment_variance(sample, effects, (weight / visits)[sample.pair])
+        # A gain, unlike a difference, is also as uncertain as the mean of the effects.
+        scores += weight.sum() * effects.of_row / n_rows
+    spreads = [_batch_spread(it, scores, independent, delta) for it in sample.groupings]
+    spread = z * z * variance + max([z * z * independent, *spreads])
     distances: Floats = skew / 2 + np.hypot(skew / 2, np.sqrt(spread))
     return distances
 
 
-def _adjustment_variance(sample: AdjustedSample, weights: Floats) -> float:
-    """The variance that subtracting period effects adds to a weighted sum of the rewards."""
-    periods, n_periods = sample.periods, len(sample.periods.effect)
-    exposure = np.bincount(periods.of_row, weights, n_periods)
-    errors = periods.covariance @ exposure
-    # A season may also turn inside a period. That matters where the rows' net weights are not
+def _state_extremes(sample: AdjustedSample, values: Floats) -> Floats:
+    """The least and the greatest of one value per row in each state, or 0 if it has no row."""
+    state = sample.spaces.pair_state[sample.pair]
+    extremes = np.zeros((2, sample.spaces.n_states))
+    extremes[0][state] = values
+    extremes[1] = extremes[0]
+    np.minimum.at(extremes[0], state, values)
+    np.maximum.at(extremes[1], state, values)
+    return extremes
+
+
+def _per_action_row(sample: AdjustedSample, amounts: Floats) -> float:
+    """The greatest, over the actions, of the sum of their pairs' amounts over their rows."""
+    sums, rows = (np.bincount(sample.spaces.actions, it) for it in (amounts, sample.visits))
+    return float((sums / np.maximum(rows, 1)).max())
+
+
+def _adjustment_variance(sample: AdjustedSample, effects: Effects, weights: Floats) -> float:
+    """The variance that subtracting the effects adds to a weighted sum of the rewards."""
+    exposure = effects.indicators.T @ weights
+    errors = effects.covariance_times(exposure)
+    # A season may also turn inside a stretch. That matters where the rows' net weights are not
     # well mixed, as when the policy changes at the turn. Their running sum then strays further
     # than chance allows (Kolmogorov's test, at 4%), and is charged a jump of two deviations.
-    net = weights - _residuals(sample, errors[periods.of_row]) * periods.precision / len(weights)
     strays = 0.0
-    for rows in np.split(net, np.flatnonzero(np.diff(periods.of_row)) + 1):
-        stray = np.max((rows - rows.mean()).cumsum() ** 2)
-        strays += stray * (stray > 2 * rows @ rows)
-    return float(exposure @ errors + 4 * periods.effect.var() * strays)
+    if sample.stretch is not None and sample.stretch.any():
+        shifts = _residuals(sample, effects.indicators @ errors) * effects.precision / len(weights)
+        for rows in np.split(weights - shifts, np.flatnonzero(np.diff(sample.stretch)) + 1):
+            stray = np.max((rows - rows.mean()).cumsum() ** 2)
+            strays += stray * (stray > 2 * rows @ rows)
+    return float(exposure @ errors + 4 * effects.of_row.var() * strays)
 
 
-def _batch_spread(sums: Floats, independent: float, delta: float) -> float:
+def _batch_spread(group: Ints, scores: Floats, independent: float, delta: float) -> float:
     """The squared half-width by the method of batch means, or 0 if the rows look independent.
 
-    `sums` holds each period's sum of scores, and `independent` the variance that their total
-    would have if the rows were independent. A chi-squared test compares the two.
+    `independent` is the variance that the total of the scores would have if the rows were
+    independent. A chi-squared test compares it with the variance of their sums over batches.
     """
-    spread = 0.0
-    for n_batches in {min(it, len(sums)) for it in _BATCHES} - {1}:
-        batches = np.bincount(np.arange(len(sums)) * n_batches // len(sums), sums)
-        variance, degrees = n_batches * batches.var(ddof=1), n_batches - 1
+    spread, sums = 0.0, np.bincount(group, scores)
+    for batch in batchings(len(sums)):
+        batches = np.bincount(batch, sums)
+        variance, degrees = len(batches) * batches.var(ddof=1), len(batches) - 1
         if degrees * variance > special.chdtri(degrees, 0.005) * independent:
             spread = max(spread, special.stdtrit(degrees, delta / 2) ** 2 * variance)
     return spread

@@ -1,77 +1,100 @@
-"""Two ways in which the rows of a log are not independent draws: seasons, and repeated rows.
+"""Making a log's rows as good as independent draws from an MDP, or refusing the log.
 
-Seasons and drift are fitted as a two-way analysis of variance of the rewards,
+Copied rows are dropped. The effects of seasons, units and drift are fitted to the two parts of an
+outcome, and both are subtracted from the rewards. With h the bias of the logged policy, they are
 
-    reward[i] = mean[pair[i]] + effect[period[i]] + noise,
+    reward, given the transition      and      mean reward of the transition + h[next_state].
 
-where a period is a stretch of consecutive rows. Pairs are then compared within periods, so an
-action gets no credit for having been played in good times.
+A transition decides the states of the rows that follow, so effects that are fitted to it in groups
+of T rows have a bias of order 1 / T (Nickell 1981). So the second part takes large groups only.
+
+In an MDP, what then remains of an outcome cannot be predicted from earlier rows. Two tests check
+this, for the dependence that no interval can allow for: a cycle, and the carry-over of an action.
+Dependence that fades with the distance between rows is left to the intervals.
 """
 
-from typing import NamedTuple
+import math
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse, special
+from scipy import fft, special
 
 from cesaro._util.arrays import Floats, Ints
+from cesaro.chains.chain import chain_of
+from cesaro.chains.evaluation import chain_values
+from cesaro.errors import ModelError
+from cesaro.estimation.copies import original_rows
+from cesaro.estimation.delta_method import completed_model
+from cesaro.estimation.effects import STRETCH_ROWS, Fit, centred, fit_effects, numbered, stretches
+from cesaro.estimation.logs import TransitionLog
+from cesaro.estimation.sample import AdjustedSample
 
-_MAX_PERIODS, _MIN_PERIOD_ROWS = 200, 50
-_SIGNIFICANCE = 1e-3
-"""Period effects are fitted only if an F-test finds them at this level."""
-_MAX_COPIES = 10
-"""A row with more copies is taken for a common outcome, such as a reward of zero."""
+_FALSE_ALARM = 2e-4
+"""The chance that one test refuses the log of an MDP."""
+_BATCHES = 100
+_TESTED_ACTIONS = 8
 
 
-class Periods(NamedTuple):
-    """Consecutive stretches of a log, with the effect of each on the rewards.
+def scaled(log: TransitionLog) -> AdjustedSample:
+    """The whole log, with rewards near 1 in size, and no other adjustment."""
+    least, most = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
+    unit = 2.0 ** (math.frexp(max(abs(least), abs(most)))[1] - 1)
+    rows = log.pair, log.reward / unit, log.next_state
+    return AdjustedSample(log.spaces, *rows, unit, log.start, (least / unit, most / unit))
 
-    Attributes:
-        of_row: The period of each row.
-        effect: What each period adds to the rewards. Its mean over the rows is 0.
-        covariance: The covariance matrix of the errors in `effect`.
-        precision: The number of rows that were fitted, over the variance of their noise.
+
+def adjusted(log: TransitionLog) -> AdjustedSample:
+    """The log without copied rows, and net of the effects of its seasons, units and drift.
+
+    Raises:
+        ModelError: If its rows depend on each other in a way that cannot be allowed for.
     """
+    kept = original_rows(log.pair, log.reward, log.next_state)
+    sample = scaled(log).rows(kept)
+    seasons, units = (
+        [numbered(it[kept]) for it in columns] for columns in (log.seasons, log.units)
+    )
+    pair, position = sample.pair, np.arange(len(sample.pair))
+    in_order = not _sorted_by_outcome(pair, sample.reward, sample.next_state)
+    stretch = stretches(position * in_order)
+    groupings = [it for it in seasons + units if 2 * it.max() < len(pair)] + [stretch]
+    for season in seasons:  # Dates and times are also grouped in stretches, for drift.
+        sizes = np.bincount(season)
+        if len(sizes) > stretches(position)[-1] + 1:
+            groupings.append(stretches((sizes.cumsum() - sizes)[season]))
 
-    of_row: Ints
-    effect: Floats
-    covariance: Floats
-    precision: float
+    fits = _fit_outcomes(sample, groupings)
+    orders = [position] * in_order + [np.argsort(it, kind="stable") for it in units * in_order]
+    orders += [np.lexsort([season, unit]) for season in seasons for unit in units or [season]]
+    for fit in fits * in_order:
+        _refuse_cycle(fit.residuals)
+    # The steps were taken in an order in which most rows start where the last one ended.
+    state = log.spaces.pair_state[pair]
+    links = [sample.next_state[it[:-1]] == state[it[1:]] for it in orders]
+    for order, linked in zip(orders, links, strict=True):
+        if linked.any() and linked.sum() >= 0.8 * max(map(np.sum, links)):
+            _refuse_carry_over(sample, fits, order[:-1][linked], order[1:][linked])
+    effects = [it.effects for it in fits if it.effects is not None]
+    net_reward = sample.reward - sum(it.of_row for it in effects)
+    return replace(sample, reward=net_reward, stretch=stretch, groupings=groupings, effects=effects)
 
 
-def fit_periods(pair: Ints, reward: Floats, next_state: Ints) -> Periods:
-    """Cut a log into periods. A short log, or one sorted by its outcomes, has a single period."""
-    n_rows = len(pair)
-    n_periods = min(n_rows // _MIN_PERIOD_ROWS, _MAX_PERIODS)
-    if n_periods < 5 or _sorted_by_outcome(pair, reward, next_state):
-        n_periods = 1
-    period = np.arange(n_rows) * n_periods // n_rows
-    no_effects = Periods(period, np.zeros(n_periods), np.zeros((n_periods, n_periods)), 0.0)
-    visits = np.bincount(pair)
-    residual = reward - (np.bincount(pair, reward) / np.maximum(visits, 1))[pair]
-    total = residual @ residual
-    spare = n_rows - np.count_nonzero(visits) - n_periods
-    if n_periods == 1 or spare < 1 or total <= 1e-20 * (reward @ reward):
-        return no_effects
-
-    # The normal equations of the effects, once the means of the pairs are eliminated.
-    cells = sparse.csr_array((np.ones(n_rows), (pair, period)))
-    sizes = cells.sum(axis=0)
-    shared = cells.T @ sparse.diags_array(1 / np.maximum(visits, 1)) @ cells
-    information, basis = np.linalg.eigh(np.diag(sizes) - shared.toarray())
-    sums, seen = basis.T @ np.bincount(period, residual), information > 1e-6
-    explained, rank = (sums[seen] ** 2 / information[seen]).sum(), int(seen.sum())
-    noise = max(total - explained, 1e-12 * total) / spare
-    if not rank or special.fdtrc(rank, spare, explained / rank / noise) > _SIGNIFICANCE:
-        return no_effects
-
-    # Where pairs and periods are confounded, only the prior bounds an effect. Its variance is
-    # multiplied by the number of periods, since under drift their effects move together.
-    prior = n_periods * (explained - rank * noise) / information.sum()
-    variance = 1 / (seen * information / noise + 1 / prior)
-    effect = basis @ (seen * variance * sums / noise)
-    centring = np.eye(n_periods) - sizes / n_rows
-    covariance = centring @ (basis * variance) @ basis.T @ centring.T
-    return Periods(period, centring @ effect, covariance, float(n_rows / noise))
+def _fit_outcomes(sample: AdjustedSample, groupings: list[Ints]) -> list[Fit]:
+    """The effects of the groups on the rewards, and those on the transitions."""
+    pair, spaces, policy = sample.pair, sample.spaces, sample.logged_policy
+    state, large = (
+        spaces.pair_state[pair],
+        [it for it in groupings if STRETCH_ROWS * it.max() < len(pair)],
+    )
+    stratum = numbered(pair * spaces.n_states + sample.next_state)
+    if 5 * stratum.max() > len(pair):  # Too few rows share a transition.
+        stratum = pair
+    of_rewards = fit_effects(state, stratum, sample.reward, groupings)
+    net = sample.reward - (of_rewards.effects.of_row if of_rewards.effects else 0)
+    (rows, reward, _), mix = completed_model(sample, policy), sample.mixing_matrix(policy)
+    bias = chain_values(chain_of(mix @ rows, mix @ reward)).bias
+    worth = net - centred(stratum, net) + bias[sample.next_state]
+    return [of_rewards, fit_effects(state, pair, worth, large)]
 
 
 def _sorted_by_outcome(pair: Ints, reward: Floats, next_state: Ints) -> bool:
@@ -87,30 +110,56 @@ def _sorted_by_outcome(pair: Ints, reward: Floats, next_state: Ints) -> bool:
     return bool((step[same_pair] > 0).any() != (step[same_pair] < 0).any())
 
 
-def find_copies(pair: Ints, reward: Floats, next_state: Ints) -> Ints | None:
-    """Number the rows so that copies share a number. Return None if no copying can be told.
+def _refuse_cycle(residuals: Floats) -> None:
+    """Refuse residuals whose autocorrelation falls and then rises again.
 
-    Equal rows are common by chance. They count as copies if every random outcome occurs a
-    multiple of k times, or if rewards have so many digits that chance would not repeat them.
+    The lag with the largest rise is tested twice, with Bonferroni's correction for its choice: as
+    if the rows had one variance, and by a t-test over batches, which needs no such assumption.
     """
-    transition = pair * (int(next_state.max()) + 1) + next_state
-    values, value = np.unique(reward, return_inverse=True)
-    keys, outcome, count = np.unique(transition * len(values) + value, False, True, True)
-    transitions = keys // len(values)
-    owner = transitions // (int(next_state.max()) + 1)
-    random = np.bincount(owner)[owner] > 1
-    if random.sum() < 12:
-        return None
-    copies = np.full(len(count), np.gcd.reduce(count[random]))
-    gaps, n_transitions = np.diff(values), 1 + np.count_nonzero(np.diff(transitions))
-    if len(values) >= max(0.9 * len(keys), 1.5 * n_transitions) and (
-        np.median(gaps) > 10 * gaps.min()
-    ):
-        copies = np.where(count <= _MAX_COPIES * copies, count, copies)
-    if count @ copies < 1.1 * len(pair):
-        return None
-    order, first = np.argsort(outcome, kind="stable"), count.cumsum() - count
-    rank = np.empty(len(pair), np.int64)
-    rank[order] = np.arange(len(pair)) - first.repeat(count)
-    number: Ints = first[outcome] + rank // copies[outcome]
-    return number
+    n_rows = len(residuals)
+    if n_rows < 2 * _BATCHES or not residuals.any():
+        return
+    size, lags = fft.next_fast_len(2 * n_rows, real=True), np.arange(1, n_rows // 2)
+    sums = fft.irfft(np.abs(fft.rfft(residuals, size)) ** 2, size)[lags]
+    covariance = sums / (n_rows - lags)
+    floor = np.maximum(np.minimum.accumulate(covariance), 0)
+    z = (covariance - floor) * np.sqrt(n_rows - lags) / residuals.var()
+    best, level = int(z.argmax()), _FALSE_ALARM / len(lags)
+    if z[best] < -special.ndtri(level):
+        return
+    products = residuals[lags[best] :] * residuals[: -lags[best]] - floor[best]
+    means = np.array([it.mean() for it in np.array_split(products, _BATCHES)])
+    if means.mean() * _BATCHES**0.5 > -special.stdtrit(_BATCHES - 1, level) * means.std(ddof=1):
+        raise ModelError(
+            f"rows that lie {lags[np.argmax(z > 0.8 * z[best])]:,} apart in the log have like "
+            "outcomes, beyond what their states and actions explain, so an action could get the "
+            "credit for a good season or unit. Add the column that such rows share, such as the "
+            "year, the hour or the machine, under the heading season or unit (or name it with "
+            "columns=season:HEADING). If the rows are copies, remove them"
+        )
+
+
+def _refuse_carry_over(sample: AdjustedSample, fits: list[Fit], before: Ints, rows: Ints) -> None:
+    """Refuse residuals of `rows` that depend on the action `before`, or on a change of action.
+
+    Each test is a score test, with the larger of the pooled and the robust variance. A correlation
+    passes if it is so small that fitting the groups may have made it.
+    """
+    action = sample.spaces.actions[sample.pair]
+    previous = action[before]
+    common = np.argsort(-np.bincount(previous))[:_TESTED_ACTIONS]
+    features = [previous == action[rows], *(previous == it for it in common)]
+    limit = special.chdtri(1, _FALSE_ALARM / len(features))
+    for feature in features:
+        contrast = centred(sample.pair[rows], 1.0 * feature)
+        for fit in fits:
+            values = fit.residuals[rows]
+            scores = contrast * values
+            variance = max(scores @ scores, contrast @ contrast * values.var())
+            if scores.sum() ** 2 > max(limit, fit.fitted_share**2 * len(rows)) * variance + 1e-12:
+                raise ModelError(
+                    "outcomes in the log depend on the action of the step before, which the state "
+                    "does not show, so one action could get the credit for another. Make the "
+                    "previous action part of state and next_state, or move each late reward to "
+                    "the row that earned it. If seasons or units differ, add their columns"
+                )

@@ -12,6 +12,7 @@ from cesaro._util.arrays import Ints, frozen
 from cesaro.errors import ModelError
 from cesaro.estimation import improvement, off_policy
 from cesaro.estimation.delta_method import evaluate_policy, gain_interval
+from cesaro.estimation.dependence import adjusted
 from cesaro.estimation.empirical_mdp import empirical_mdp
 from cesaro.estimation.improvement import Improvement, SelectionBias
 from cesaro.estimation.logs import Names, TransitionLog, label_columns, labels_of, read_log
@@ -43,7 +44,8 @@ def estimate(
     Args:
         log: A CSV file, a workbook, a data frame or a dict with the columns state, action, reward
             and next_state, oldest row first; or a run made with ``record=True``. A row whose
-            column terminated or done is true leads to the start of a new episode.
+            column terminated or done is true leads to the start of a new episode. If it has
+            columns such as season, date or unit, actions are compared within their groups.
         states, actions: All their labels, or how many there are. By default, those in the log.
         like: Instead, a model from which to take the states, each state's actions, and the reward
             range.
@@ -118,7 +120,7 @@ class Estimate:
 
         Raises:
             ModelError: If the log does not show what follows a state (see `observed_part`), or if
-                the best policy would rest on rare pairs (see `improve`).
+                the best policy would rest on rare pairs or on a few long stays (see `improve`).
         """
         lasting = self._sample.lasting_states(self._sample.enough)
         blank = np.flatnonzero(self._sample.state_visits == 0)
@@ -163,6 +165,10 @@ class Estimate:
                 frequencies with which the log plays the actions of each state.
             delta: The probability that the interval misses.
             seed: Fixes the split. Trying seeds until one shows a gain voids the interval.
+
+        Raises:
+            ModelError: If outcomes follow a cycle that no column explains, or depend on the
+                previous action. So does `value`.
         """
         delta = options.check("delta", delta, options.Level)
         given = None if baseline is None else pair_weights(self._spaces, baseline)
@@ -207,10 +213,10 @@ class Estimate:
                 "this interval needs bounds on the rewards that could have been observed: pass "
                 "reward_range=(low, high) to estimate"
             )
+        sample = self._adjusted if first == log.start else replace(self._adjusted, start=first)
         if bounds and t_mix is not None:
             path = off_policy.path_gain(log, weights, first, t_mix, bounds, delta)
             return Value(*path, unobserved)
-        sample = self._adjusted if first == log.start else replace(self._adjusted, start=first)
         evaluation = evaluate_policy(sample, weights)
         found = gain_interval(sample, evaluation, delta)
         if bounds and worst_case:
@@ -223,7 +229,7 @@ class Estimate:
 
     @cached_property
     def _adjusted(self) -> AdjustedSample:
-        return AdjustedSample.of(self._log)
+        return adjusted(self._log)
 
     @cached_property
     def _selection_bias(self) -> SelectionBias:

@@ -1,13 +1,14 @@
 """Safe policy improvement from a log, by sample splitting.
 
-One half of the rows proposes a policy, and the other half tests it against the baseline, as in
-high-confidence policy improvement (Thomas, Theocharous and Ghavamzadeh 2015). The test has not
-seen the rows that chose the policy, so its interval holds. The baseline is kept unless the whole
-interval lies above 0.
+One half of the rows proposes three policies, and the other half tests them
+against the baseline, as in high-confidence policy improvement (Thomas, Theocharous and Ghavamzadeh
+2015). The test has not seen the rows that chose the policies, and they share delta (Bonferroni), so
+their intervals hold together. Of those whose whole interval lies above 0, the best is returned.
 
-The proposal is optimal in a model in which each state either follows the baseline, or plays a
+A proposal is optimal in a model in which each state either follows the baseline, or plays a
 pair with enough rows (baseline bootstrapping; Laroche, Trichelair and Tachet des Combes 2019)
-for the penalized reward
+for a penalized reward. One proposal shrinks each pair's advantage towards the mean of its action
+over all states (empirical Bayes; Efron and Morris 1975). The others are paid
 
     mean_reward[pair] - caution * standard_error[pair] * (1 - baseline[pair]).
 """
@@ -37,8 +38,8 @@ from cesaro.planning.solve import solve_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-_PROPOSALS = ((0.25, 10), (1.0, 10), (1.0, 30), (2.0, 100), (2.0, 1000))
-"""The caution, and the fewest rows of a pair, from the boldest proposal to the most careful."""
+_CAUTIOUS = ((0.5, 10), (2.0, 30))
+"""The caution, and the fewest rows of a pair, of the proposals that are marked down."""
 _BOOTSTRAPS = 12
 
 
@@ -92,7 +93,7 @@ class Planner:
     def __init__(self, sample: AdjustedSample, baseline: Floats, min_count: float) -> None:
         spaces = sample.spaces
         rows, self.reward, known = completed_model(sample, baseline)
-        trusted = np.flatnonzero(known & (sample.visits >= min_count * sample.design_effect))
+        trusted = np.flatnonzero(known & (sample.visits >= min_count))
         state = np.append(np.arange(spaces.n_states), spaces.pair_state[trusted])
         single = sparse.eye_array(spaces.n_pairs, format="csr")[trusted]
         order = np.argsort(state, kind="stable")
@@ -116,21 +117,27 @@ def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: in
     of_baseline = evaluate_policy(sample, baseline)
     variance = _frequency_variance(sample, of_baseline) if given is None else 0.0
     radius = -float(special.ndtri(delta / 2)) * variance**0.5
-    unseen = unseen_margins(sample)
     if given is None:  # In a state with one row or none, the logging rule is unknown.
         single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
-        radius += float((of_baseline.margins + unseen).max() + single * np.ptp(sample.reward_range))
+        margins = of_baseline.margins + unseen_margins(sample, of_baseline)
+        radius += float(margins.max() + single * np.ptp(sample.reward_range))
     policy, found = baseline, Interval(0.0, 0 - radius, radius)
     training, test = sample.halves(np.random.default_rng(seed))
-    if len(test.pair):
-        proposal = _propose(training, baseline, delta, variance)
-        compared = evaluate_policy(test, proposal), evaluate_policy(test, baseline)
-        tested = difference_interval(test, *compared, delta, variance)
+    proposals = _propose(training, baseline) if len(test.pair) else []
+    on_test = evaluate_policy(test, baseline) if proposals else of_baseline
+    level, passed = delta / max(len(proposals), 1), []
+    for proposal in proposals:
+        evaluation = evaluate_policy(test, proposal)
+        if (tested := difference_interval(test, evaluation, on_test, level, variance)).low > 0:
+            passed.append((tested, proposal))
+    for tested, proposal in sorted(passed, key=lambda it: -it[0].estimate):
         # A rare, costly outcome may lie only in the training half, so the whole log must agree.
         on_all_rows = evaluate_policy(sample, proposal)
         whole = difference_interval(sample, on_all_rows, of_baseline, delta, variance)
-        if (low := min(tested.low, whole.low - float(unseen[0]))) > 0:
+        unseen = unseen_margins(sample, on_all_rows)[0]
+        if (low := min(tested.low, whole.low - float(unseen))) > 0:
             policy, found = proposal, tested._replace(low=low)
+            break
     tables = policy_table(sample.spaces, policy), policy_table(sample.spaces, baseline)
     return Improvement(*tables, policy is not baseline, *found.times(sample.unit), sample)
 
@@ -146,28 +153,46 @@ def with_labels(found: Improvement, spaces: MDP) -> Improvement:
     return replace(found, policy=policy, baseline=baseline)
 
 
-def _propose(sample: AdjustedSample, baseline: Floats, delta: float, variance: float) -> Floats:
-    """The proposal with the highest gain, once each is charged for the width of its interval."""
-    of_baseline = evaluate_policy(sample, baseline)
-    errors, proposals, scores = pair_errors(sample, of_baseline.bias), [], []
-    for caution, min_count in _PROPOSALS:
+def _propose(sample: AdjustedSample, baseline: Floats) -> list[Floats]:
+    """The distinct proposals, other than the baseline."""
+    evaluation, found = evaluate_policy(sample, baseline), [baseline]
+    errors = pair_errors(sample, evaluation.bias)
+    penalties = [(caution * errors * (1 - baseline), rows) for caution, rows in _CAUTIOUS]
+    for penalty, min_count in [(_shrinkage(sample, evaluation, errors), 3), *penalties]:
         planner = Planner(sample, baseline, min_count)
-        proposals.append(planner.best(planner.reward, caution * errors * (1 - baseline)))
-        evaluation = evaluate_policy(sample, proposals[-1])
-        found = difference_interval(sample, evaluation, of_baseline, delta, variance)
-        gain = np.nan_to_num(found.estimate, nan=-np.inf)
-        # A proposal that is likely to pass the test is judged mostly by its gain.
-        scores.append(min(0.75 * gain + 0.25 * found.low, 4 * found.low - 2 * abs(gain)))
-    return proposals[int(np.argmax(scores))]
+        proposal = planner.best(planner.reward, penalty)
+        if not any(np.array_equal(proposal, it) for it in found):
+            found.append(proposal)
+    return found[1:]
+
+
+def _advantages(sample: AdjustedSample, policy: Evaluation) -> Floats:
+    """What playing each known pair once adds to the total reward of a policy."""
+    value = sample.mean_reward + sample.frequencies @ policy.bias
+    found: Floats = policy.known * (value - policy.gain - policy.bias[sample.spaces.pair_state])
+    return found
+
+
+def _shrinkage(sample: AdjustedSample, baseline: Evaluation, errors: Floats) -> Floats:
+    """Each pair's advantage less its posterior mean, under a normal prior fitted to its action."""
+    action, advantage = sample.spaces.actions, _advantages(sample, baseline)
+
+    def action_means(values: Floats) -> Floats:
+        sums, rows = (np.bincount(action, sample.visits * it) for it in (values, 1))
+        means: Floats = (sums / np.maximum(rows, 1))[action]
+        return means
+
+    deviation = advantage - action_means(advantage)
+    spread = np.maximum(action_means(deviation**2 - errors**2), 0)
+    shrinkage: Floats = deviation * errors**2 / np.maximum(spread + errors**2, 1e-300)
+    return shrinkage
 
 
 def _frequency_variance(sample: AdjustedSample, logged: Evaluation) -> float:
     """The variance of the gain of the logged frequencies around that of the rule behind them."""
-    state = sample.spaces.pair_state
-    value = sample.mean_reward + sample.frequencies @ logged.bias
-    advantage = logged.known * (value - logged.gain - logged.bias[state])
+    state, advantage = sample.spaces.pair_state, _advantages(sample, logged)
     share = np.bincount(state, logged.occupancy) / np.maximum(sample.state_visits, 1)
-    return sample.design_effect * float(sample.visits @ (share[state] * advantage) ** 2)
+    return float(sample.visits @ (share[state] * advantage) ** 2)
 
 
 class SelectionBias:
@@ -204,6 +229,6 @@ class SelectionBias:
         likeness = np.clip(agreed / possible, 0, 1) if possible > 1e-12 else 0.0
         # The bootstrap leaves out rare pairs. Each is charged a standard error, where it is
         # played more often than in the log.
-        rare = policy.known & (sample.visits < sample.enough * sample.design_effect)
+        rare = policy.known & (sample.visits < sample.enough)
         favoured = rare * share * np.maximum(weights - sample.logged_policy, 0)
         return float(likeness**0.5 * self._of_optimum + favoured @ pair_errors(sample, policy.bias))

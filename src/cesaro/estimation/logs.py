@@ -30,6 +30,11 @@ _FLAGS = {
     "truncated": "(is|timelimit)?(truncated|truncations?|timeouts?)",
 }
 """The optional columns, and the headings that are taken for them without asking."""
+_GROUPS = {
+    "season": "season|year|quarter|month|week|weekday|day|date|hour|time|timestamp|datetime|period",
+    "unit": "unit|field|plot|farm|site|store|machine|device|vehicle|patient|subject|user|customer",
+}
+"""The optional columns that group the rows, and the headings that are taken for them."""
 _RIVAL_ROWS = 10_000
 """The most rows that are searched for a second column of actions."""
 
@@ -45,6 +50,7 @@ class TransitionLog(NamedTuple):
         reward_range: The declared range, else [0, 1] if the rewards fit, else None.
         numbered: Whether the user knows the number of every label: the labels were declared, or
             are 0, 1, 2 and so on.
+        seasons, units: For each column of that kind, the number of each row's group.
     """
 
     spaces: MDP
@@ -53,6 +59,8 @@ class TransitionLog(NamedTuple):
     next_state: Ints
     reward_range: tuple[float, float] | None
     numbered: bool
+    seasons: list[Ints]
+    units: list[Ints]
 
     @property
     def state(self) -> Ints:
@@ -78,11 +86,13 @@ def read_log(
     """Number a log's labels, and check its rewards. `estimate` explains the arguments."""
     recorded = _recorded_columns(source)
     table = read_table(
-        recorded or source, COLUMNS, [*_FLAGS], encoding, columns=columns, sheet=sheet
+        recorded or source, COLUMNS, [*_FLAGS, *_GROUPS], encoding, columns=columns, sheet=sheet
     )
     for column, pattern in _FLAGS.items():
         for heading in [it for it in table.unused if re.fullmatch(pattern, heading_key(it))]:
             table = table if column in table else table.using(column, heading)
+    table, seasons = _groupings(table, "season")
+    table, units = _groupings(table, "unit")
     truncated = table.flags("truncated")
     terminated = table.flags("terminated") | (table.flags("done") & ~truncated)
     # What a terminal row gives as its next state is not used, and may be blank.
@@ -116,7 +126,27 @@ def read_log(
             (states, actions), labels_of(spaces), labels_of(spaces, numbers=True), strict=True
         )
     )
-    return TransitionLog(spaces, pair, reward, next_state, bounds, numbered)
+    return TransitionLog(spaces, pair, reward, next_state, bounds, numbered, seasons, units)
+
+
+def _groupings(table: Table, kind: str) -> tuple[Table, list[Ints]]:
+    """The table that uses its columns of seasons or of units, and each row's group in each.
+
+    Groups are numbered by value if they are numbers or ISO dates, and else in order of appearance.
+    """
+    columns = [kind] * (kind in table)
+    for heading in list(table.unused):
+        if re.fullmatch(f"({_GROUPS[kind]})(id|no|number|name)?", heading_key(heading)):
+            table, columns = table.using(heading, heading), [*columns, heading]
+    groupings = []
+    for column in columns:
+        texts, codes = table.fill_down(column).codes(column)
+        try:
+            order = np.argsort(np.array(texts, float))
+        except ValueError:
+            order = np.argsort(texts) if re.match(r"\d{4}-", texts[0]) else np.arange(len(texts))
+        groupings.append(np.argsort(order)[codes])
+    return table, groupings
 
 
 def _refuse_unused(table: Table, state: Ints, next_state: Ints, ended: Bools) -> None:

@@ -1,7 +1,6 @@
 """The counts of a log, and the empirical model ``p(s' | s, a) = N(s, a, s') / N(s, a)``."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +10,7 @@ from scipy.sparse import csgraph
 
 from cesaro._numerics.strong_components import reached_from
 from cesaro._util.arrays import Bools, Floats, Ints, row_indices
-from cesaro.estimation.dependence import Periods, find_copies, fit_periods
-from cesaro.estimation.logs import TransitionLog
+from cesaro.estimation.effects import Effects
 from cesaro.model import MDP
 
 ENOUGH_ROWS = 30
@@ -115,64 +113,43 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class AdjustedSample(Sample):
-    """A sample whose rewards are net of period effects, with what else an interval needs.
+    """A sample whose rewards are net of group effects, with what else an interval needs.
 
     Attributes:
         unit: A power of two, by which all rewards were divided so that their squares are finite.
         start: The state from which gains are taken.
         reward_range: The declared range, or else the extremes of the whole log.
-        periods: The period of each row, and the effects that were subtracted.
-        original: A number that copies of one row share, or None if no row is a copy.
+        stretch: The stretch of consecutive rows in which each row lies, if their order tells.
+        groupings: The group of each row by season, by unit and by stretch.
+        effects: The effects that were subtracted.
     """
 
     unit: float
     start: int
     reward_range: tuple[float, float]
-    periods: Periods
-    original: Ints | None
-
-    @classmethod
-    def of(cls, log: TransitionLog) -> "AdjustedSample":
-        """The whole of a log."""
-        least, most = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
-        unit = 2.0 ** (math.frexp(max(abs(least), abs(most)))[1] - 1)
-        rows = log.pair, log.reward / unit, log.next_state
-        periods = fit_periods(*rows)
-        return cls(
-            spaces=log.spaces,
-            pair=log.pair,
-            reward=rows[1] - periods.effect[periods.of_row],
-            next_state=log.next_state,
-            unit=unit,
-            start=log.start,
-            reward_range=(least / unit, most / unit),
-            periods=periods,
-            original=find_copies(*rows),
-        )
-
-    @cached_property
-    def design_effect(self) -> float:
-        """The factor by which copied rows multiply a variance (Kish's design effect)."""
-        if self.original is None:
-            return 1.0
-        copies = np.bincount(self.original)
-        return float(copies @ copies / len(self.pair))
+    stretch: Ints | None = None
+    groupings: list[Ints] = field(default_factory=list)
+    effects: list[Effects] = field(default_factory=list)
 
     def halves(self, rng: np.random.Generator) -> tuple["AdjustedSample", "AdjustedSample"]:
-        """Split the rows at random. Copies of a row go to the same half."""
-        group = self.original
-        if group is None:
-            group = np.arange(len(self.pair)) // (_RUN if len(self.periods.effect) > 1 else 1)
-        groups, group = np.unique(group, return_inverse=True)
-        first = (rng.permutation(len(groups)) % 2 == 0)[group]
-        return self._rows(first), self._rows(~first)
+        """Split the rows at random."""
+        in_runs = self.stretch is not None and self.stretch.any()
+        run = np.arange(len(self.pair)) // (_RUN if in_runs else 1)
+        first = (rng.permutation(run[-1] + 1) % 2 == 0)[run]
+        return self.rows(first), self.rows(~first)
 
-    def _rows(self, kept: Bools) -> "AdjustedSample":
+    def rows(self, kept: Bools) -> "AdjustedSample":
+        """The sample of some of the rows."""
+        at = np.flatnonzero(kept)
+        effects = [
+            it._replace(of_row=it.of_row[at], indicators=it.indicators[at]) for it in self.effects
+        ]
         return replace(
             self,
             pair=self.pair[kept],
             reward=self.reward[kept],
             next_state=self.next_state[kept],
-            periods=self.periods._replace(of_row=self.periods.of_row[kept]),
-            original=None if self.original is None else self.original[kept],
+            stretch=None if self.stretch is None else self.stretch[kept],
+            groupings=[it[kept] for it in self.groupings],
+            effects=effects,
         )

@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from log_models import dense_model, draw_log, frame_of
+
+import cesaro
+from cesaro import ModelError, estimate
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def one_state(action, reward, **columns):
+    log = {"state": 0, "action": 1 * action, "reward": reward, "next_state": 0}
+    return pd.DataFrame(log | columns)
+
+
+def panel(n_rows=6000):
+    """Ten years a field. Later years are better, and play the second action, which costs 0.1."""
+    rng, year = np.random.default_rng(0), np.arange(n_rows) % 10
+    action = rng.random(n_rows) < 0.2 + 0.06 * year
+    reward = 0.1 * year - 0.1 * action + rng.normal(0, 0.3, n_rows)
+    return one_state(action, reward, year=2010 + year, field=np.arange(n_rows) // 10)
+
+
+def assert_first_action_wins(found, lead):
+    better = found.improve([[0.5, 0.5]])
+    assert better.policy.tolist() == [[1, 0]]
+    assert better.low < lead / 2 < better.high
+
+
+@pytest.mark.parametrize("order", [["field", "year"], ["action", "year"], ["reward"]])
+def test_a_panel_is_compared_within_its_years_in_any_order(order):
+    assert_first_action_wins(estimate(panel().sort_values(order)), 0.1)
+
+
+def test_seasons_under_another_heading_can_be_named():
+    log = panel().rename(columns={"year": "campagne"})
+    assert_first_action_wins(estimate(log, columns={"season": "campagne"}), 0.1)
+
+
+def test_a_cycle_without_its_column_is_refused():
+    found = estimate(panel().drop(columns="year"))
+    for attempt in found.improve, found.value:
+        with pytest.raises(ModelError, match=r"lie 10 apart.* heading season or unit"):
+            attempt()
+
+
+def test_dates_show_the_drift_of_a_shuffled_log():
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 6000)
+    action = rng.random(len(time)) < 0.2 + 0.6 * time
+    dates = pd.date_range("2020-01-01", periods=len(time), freq="h")
+    log = one_state(action, time - 0.1 * action + rng.normal(0, 0.3, len(time)), date=dates)
+    assert_first_action_wins(estimate(log.sample(frac=1, random_state=0)), 0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_units_with_one_action_each_are_few_comparisons(seed):
+    rng, unit = np.random.default_rng(seed), np.arange(4000) % 20
+    log = one_state(unit % 2, rng.normal(0, 0.5, 20)[unit] + rng.normal(0, 0.1, len(unit)))
+    assert not estimate(log.assign(machine_id=unit)).improve().improved
+    with pytest.raises(ModelError, match="lie 20 apart"):
+        estimate(log).improve()
+
+
+def test_short_units_do_not_bias_a_reward_that_follows_the_next_state():
+    """The chain keeps its state with chance 0.8 under the first action, which so earns 0.5."""
+    rng, state, steps = np.random.default_rng(0), np.arange(6000) % 2, []
+    level = rng.normal(0, 0.3, len(state))
+    for _ in range(4):
+        action = 1 * (rng.random(len(state)) < 0.7)
+        after = 1 * (rng.random(len(state)) < np.where(action, 0.9, 0.2 + 0.6 * state))
+        columns = {"state": state, "action": action, "reward": after + level, "next_state": after}
+        steps.append(pd.DataFrame(columns).reset_index(names="unit"))
+        state = after
+    value = estimate(pd.concat(steps)).value([0, 0])
+    assert 0.44 < value.low < 0.5 < value.high < 0.56
+
+
+def test_drift_in_the_transitions_earns_an_action_no_credit():
+    """Failures grow rarer while the second action spreads, though it fails more."""
+    rng, state, rows = np.random.default_rng(0), 0, []
+    for time in np.linspace(-1, 1, 20_000):
+        action = int(rng.random() < 0.5 + 0.35 * time)
+        after = int(rng.random() < (0.5 if state else 0.1 + 0.01 * action - 0.08 * time))
+        rows.append((state, action, 1 - state, after))
+        state = after
+    found = estimate(frame_of(rows))
+    assert cesaro.solve(found.mdp).policy[0] == 1
+    assert found.improve().policy[0, 1] < 0.55
+    assert found.value([0, 0]).estimate > found.value([1, 0]).estimate
+
+
+@pytest.mark.parametrize("late", ["payment", "switching cost"])
+def test_carry_over_is_refused_until_the_state_shows_it(late):
+    rng = np.random.default_rng(0)
+    action = rng.integers(2, size=3000)
+    previous = np.roll(action, 1)
+    owed = previous if late == "payment" else previous != action
+    log = one_state(action, 0.1 * action - 0.2 * owed + rng.normal(0, 0.3, len(action)))
+    with pytest.raises(ModelError, match="previous action part of state"):
+        estimate(log).improve()
+    by_season = log.assign(unit=np.arange(3000) // 10, year=np.arange(3000) % 10)
+    with pytest.raises(ModelError, match="previous action part of state"):
+        estimate(by_season.sample(frac=1, random_state=0)).improve()
+    policy = estimate(log.assign(state=previous, next_state=action)).improve().policy
+    assert policy.argmax(axis=1).tolist() == ([0, 0] if late == "payment" else [1, 1])
+
+
+def test_overlapping_exports_count_once():
+    log = draw_log(*dense_model(5, 0.3), 2000, 0).round(1)
+    exports = pd.concat([log[first : first + 500] for first in range(0, 2000, 100)])
+    once, overlapping = (estimate(it).value([0] * 5)[:3] for it in (log, exports))
+    assert overlapping == pytest.approx(once, abs=1e-3)
+
+
+def test_a_dead_season_is_no_copy():
+    reward = np.append(np.random.default_rng(0).integers(2, size=3000), np.zeros(1000))
+    assert estimate(one_state(0, reward)).value().estimate == pytest.approx(reward.mean())
+
+
+def periodic():
+    P = np.zeros((6, 2, 6))
+    for state in range(6):
+        first = (state // 2 + 1) % 3 * 2
+        P[state, :, first : first + 2] = [[0.9, 0.1], [0.3, 0.7]] if state < 2 else [1, 0]
+    return cesaro.MDP(P, np.random.default_rng(0).random((6, 2)))
+
+
+@pytest.mark.parametrize("learner", ["uniform", "psrl"])
+@pytest.mark.parametrize("mdp", [periodic(), cesaro.envs.riverswim(), cesaro.envs.queue(8)])
+def test_logs_of_an_mdp_are_not_refused(mdp, learner):
+    for seed in range(3):
+        run = cesaro.simulate(mdp, learner, 5000, record=True, seed=seed)
+        assert estimate(run, like=mdp).improve().frame["count"].sum() == 5000
