@@ -197,3 +197,10 @@ def test_headings_that_differ_by_a_prime_can_be_told_apart(load):
     assert load(header, *ROWS, columns="next_state:State'").fingerprint == PLAIN.fingerprint
     with pytest.raises(ModelError, match="columns=state:s,action:a,next_state:s',probability:p"):
         load("s,a,s',p,r", *ROWS)
+
+
+@pytest.mark.parametrize("word", ["NAN", "N/a", "<null>", "(null)", "<undefined>", "#NV"])
+def test_other_programs_words_for_a_missing_value_are_no_states(word):
+    rows = {"state": ["a", word], "action": ["x"] * 2, "next_state": [word, "a"]}
+    with pytest.raises(ModelError, match="a missing value"):
+        cesaro.load(rows | {"probability": [1, 1], "reward": [0, 1]})

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import cesaro
@@ -35,3 +36,11 @@ def test_a_bad_policy_is_refused(policy, message):
 def test_an_array_is_not_a_model(name):
     with pytest.raises(ModelError, match="not an MDP"):
         getattr(cesaro, name)([[0.5, 0.5], [0.5, 0.5]])
+
+
+def test_actions_called_1_and_2_are_not_taken_for_their_numbers():
+    mdp = cesaro.MDP([[[1], [1]]], [[10, 20]], state_labels=["only"], action_labels=[1, 2])
+    assert cesaro.evaluate(mdp, pd.DataFrame({"state": ["only"], "action": [1]})).gain == 10
+    with pytest.raises(cesaro.ModelError, match="may be labels or numbers"):
+        cesaro.evaluate(mdp, pd.Series({"only": 1}))
+    assert cesaro.evaluate(mdp, pd.Series({"only": 1}).astype(str)).gain == 10

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cesaro._util.arrays import Floats, Ints
 from cesaro._util.exceptions import explain
-from cesaro._util.labels import match
+from cesaro._util.labels import canonical, match
 from cesaro.errors import ModelError, unknown
 from cesaro.model import labelled
 from cesaro.model.mdp import MDP, check_model
@@ -86,7 +86,9 @@ def _tabulated(mdp: MDP, policy: Any) -> Any:
     if labelled.is_pandas(policy) and {"state", "action"} <= set(getattr(policy, "columns", ())):
         if "probability" in policy:
             return policy.set_index(["state", "action"])["probability"]
-        return policy["action"].set_axis(policy["state"].to_numpy())
+        is_text = mdp.pair_names and not mdp.pair_names.typed
+        actions = policy["action"].map(str) if is_text else policy["action"]
+        return actions.set_axis(policy["state"].to_numpy())
     if callable(policy):
         chosen = _Chosen()
         try:
@@ -139,6 +141,8 @@ def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
     if _is_randomized_by_label(mdp, policy):
         raise ModelError("the policy should give one action for each state, not probabilities")
     is_dict, only_labels = isinstance(policy, Mapping), isinstance(policy, Mapping | _Chosen)
+    if labelled.is_pandas(policy) and not labelled.is_plain_series(policy):
+        _refuse_numbers_like_labels(mdp, policy)
     if is_dict or labelled.is_pandas(policy):
         policy = labelled.with_text_keys(policy, mdp.state_names, None)
         given = (policy, list(policy.values())) if is_dict else (policy.index, policy.tolist())
@@ -162,6 +166,19 @@ def _in_numbers(mdp: MDP, policy: Any) -> NDArray[Any]:
             raise unknown(f"action of the state {mdp.state_label(state)!r},", action, own)
         pairs.append(first + index)
     return mdp.actions[pairs]
+
+
+def _refuse_numbers_like_labels(mdp: MDP, series: Any) -> None:
+    """Refuse numbers that are all labels of actions too, such as 1 where those are 1 and 2."""
+    if not mdp.pair_names or mdp.pair_names.typed or series.dtype.kind not in "iuf":
+        return
+    given, named = set(map(canonical, series.unique())), set(mdp.pair_names)
+    numbered = zip(mdp.pair_names, mdp.actions.tolist(), strict=True)
+    if given <= named and any(it in given and it != str(number) for it, number in numbered):
+        raise ModelError(
+            "the policy's actions may be labels or numbers; give labels as text, with "
+            ".astype(str), or numbers as an array in the order of the states"
+        )
 
 
 def _holds_labels(mdp: MDP, policy: NDArray[Any]) -> bool:
