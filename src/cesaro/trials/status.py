@@ -135,9 +135,10 @@ def stopping_lines(cohort: Cohort, margin: float | None) -> list[str]:
     """Sentences on the cost of stopping now, and the verdict if there is a margin."""
     if cohort.expected_loss is None:
         return ["The trial should go on: units have reached states with no outcome yet."]
+    bound = max(cohort.loss_bound or 0.0, cohort.expected_loss)  # A rare loss can make the mean.
     cost = (
         f"Stopping now is expected to lose {amount(cohort.expected_loss, 2)} per unit and season, "
-        f"and at most {amount(cohort.loss_bound, 2)} (95% chance)."
+        f"and at most {amount(bound, 2)} (95% chance)."
     )
     if margin is None:
         return [cost, "For a verdict, say what loss would not matter, with --margin."]

@@ -29,7 +29,7 @@ class Schedule(BaseModel, frozen=True):
         return _key([self.horizon, self.hide_horizon, self.times])
 
 
-class RunSpec(BaseModel, frozen=True):
+class RunSpec(BaseModel, frozen=True, protected_namespaces=()):
     """Everything except the seed that determines a run's numbers. Folders call it a *recipe*.
 
     Attributes:
@@ -71,7 +71,7 @@ class RunSpec(BaseModel, frozen=True):
         return _key([self.kind, self.engine, self.model, learner, self.schedule, *optional])
 
 
-class Entry(BaseModel, frozen=True):
+class Entry(BaseModel, frozen=True, protected_namespaces=()):
     """One curve of a study: its two labels, and the key of its `RunSpec`.
 
     Attributes:
