@@ -22,7 +22,7 @@ app.command()(solve.solve)
 app.command()(experiments.compare)
 app.command()(experiments.run)
 app.command()(experiments.report)
-trial.register(app)
+app.add_typer(trial.commands, name="trial")
 app.command()(convert.convert)
 app.command("list")(listing.listing)
 

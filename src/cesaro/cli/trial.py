@@ -11,53 +11,51 @@ from typing import Annotated, Any
 import typer
 
 from cesaro._util import text
+from cesaro.cli.parameters import AsJSON, flag, option
 from cesaro.errors import ModelError
 
 commands = typer.Typer(
-    help="Run a randomized trial on many units, such as fields, season after season.\n\n"
-    "Start with init. Then, each season: recommend, carry out the actions, and record. "
-    "Tables are CSV files or .xlsx workbooks. For a web page on a trial, use 'cesaro report'.",
+    help="Run a randomized trial on many units, season after season.\n\n"
+    "A unit is a field, for example. Start with init. Then, each season: recommend, carry out the "
+    "actions, and record. Tables are CSV files or .xlsx workbooks. For a web page on a trial, use "
+    "'cesaro report'.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
-
-
 # Numbers are taken as text, so that the library can read a decimal comma.
 _File = Annotated[Path, typer.Argument(metavar="TRIAL", help="The trial's file.")]
 _Season = Annotated[
-    str | None, _option("NAME", "The season, such as 2027, if the table has no column 'season'.")
+    str | None, option("NAME", "The season, such as 2027, if the table has no column 'season'.")
 ]
 _Choices = Annotated[
     Path | None,
-    _option("TABLE", "A table with the columns state and action, listing each state's actions."),
+    option("TABLE", "A table with the columns state and action, listing each state's actions."),
 ]
 _Range = Annotated[
     tuple[str, str] | None,
-    _option("LOW HIGH", "The lowest and highest reward of a unit in a season. Higher is better."),
+    option("LOW HIGH", "The lowest and highest reward of a unit in a season. Higher is better."),
 ]
 _Control = Annotated[
-    str | None, _option("ACTION", "The usual practice, which always keeps a share of the units.")
+    str | None, option("ACTION", "The usual practice, which always keeps a share of the units.")
 ]
 _ControlShare = Annotated[
-    str | None, _option("SHARE", "The control's least share of each state's units; at first 0.1.")
+    str | None, option("SHARE", "The control's least share of a state's units; 0.1 in a new trial.")
 ]
 _Margin = Annotated[
-    str | None, _option("LOSS", "The loss of reward, per unit and season, that would not matter.")
+    str | None, option("LOSS", "The loss of reward, per unit and season, that would not matter.")
 ]
-_Encoding = Annotated[str, _option("NAME", "The encoding of a CSV file, such as cp1252 or utf-16.")]
+_Encoding = Annotated[str, option("NAME", "The encoding of a CSV file, such as cp1252 or utf-16.")]
 _Columns = Annotated[
     list[str] | None,
-    _option("COLUMN=HEADING", "Your own heading for a column, as in unit=Field. Repeatable."),
+    option("COLUMN=HEADING", "Your own heading for a column, as in unit=Field. Repeatable."),
 ]
-_Sheet = Annotated[str | None, _option("NAME", "The sheet to read, if the table is a workbook.")]
-_Out = Annotated[Path | None, _option("FILE", "Write the table to this new .csv or .xlsx file.")]
-_DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result, and store nothing.")]
+_Sheet = Annotated[str | None, option("NAME", "The sheet to read, if the table is a workbook.")]
+_Out = Annotated[Path | None, option("FILE", "Write the table to this new .csv or .xlsx file.")]
+_DryRun = Annotated[bool, flag("--dry-run", "Show the result, and store nothing.")]
 _Seed = Annotated[int, typer.Option(help="The seed of the random draws.")]
-_LEARNER = _option(
+_LEARNER = option(
     "NAME", "How units are shared out: default adapts to the results, and uniform is equal shares."
 )
 
@@ -67,10 +65,10 @@ def init(
     file: _File,
     choices: _Choices = None,
     states: Annotated[
-        str | None, _option("NAMES", "In place of --choices: the states, as in poor,rich.")
+        str | None, option("NAMES", "In place of --choices: the states, as in poor,rich.")
     ] = None,
     actions: Annotated[
-        str | None, _option("NAMES", "In place of --choices: the actions, as in maize,beans.")
+        str | None, option("NAMES", "In place of --choices: the actions, as in maize,beans.")
     ] = None,
     reward_range: _Range = None,
     control: _Control = None,
@@ -109,10 +107,10 @@ def recommend(
     out: _Out = None,
     limit: Annotated[
         list[str] | None,
-        _option("ACTION=UNITS", "The most units that may get an action this season. Repeatable."),
+        option("ACTION=UNITS", "The most units that may get an action this season. Repeatable."),
     ] = None,
     correct: Annotated[
-        bool, typer.Option("--correct", help="Replace a state or a cohort that was mistaken.")
+        bool, flag("--correct", "Replace a state or a cohort that was mistaken.")
     ] = False,
     dry_run: _DryRun = False,
     encoding: _Encoding = "utf-8",
@@ -163,15 +161,14 @@ def record(
     ],
     season: _Season = None,
     correct: Annotated[
-        bool,
-        typer.Option("--correct", help="Replace the entries that this table contradicts."),
+        bool, flag("--correct", "Replace the entries that this table contradicts.")
     ] = False,
     dry_run: _DryRun = False,
     encoding: _Encoding = "utf-8",
     columns: _Columns = None,
     sheet: _Sheet = None,
 ) -> None:
-    """Take in outcomes, as they come.
+    """Record outcomes as they arrive.
 
     They may be late, in any order, or partly blank. A table is recorded whole or not at all, and
     rows that were recorded before count once.
@@ -189,8 +186,8 @@ def record(
 def status(
     file: _File,
     margin: _Margin = None,
-    everything: Annotated[bool, typer.Option("--all", help="Show long lists in full.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    everything: Annotated[bool, flag("--all", "Show long lists in full.")] = False,
+    as_json: AsJSON = False,
 ) -> None:
     """Show the best policy, how sure it is, and whether to stop."""
     from cesaro.trials import Trial
@@ -204,10 +201,10 @@ def export(
     file: _File,
     out: _Out = None,
     probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Give each draw's probabilities instead.")
+        bool, flag("--probabilities", "Print the actions' probabilities instead.")
     ] = False,
 ) -> None:
-    """Give the data as corrected, with a row per unit and season."""
+    """Print the corrected data, with a row per unit and season."""
     from cesaro.trials import Trial
 
     _put(Trial(file).probabilities() if probabilities else Trial(file).export(), out)
@@ -225,7 +222,7 @@ def history(file: _File, out: _Out = None) -> None:
 def withdraw(
     file: _File,
     units: Annotated[list[str], typer.Argument(help="The names of the units.")],
-    season: Annotated[str, _option("NAME", "The season whose decisions are withdrawn.")],
+    season: Annotated[str, option("NAME", "The season whose decisions are withdrawn.")],
 ) -> None:
     """Stop counting some units' season, as for a lost sample."""
     from cesaro.trials import Trial
@@ -238,10 +235,10 @@ def amend(
     file: _File,
     choices: _Choices = None,
     retire: Annotated[
-        list[str] | None, _option("ACTION", "Stop recommending this action. Repeatable.")
+        list[str] | None, option("ACTION", "Stop recommending this action. Repeatable.")
     ] = None,
     restore: Annotated[
-        list[str] | None, _option("ACTION", "Recommend a retired action again. Repeatable.")
+        list[str] | None, option("ACTION", "Recommend a retired action again. Repeatable.")
     ] = None,
     reward_range: _Range = None,
     control: _Control = None,
@@ -273,18 +270,18 @@ def rehearse(
         ),
     ],
     units: Annotated[
-        str, _option("N|TABLE", "The number of units, or their table with state and any cohort.")
+        str, option("N|TABLE", "The number of units, or their table with state and any cohort.")
     ] = "20",
     seasons: Annotated[int, typer.Option(help="The number of seasons.")] = 20,
     reward_range: _Range = None,
     variation: Annotated[
-        str | None, _option("SD", "The standard deviation of rewards between units in a season.")
+        str | None, option("SD", "The standard deviation of rewards between units in a season.")
     ] = None,
     weather: Annotated[
-        str | None, _option("SD", "The standard deviation of a season's effect on all rewards.")
+        str | None, option("SD", "The standard deviation of a season's effect on all rewards.")
     ] = None,
     interaction: Annotated[
-        str | None, _option("SD", "The standard deviation of a season's effect on each action.")
+        str | None, option("SD", "The standard deviation of a season's effect on each action.")
     ] = None,
     cohorts: Annotated[
         int | None, typer.Option(help="Split the units into this many equal cohorts.")
@@ -297,11 +294,11 @@ def rehearse(
         int, typer.Option(help="The number of seasons by which outcomes are late.")
     ] = 0,
     alone: Annotated[
-        bool, typer.Option("--alone", help="Also show units that each learn on their own.")
+        bool, flag("--alone", "Also show units that each learn on their own.")
     ] = False,
     runs: Annotated[int, typer.Option(help="The number of times to simulate the trial.")] = 20,
     seed: _Seed = 0,
-    plot: Annotated[Path | None, _option("FILE", "Draw it in a .png, .pdf or .svg file.")] = None,
+    plot: Annotated[Path | None, option("FILE", "Save a plot as .png, .pdf or .svg.")] = None,
     encoding: _Encoding = "utf-8",
     columns: _Columns = None,
     sheet: _Sheet = None,
@@ -376,8 +373,3 @@ def _print_table(csv: str) -> None:
             typer.echo("\t".join(map(text.terminal, line.split("\t"))))
     else:
         typer.echo(csv.encode(), nl=False)
-
-
-def register(app: typer.Typer) -> None:
-    """Add this module's commands."""
-    app.add_typer(commands, name="trial")

@@ -91,10 +91,8 @@ def allocate(
     groups, unit_group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     entry_keys = np.add.outer(cohorts * design.n_states, design.state).ravel()
     entries = np.flatnonzero(np.isin(entry_keys, groups))
-    group, action = (
-        groups.searchsorted(entry_keys[entries]),
-        design.action[entries % design.n_pairs],
-    )
+    group = groups.searchsorted(entry_keys[entries])
+    action = design.action[entries % design.n_pairs]
     if limits is not None:
         shares[entries] = within_limits(shares[entries], group, action, sizes, limits)
     pairs = entries[draw_entries(shares[entries], group, action, unit_group, rng)] % design.n_pairs

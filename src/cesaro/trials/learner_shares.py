@@ -3,7 +3,7 @@
 The learner sees the cohort's counts, with each season's effect taken out of the rewards. Asked
 once, it would send every unit in a state to the same action. So it is asked in rounds, and each
 decision that awaits its outcome counts as one more visit with the average outcome of its pair.
-That lessens the doubt about the pair, and moves no estimate.
+That lessens the uncertainty about the pair, and moves no estimate.
 """
 
 import numpy as np

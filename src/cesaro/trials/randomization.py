@@ -27,7 +27,7 @@ def within_limits(
     """Probabilities near the given ones, under which no action expects more than its limit.
 
     Args:
-        probability, group, action: Those of each entry. An entry of probability 0 keeps it.
+        probability, group, action: Parallel arrays, one item per entry. A probability of 0 stays 0.
         sizes: The number of units of each group.
         limits: The most units that each action may get, or infinity.
     """

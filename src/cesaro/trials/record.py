@@ -144,10 +144,8 @@ def _filled_in(
     log: TrialLog, key: Key, state: str, action: str, reward: float | None, next_state: str
 ) -> Decision:
     """A row in the trial's own spelling, with the state and action on file if it has none."""
-    known, only_state = (
-        log.decisions.get(key) or log.recommendations.get(key),
-        log.choices.only_state,
-    )
+    known = log.decisions.get(key) or log.recommendations.get(key)
+    only_state = log.choices.only_state
     state = log.choices.state(state) if state else ""
     if known:
         # A plan that was printed before its state followed a correction still has the old state.
@@ -257,9 +255,8 @@ def _conflict_error(log: TrialLog, key: Key, told: Decision, change: Change) -> 
         old, new = (
             repr(it) if isinstance(it, str) else shown(it) for it in (change.old, change.new)
         )
-        cause = (
-            f"{named(key)} has the {change.column.replace('_', ' ')} {old} on file, but {new} here"
-        )
+        column = change.column.replace("_", " ")
+        cause = f"{named(key)} has the {column} {old} on file, but {new} here"
     if change in _undone(log, key, told):
         return ModelError(f"{cause}, as it was before a correction; bring the table up to date")
     return ModelError(f"{cause}; if this row is right, {HOW_TO_CORRECT}")

@@ -148,9 +148,8 @@ def _measure(
                     policy = np.maximum(found.best if found else -1, mdp.state_ptr[:-1])
                     lost = start @ (best.gain - chains.evaluate(mdp, mdp.actions[policy]).gain)
                     loss[at] = lost * (lost > tolerance)
-                    can_stop[at] = (
-                        found is not None and margin is not None and found.can_stop(margin)
-                    )
+                    if found is not None and margin is not None:
+                        can_stop[at] = found.can_stop(margin)
                 report(run + (place + season / seasons) / n_cohorts)
     regret, pseudo_regret = totals[:2].cumsum(axis=2) / n_played
     arrays = regret, pseudo_regret, totals[2] / n_played, tuple(looks), loss, can_stop

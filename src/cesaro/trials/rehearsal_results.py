@@ -111,8 +111,8 @@ class Rehearsal:
         )
         tables = [it._table() for it in (self, self.plain, *others) if it]
         error = 0.5 / np.sqrt(self.loss[:, -1].size)
-        doubt = f"Means of {counted(runs, 'run')}. A chance's standard error is up to {error:.0%}."
-        return "\n\n".join([meaning, as_text(tables), doubt])
+        note = f"Means of {counted(runs, 'run')}. A chance's standard error is up to {error:.0%}."
+        return "\n\n".join([meaning, as_text(tables), note])
 
     def _table(self) -> Table:
         heads = ["Seasons", "Right answer", "Its loss", "Earned a season", "Regret (8 runs in 10)"]

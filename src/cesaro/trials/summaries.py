@@ -182,6 +182,7 @@ def summarize(
 
 
 def _interval(values: Floats) -> Interval | None:
+    """The array ``[low, estimate, high]`` as a tuple, or None if there is no estimate."""
     low, estimate, high = values.tolist()
     return None if np.isnan(estimate) else (low, estimate, high)
 
@@ -265,7 +266,7 @@ def _cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]
     if uneven := [labels[pair][1] for pair in np.flatnonzero(posterior.attrition)]:
         cautions.append(
             f"More outcomes of {_some(uneven)} than of other actions are missing, withdrawn or "
-            "overruled. Those may have been the failures, so the doubt has been widened."
+            "overruled. Those may have been the failures, so the intervals have been widened."
         )
     if posterior.carry_over:
         cautions.append(
@@ -277,7 +278,7 @@ def _cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]
     if unreached := [state for state in log.choices.states if state not in reached]:
         cautions.append(
             f"No outcome has begun or ended in {_some(unreached)}. An action may yet lead there, "
-            "so the doubt has been widened, but a rare and lasting stay would be missed."
+            "so the intervals have been widened, but a rare and lasting stay would be missed."
         )
     return cautions
 

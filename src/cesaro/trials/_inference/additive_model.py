@@ -70,7 +70,7 @@ def predict_unit_effects(
     correlated random effects.
 
     Args:
-        unit, treatment: Those of each outcome.
+        unit, treatment: Each outcome's unit and treatment, by number.
         first_state: For each outcome, the first state in which its unit was seen.
         value: Each outcome, less its season's effect.
         n_treatments: The number of treatments.

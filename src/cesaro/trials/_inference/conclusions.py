@@ -120,12 +120,14 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
 
 
 def _interval(draws: Floats) -> Floats:
-    """The intervals of draws ``[prior, draw, ...]``, along a last axis of length 3."""
+    """Credible intervals from ``draws[prior, draw, ...]``, with (low, median, high) as last axis.
+
+    Each interval covers those of both priors. The median is the pooled prior's.
+    """
     ordered, last = np.sort(draws, axis=1), draws.shape[1] - 1
     low = ordered[:, int(_TAILS[0] * last)].min(axis=0)
     high = ordered[:, last - int((1 - _TAILS[1]) * last)].max(axis=0)
     pooled, wide = ordered[:, [last // 2, (last + 1) // 2]].mean(axis=1)
     # Pooling may shrink a difference to 0, but not reverse it.
-    return np.stack(
-        [low, np.where(np.sign(pooled) == np.sign(wide), pooled, 0).clip(low, high), high], -1
-    )
+    estimate = np.where(np.sign(pooled) == np.sign(wide), pooled, 0)
+    return np.stack([low, estimate.clip(low, high), high], -1)

@@ -1,4 +1,4 @@
-"""Where outcomes break the model's assumptions, and the doubt that this adds to each pair's value.
+"""Checks of the model's assumptions, and the uncertainty that a violation adds to a pair's value.
 
 - **Carry-over.** The state may not hold all that matters of a unit's past. Actions are drawn anew
   each season, so an effect of last season's action shows in this season's residuals, as in a
@@ -6,7 +6,7 @@
 - **Attrition.** If one action loses more of its outcomes than the others, those that remain are
   not a fair sample. The worst case is Lee's (2009): the lost share ``q`` were the most extreme,
   which for Gaussian outcomes moves the mean by ``pdf(quantile(q)) / (1 - q)`` standard deviations.
-  If the excess is beyond doubt, it is Manski's (1990): they had the lowest possible reward.
+  If the excess is highly significant, it is Manski's (1990): they had the lowest possible reward.
 - **Unseen events.** Where rewards take few values, or transitions have few successors, a sample
   may lack the rare outcome that decides the mean, and show no variance to warn of it.
 """

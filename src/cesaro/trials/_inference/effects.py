@@ -35,10 +35,10 @@ class Effects(NamedTuple):
 
 
 def treatments(design: Design, outcomes: Outcomes) -> Ints:
-    """Each outcome's pair, plus the number of pairs if the outcome is to be doubted.
+    """Each outcome's pair, plus the number of pairs if the outcome may be confounded.
 
-    An outcome that was not randomized is doubted once its state has randomized outcomes of two
-    actions. Until then it is the only evidence, and is taken at face value.
+    An outcome that was not randomized is called doubted once its state has randomized outcomes of
+    two actions. Until then it is the only evidence, and is taken at face value.
     """
     live = np.bincount(outcomes.pair[outcomes.randomized], minlength=design.n_pairs) > 0
     doubted = ~outcomes.randomized & (design.state_totals(live) > 1)[outcomes.pair]

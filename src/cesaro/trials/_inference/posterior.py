@@ -8,7 +8,7 @@ scored as::
 with ``h`` from a first estimate of the model. This is potential-based reward shaping (Ng, Harada
 and Russell, 1999): whatever ``h`` is, paying `value` in place of the reward changes no policy's
 gain and no action's advantage. But the shaped model's own bias is near 0, so errors in its
-transition probabilities have only a second-order effect. The first-order doubt, about rewards and
+transition probabilities have only a second-order effect. The first-order error, from rewards and
 transitions alike, lies in the mean of `value`, to which `effects` fits the seasons' effects. That
 also covers weather that moves the transitions, and rewards that depend on the next state.
 """
@@ -96,14 +96,14 @@ class Posterior:
 
         self.attrition = diagnostics.attrition_bias(design, outcomes, lost[self.pairs], self.scale)
         self.carry_over = diagnostics.carry_over(design, seasons, self._value)
-        doubt = self.attrition
+        extra_error = self.attrition
         if design.n_pairs < n_pairs or not self.compared.all():
             width = design.reward_range[1] - design.reward_range[0]
             visits = np.bincount(outcomes.pair, minlength=design.n_pairs)
             totals = design.state_totals(visits)
             counts = np.minimum(visits, totals[totals > 0].min())
-            doubt = np.hypot(doubt, _UNKNOWN_STAY * width / (counts + 2))
-        self._reward[WIDE] += doubt * antithetic_normal(n_draws, design.n_pairs, rng)
+            extra_error = np.hypot(extra_error, _UNKNOWN_STAY * width / (counts + 2))
+        self._reward[WIDE] += extra_error * antithetic_normal(n_draws, design.n_pairs, rng)
         if self.carry_over:
             effect, error = self.carry_over
             delayed = (effect + error * antithetic_normal(n_draws, len(error), rng))[
@@ -171,7 +171,7 @@ class Posterior:
         return self._transitions.solve(self._probability, self._reward[prior], policy).gain
 
     def level(self, prior: int) -> Floats:
-        """What each draw's gains lack: the seasons' mean effect, with the doubt about it."""
+        """For each draw, the seasons' mean effect, which the gains leave out."""
         outcomes, (low, high), rows = self.outcomes, self.design.reward_range, self._typical
         season, pair, value = renumbered(outcomes.season[rows]), outcomes.pair[rows], self._value
         sizes, reward = np.bincount(season), self._reward[prior]
@@ -219,9 +219,5 @@ def _reached_part(design: Design, outcomes: Outcomes) -> tuple[Ints, Design, Out
         action=design.action[pairs],
         offered=design.offered[pairs],
     )
-    own = pairs.searchsorted(outcomes.pair)
-    return (
-        pairs,
-        part,
-        outcomes._replace(pair=own, next_state=states.searchsorted(outcomes.next_state)),
-    )
+    pair, next_state = pairs.searchsorted(outcomes.pair), states.searchsorted(outcomes.next_state)
+    return pairs, part, outcomes._replace(pair=pair, next_state=next_state)
