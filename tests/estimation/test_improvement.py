@@ -130,3 +130,14 @@ def test_the_huge_costs_of_one_state_are_not_charged_to_the_rare_pairs_of_others
     reward = action * (state[:-1] == 1) - (state[:-1] == 0) * rng.lognormal(-2, 1.7, 20_000)
     log = {"state": state[:-1], "action": action, "reward": reward, "next_state": state[1:]}
     assert estimate(log).improve().policy[1].tolist() == [0, 1]
+
+
+def test_frequencies_of_actions_that_were_held_for_long_are_rough():
+    """The rule draws an action for 100 rows at a time. The second pays 0.01 more."""
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(10):
+        action = rng.integers(2, size=40).repeat(100)
+        log = {"state": 0, "action": action, "reward": 0.01 * action + rng.normal(0, 0.3, 4000)}
+        kept = estimate(pd.DataFrame(log).assign(next_state=0)).improve(delta=0.01)
+        covered += kept.low <= 0.01 * (kept.policy[0, 1] - 0.5) <= kept.high
+    assert covered >= 8

@@ -119,11 +119,17 @@ def unseen_margins(sample: AdjustedSample, policy: Evaluation) -> Floats:
 
     An action may enter them four times in as many steps as it has rows, which is the upper end of
     Wilson's interval for no event. A stay lasts a step for each of them, or ENOUGH_ROWS if more.
+    It pays an end of the reward range or, if none is known, what the most extreme rows paid.
     """
     unseen = int(np.count_nonzero(sample.state_visits == 0))
     stay = unseen and max(unseen, ENOUGH_ROWS)
     rate = 4 * _per_action_row(sample, policy.occupancy * policy.known)
-    return min(rate * stay, 1) * _distances_to_range(sample)
+    distances = _distances_to_range(sample)
+    if unseen and not sample.bounded:
+        ordered = np.sort(sample.reward) - sample.reward.mean()
+        count = min(ENOUGH_ROWS, 1 + len(ordered) // 100)
+        distances = np.array([-ordered[:count].mean(), ordered[-count:].mean()])
+    return min(rate * stay, 1) * distances
 
 
 def pair_errors(sample: AdjustedSample, bias: Floats) -> Floats:
@@ -197,7 +203,7 @@ def _sampling_error(
         variance += _adjustment_variance(sample, effects, (weight / visits)[sample.pair])
         # A gain, unlike a difference, is also as uncertain as the mean of the effects.
         scores += weight.sum() * effects.of_row / n_rows
-    spreads = [_batch_spread(it, scores, independent, delta) for it in sample.groupings]
+    spreads = [batch_spread(it, scores, independent, delta) for it in sample.groupings]
     spread = z * z * variance + max([z * z * independent, *spreads])
     distances: Floats = skew / 2 + np.hypot(skew / 2, np.sqrt(spread))
     return distances
@@ -236,7 +242,7 @@ def _adjustment_variance(sample: AdjustedSample, effects: Effects, weights: Floa
     return float(exposure @ errors + 4 * effects.of_row.var() * strays)
 
 
-def _batch_spread(group: Ints, scores: Floats, independent: float, delta: float) -> float:
+def batch_spread(group: Ints, scores: Floats, independent: float, delta: float) -> float:
     """The squared half-width by the method of batch means, or 0 if the rows look independent.
 
     `independent` is the variance that the total of the scores would have if the rows were

@@ -40,7 +40,8 @@ def scaled(log: TransitionLog) -> AdjustedSample:
     least, most = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
     unit = 2.0 ** (math.frexp(max(abs(least), abs(most)))[1] - 1)
     rows = log.pair, log.reward / unit, log.next_state
-    return AdjustedSample(log.spaces, *rows, unit, log.start, (least / unit, most / unit))
+    ends, bounded = (least / unit, most / unit), log.reward_range is not None
+    return AdjustedSample(log.spaces, *rows, unit, log.start, ends, bounded)
 
 
 def adjusted(log: TransitionLog) -> AdjustedSample:

@@ -23,6 +23,7 @@ from cesaro._util.arrays import Floats, sizes_to_indptr
 from cesaro.estimation.delta_method import (
     Evaluation,
     Interval,
+    batch_spread,
     completed_model,
     difference_interval,
     evaluate_policy,
@@ -115,12 +116,9 @@ def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: in
     """Improve on the policy with the weights `given`, or else on the logged policy."""
     baseline = sample.logged_policy if given is None else given
     of_baseline = evaluate_policy(sample, baseline)
-    variance = _frequency_variance(sample, of_baseline) if given is None else 0.0
-    radius = -float(special.ndtri(delta / 2)) * variance**0.5
-    if given is None:  # In a state with one row or none, the logging rule is unknown.
-        single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
-        margins = of_baseline.margins + unseen_margins(sample, of_baseline)
-        radius += float(margins.max() + single * np.ptp(sample.reward_range))
+    variance, radius = (
+        (0.0, 0.0) if given is not None else _frequency_error(sample, of_baseline, delta)
+    )
     policy, found = baseline, Interval(0.0, 0 - radius, radius)
     training, test = sample.halves(np.random.default_rng(seed))
     proposals = _propose(training, baseline) if len(test.pair) else []
@@ -188,11 +186,26 @@ def _shrinkage(sample: AdjustedSample, baseline: Evaluation, errors: Floats) -> 
     return shrinkage
 
 
-def _frequency_variance(sample: AdjustedSample, logged: Evaluation) -> float:
-    """The variance of the gain of the logged frequencies around that of the rule behind them."""
+def _frequency_error(
+    sample: AdjustedSample, logged: Evaluation, delta: float
+) -> tuple[float, float]:
+    """How far the gain of the logged frequencies may lie from that of the rule behind them.
+
+    Returns its variance if actions were drawn independently, and the half-width of an interval
+    that also allows for actions held over many rows, and for states with one row or none.
+    """
     state, advantage = sample.spaces.pair_state, _advantages(sample, logged)
-    share = np.bincount(state, logged.occupancy) / np.maximum(sample.state_visits, 1)
-    return float(sample.visits @ (share[state] * advantage) ** 2)
+    share = (np.bincount(state, logged.occupancy) / np.maximum(sample.state_visits, 1))[state]
+    scores = (share * advantage)[sample.pair]
+    variance = float(scores @ scores)
+    spreads = [batch_spread(it, scores, variance, delta) for it in sample.groupings]
+    # The advantages are only estimates, and may be too near 0.
+    errors = share * pair_errors(sample, logged.bias) * (1 - sample.logged_policy)
+    spread = special.ndtri(delta / 2) ** 2 * (variance + sample.visits @ errors**2)
+    single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
+    margin = (logged.margins + unseen_margins(sample, logged)).max()
+    radius = max([spread, *spreads]) ** 0.5 + margin + single * np.ptp(sample.reward_range)
+    return variance, float(radius)
 
 
 class SelectionBias:

@@ -119,6 +119,7 @@ class AdjustedSample(Sample):
         unit: A power of two, by which all rewards were divided so that their squares are finite.
         start: The state from which gains are taken.
         reward_range: The declared range, or else the extremes of the whole log.
+        bounded: Whether that range bounds the rewards that could have been observed.
         stretch: The stretch of consecutive rows in which each row lies, if their order tells.
         groupings: The group of each row by season, by unit and by stretch.
         effects: The effects that were subtracted.
@@ -127,6 +128,7 @@ class AdjustedSample(Sample):
     unit: float
     start: int
     reward_range: tuple[float, float]
+    bounded: bool
     stretch: Ints | None = None
     groupings: list[Ints] = field(default_factory=list)
     effects: list[Effects] = field(default_factory=list)
