@@ -31,12 +31,14 @@ def tarjan(begin: Ints, end: Ints, indices: Ints, roots: Ints, blocks: SCCs, scr
 
     State s has edges to ``indices[begin[s]:end[s]]``. On entry, ``scratch[0]`` is 0 for the states
     to search and n + 1 for the states to skip. Its five other rows hold the stacks of the search.
+    On return, ``scratch[2]`` ends with the states in the reverse of the order of their finishing.
     """
     label, order, bounds, closed = blocks
     rank, waiting = scratch[0], scratch[1]
     path, resume, lowest, leaves = scratch[2], scratch[3], scratch[4], scratch[5]
     done = len(label) + 1
     n_blocks = n_waiting = n_placed = 0
+    unfinished = len(path)
     for root in roots:
         state, depth = unsigned(root), 0
         if rank[state]:
@@ -61,6 +63,8 @@ def tarjan(begin: Ints, end: Ints, indices: Ints, roots: Ints, blocks: SCCs, scr
                 rank[state] = low = n_waiting = n_waiting + 1
                 entry, left = begin[state], 0
                 continue
+            unfinished -= 1
+            path[unsigned(unfinished)] = state
             if low == rank[state]:
                 while n_waiting >= low:
                     n_waiting -= 1
@@ -96,20 +100,26 @@ def counting_sort(label: Ints, order: Ints, ends: Ints) -> None:
         ends[after] += 1
 
 
-def find_sccs(begin: Ints, end: Ints, indices: Ints) -> SCCs:
-    """The components of the graph in which state s has edges to ``indices[begin[s]:end[s]]``."""
+def find_sccs(begin: Ints, end: Ints, indices: Ints, postorder: bool = False) -> SCCs:
+    """The components of the graph in which state s has edges to ``indices[begin[s]:end[s]]``.
+
+    With `postorder`, each component's states are in the order in which the search finished them.
+    Only the edges that close a cycle then lead to a later state, which suits Gauss-Seidel sweeps.
+    """
     n = len(begin)
     label, order, bounds = np.empty(n, np.int64), np.empty(n, np.int64), np.zeros(n + 1, np.int64)
-    blocks = SCCs(label, order, bounds, np.empty(n, np.bool_))
-    roots, scratch = np.arange(n - 1, -1, -1), np.zeros((6, n), np.int32)
-    count = tarjan(begin, end, indices, roots, blocks, scratch)
+    blocks, scratch = SCCs(label, order, bounds, np.empty(n, np.bool_)), np.zeros((6, n), np.int32)
+    count = tarjan(begin, end, indices, np.arange(n - 1, -1, -1), blocks, scratch)
+    if postorder and count > 1:
+        counting_sort(label.take(scratch[2]), order, np.zeros(count + 2, np.int64))
+        order[:] = scratch[2].take(order)
     return SCCs(label, order, bounds[: count + 1], blocks.closed[:count])
 
 
-def state_sccs(state_ptr: Ints, indptr: Ints, indices: Ints) -> SCCs:
+def state_sccs(state_ptr: Ints, indptr: Ints, indices: Ints, postorder: bool = False) -> SCCs:
     """The components of an MDP's graph, which has an edge for each transition of each action."""
     ends = indptr[state_ptr]
-    return find_sccs(ends[:-1], ends[1:], indices)
+    return find_sccs(ends[:-1], ends[1:], indices, postorder)
 
 
 def allowed_indices(state_ptr: Ints, indptr: Ints, indices: Ints, allowed: Bools | None) -> Ints:

@@ -56,7 +56,7 @@ _MOST_ROUNDS = 40
 _UPDATES_PER_CALL = 3 * 10**6
 
 
-class _PolicyWorkspace(NamedTuple):
+class PolicyWorkspace(NamedTuple):
     """Scratch space for the chain of the current policy."""
 
     moves: PolicyRows
@@ -66,9 +66,19 @@ class _PolicyWorkspace(NamedTuple):
     factors: Factorization
 
 
+def policy_workspace(rows: SparseRows, n: int, n_entries: int) -> PolicyWorkspace:
+    """Allocate for a policy on `n` states that has about `n_entries` transitions."""
+    ints, search = np.empty((5, n + 1), np.int64), np.empty((6, n), np.int32)
+    search[0], ints[0], ints[2, 0] = n + 1, -1, 0
+    blocks = SCCs(ints[0, :n], ints[1], ints[2], np.empty(n, np.bool_))
+    capacity = 8 * (n_entries + n) + min(n * n, 30_000)
+    moves = PolicyRows(ints[3], ints[4], rows.indices, rows.data)
+    return PolicyWorkspace(moves, blocks, search, *allocate(n, capacity, np.float64))
+
+
 @leaf
 def _factor(
-    rows: SparseRows, members: Ints, now: SolverIterate, policy: _PolicyWorkspace
+    rows: SparseRows, members: Ints, now: SolverIterate, policy: PolicyWorkspace
 ) -> tuple[int, int]:
     """Factorize the current policy's chain on the states `members`, stopped in the reference state.
 
@@ -134,9 +144,9 @@ def _best_closed_class(now: SolverIterate, blocks: SCCs, count: int, reference: 
 
 
 @leaf
-def _iterate(
+def iterate_blocks(
     rows: SparseRows, reward: Floats, order: Ints, bounds: Ints, now: SolverIterate,
-    policy: _PolicyWorkspace, goal: float, absorbing: bool,
+    policy: PolicyWorkspace, goal: float, absorbing: bool,
 ) -> int:  # fmt: skip
     """Solve blocks in turn, and pause after `_UPDATES_PER_CALL` state updates to allow Ctrl-C.
 
@@ -211,15 +221,12 @@ def iterate_policies(
     the reference state, and the gain stays 0.
     """
     n = len(order)
-    ints, search = np.empty((5, n + 1), np.int64), np.empty((6, n), np.int32)
-    search[0], ints[0], ints[2, 0] = n + 1, -1, 0
-    blocks = SCCs(ints[0, :n], ints[1], ints[2], np.empty(n, np.bool_))
-    capacity = 8 * (len(rows.data) * n // len(reward) + n) + min(n * n, 30_000)
-    moves = PolicyRows(ints[3], ints[4], rows.indices, rows.data)
-    policy = _PolicyWorkspace(moves, blocks, search, *allocate(n, capacity, np.float64))
+    policy = policy_workspace(rows, n, len(rows.data) * n // len(reward))
     for _ in range(1 + _MOST_ROUNDS * n // _UPDATES_PER_CALL):
         problem = rows, reward, order, bounds, now, policy, goal, absorbing
-        done = run_interruptibly(policy.space.counters, 8 * capacity, _iterate, *problem)
+        done = run_interruptibly(
+            policy.space.counters, 8 * len(policy.factors.weight), iterate_blocks, *problem
+        )
         if done in (-1, len(bounds) - 1):
             return done >= 0
         bounds = bounds[done:]

@@ -52,7 +52,7 @@ def solve_at_one_scale(
 
     def several_closed_classes() -> bool:
         nonlocal blocks
-        blocks = blocks or state_sccs(*rows[:3])
+        blocks = blocks or state_sccs(*rows[:3], postorder=True)
         return bool(blocks.closed.sum() > 1)
 
     def attempt(precision: Precision, limit: float = limit) -> ScaledSolution:
@@ -61,7 +61,7 @@ def solve_at_one_scale(
         problem = model, converted, np.array([0, n]), tolerance, precision
         found = relative_value_iteration(*problem, guess, hopeless=several_closed_classes)
         if not found:
-            components = blocks or state_sccs(*rows[:3])
+            components = blocks or state_sccs(*rows[:3], postorder=True)
             if len(components.closed) > 1:
                 multichain = Multichain(model, converted, components, tolerance, precision)
                 return multichain.solve()._replace(scale=scale)

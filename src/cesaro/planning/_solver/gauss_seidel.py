@@ -41,25 +41,33 @@ class SolverIterate(NamedTuple):
 
 
 @leaf
-def level_drifts(
-    rows: SparseRows, values: Floats, absolute: float, relative: float, slope: Floats, noise: Floats
-) -> None:
-    """For each pair, write the drift of `values` to `slope`, and its uncertainty to `noise`.
+def level_drift(
+    rows: SparseRows, pair: int, values: Floats, state: int, absolute: float, relative: float
+) -> tuple[float, float]:
+    """A pair's drift of `values`, and the uncertainty of that drift.
 
     A change of `values` is uncertain by `absolute` plus `relative` times their magnitude. Changes
     far below their uncertainty count as none, so they cannot hide a rare transition's effect.
     """
+    here = values[state]
+    total = uncertainty = 0
+    for entry in range(unsigned(rows.indptr[pair]), unsigned(rows.indptr[pair + 1])):
+        there = values[unsigned(rows.indices[entry])]
+        uncertain = absolute + relative * max(abs(here), abs(there))
+        probability = rows.data[entry] if 6 * abs(there - here) > uncertain else 0
+        total += probability * (there - here)
+        uncertainty += probability * uncertain
+    return total, uncertainty
+
+
+@leaf
+def level_drifts(
+    rows: SparseRows, values: Floats, absolute: float, relative: float, slope: Floats, noise: Floats
+) -> None:
+    """Write each pair's `level_drift` to `slope`, and its uncertainty to `noise`."""
     for state in range(len(values)):
-        here = values[state]
         for pair in range(rows.state_ptr[state], rows.state_ptr[state + 1]):
-            total = uncertainty = 0
-            for entry in range(unsigned(rows.indptr[pair]), unsigned(rows.indptr[pair + 1])):
-                there = values[unsigned(rows.indices[entry])]
-                uncertain = absolute + relative * max(abs(here), abs(there))
-                probability = rows.data[entry] if 6 * abs(there - here) > uncertain else 0
-                total += probability * (there - here)
-                uncertainty += probability * uncertain
-            slope[pair], noise[pair] = total, uncertainty
+            slope[pair], noise[pair] = level_drift(rows, pair, values, state, absolute, relative)
 
 
 @leaf

@@ -21,10 +21,22 @@ from cesaro.planning._solver.gauss_seidel import WITH_BIAS, SolverIterate, sweep
 
 _EPS = DOUBLE.eps
 _MOST_ROUNDS = 40
-_SLOWEST_RATE = 0.8
-"""An evaluation is abandoned if three sweeps do not shrink the change by this factor."""
 _TIME_ACCURACY = 0.1
 """The times serve only to bound errors, so a fraction of a step is accurate enough."""
+
+
+class StoppingRule(NamedTuple):
+    """When the evaluation of a policy ends."""
+
+    slowest: float
+    """The sweeps *stall* if three of them do not shrink the change by this factor."""
+    patience: int
+    """The evaluation is abandoned after more stalls than this."""
+    hasty: bool
+    """Whether it is enough that the change predicted for the next three sweeps is small."""
+
+
+_CAREFUL = StoppingRule(0.8, 0, False)
 
 
 class SweepScratch(NamedTuple):
@@ -54,7 +66,7 @@ def _copy_policy(
         state, head = unsigned(member), length
         pair = unsigned(now.choice[state])
         first, last = rows.indptr[pair], rows.indptr[pair + unsigned(1)]
-        if length + last - first >= len(entries.weight):
+        if length + last - first + 2 >= len(entries.weight):
             length = -1
             break
         total, outflow = reward[pair] if for_bias else 1.0, 0.0
@@ -65,11 +77,13 @@ def _copy_policy(
             append_operation(entries, length, state, other, probability)
             total += 0.0 if within else probability * x[other]
             length, outflow = length + within, outflow + probability
-        if length == head:
-            append_operation(entries, length, state, state, 0.0)
-            length += 1
-        for step in range(unsigned(head), unsigned(length)):
-            entries.weight[step] /= outflow
+        # The sweeps take two entries at a time, so a row is padded to a positive even length.
+        append_operation(entries, length, state, state, 0.0)
+        append_operation(entries, length + 1, state, state, 0.0)
+        length += 2 if length == head else (length - head) & 1
+        if abs(outflow - 1) > 2 * _EPS:
+            for step in range(unsigned(head), unsigned(length)):
+                entries.weight[step] /= outflow
         constant[state], previous[state] = total / outflow, x[state]
     for state in members:
         label[unsigned(state)] = -1
@@ -77,9 +91,9 @@ def _copy_policy(
 
 
 @leaf
-def _evaluate(
+def evaluate_by_sweeps(
     rows: SparseRows, reward: Floats, members: Ints, now: SolverIterate, scratch: SweepScratch,
-    for_bias: bool, accuracy: float,
+    for_bias: bool, accuracy: float, rule: StoppingRule,
 ) -> bool:  # fmt: skip
     """Sweep the bias, or else the times, until they change by less than `accuracy`.
 
@@ -87,13 +101,16 @@ def _evaluate(
     """
     _, (target, source, weight), constant, previous = scratch
     x, change = now.bias if for_bias else now.time, np.inf
+    slowest, patience, hasty = rule
     length = _copy_policy(rows, reward, members, now, scratch, for_bias)
     while length > 0:
         for _ in range(3):
             owner, total = target[0], constant[target[0]]
-            for step in range(unsigned(length)):
+            for half in range(length // 2):
+                step, other = unsigned(2 * half), unsigned(2 * half + 1)
+                terms = weight[step] * x[source[step]] + weight[other] * x[source[other]]
                 start = constant[target[step]]
-                total = (total if target[step] == owner else start) + weight[step] * x[source[step]]
+                total = (total if target[step] == owner else start) + terms
                 owner = target[step]
                 x[owner] = total
         before, change, size = change, 0.0, 0.0
@@ -101,9 +118,11 @@ def _evaluate(
             state = unsigned(member)
             change, size = max(change, abs(x[state] - previous[state])), max(size, abs(x[state]))
             previous[state] = x[state]
-        if change <= max(accuracy, 4 * _EPS * size):
+        coming = change * change / before if hasty and before < np.inf else change
+        if min(change, coming) <= max(accuracy, 4 * _EPS * size):
             return True
-        if not change < _SLOWEST_RATE * before:
+        patience -= not change < slowest * before
+        if patience < 0:
             break
     return False
 
@@ -114,17 +133,19 @@ def modified_policy_iteration(
     goal: float,
 ) -> bool:  # fmt: skip
     """Improve `now` on the states `members`. Return whether the residual reached `goal`."""
-    if not _evaluate(rows, reward, members, now, scratch, False, _TIME_ACCURACY):
+    if not evaluate_by_sweeps(rows, reward, members, now, scratch, False, _TIME_ACCURACY, _CAREFUL):
         return False
     accuracy, changed = np.inf, False
     for _ in range(_MOST_ROUNDS):
-        if not _evaluate(rows, reward, members, now, scratch, True, accuracy):
+        if not evaluate_by_sweeps(rows, reward, members, now, scratch, True, accuracy, _CAREFUL):
             return False
         changes, residual, _ = sweep(rows, reward, members, now, WITH_BIAS, goal, _EPS)
         changed |= changes > 0
         if residual <= goal / 2 or (accuracy == goal and not changes):
             if not changed:
                 return True
-            return _evaluate(rows, reward, members, now, scratch, False, _TIME_ACCURACY)
+            return evaluate_by_sweeps(
+                rows, reward, members, now, scratch, False, _TIME_ACCURACY, _CAREFUL
+            )
         accuracy = max(goal, residual / 30) if 30 * changes > len(members) else goal
     return False

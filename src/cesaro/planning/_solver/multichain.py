@@ -10,6 +10,9 @@ It solves the two nested optimality equations (Puterman, section 9.1)::
    best expected payoff of this stopping problem is the optimal gain.
 3. Among the pairs that keep the gain, the best total of ``reward - gain`` until the stop is the
    bias.
+
+The single pass of `topological` is tried first. It needs no search for end components and no merged
+models, but fails where some policy may do well by staying in a block that is not closed.
 """
 
 import numpy as np
@@ -32,8 +35,12 @@ from cesaro.planning._solver.quotient import (
     terminal_payoff_model,
 )
 from cesaro.planning._solver.relative_value_iteration import relative_value_iteration
+from cesaro.planning._solver.topological import solve_in_order
 from cesaro.planning._solver.types import GainBounds, ScaledSolution, Tolerance
 from cesaro.planning.structure.end_components import EndComponents, decompose
+
+_FEW_STATES = 128
+"""Up to this size the three stages take under a millisecond, so the single pass is not compiled."""
 
 
 @leaf
@@ -45,7 +52,6 @@ def _myopic_policy(
     If that reward is the same in all of a component's states, it is the component's `gain`.
     Otherwise the component is marked in `varies`.
     """
-    seen = 0
     for state in range(len(pairs)):
         own, best = ends.component[state], -1
         if own < 0:
@@ -53,14 +59,14 @@ def _myopic_policy(
         for pair in range(state_ptr[state], state_ptr[state + 1]):
             if ends.inside[pair] and (best < 0 or reward[pair] > reward[best]):
                 best = pair
-        if own == seen:
-            gain[own], seen = reward[best], seen + 1
-        pairs[state] = best
-        varies[own] |= reward[best] != gain[own]
+        pairs[state], gain[own] = best, reward[best]
+    for state, own in enumerate(ends.component):
+        if own >= 0 and reward[pairs[state]] != gain[own]:
+            varies[own] = True
 
 
 class Multichain:
-    """One run of the three stages. `blocks` are the model's strongly connected components."""
+    """One run on a model. `blocks` are its strongly connected components, in postorder."""
 
     def __init__(
         self, rows: SparseRows, reward: Floats, blocks: SCCs, tolerance: Tolerance,
@@ -68,18 +74,45 @@ class Multichain:
     ) -> None:  # fmt: skip
         self.rows, self.reward, self.blocks, self.precision = rows, reward, blocks, precision
         self.tolerance, self.share = tolerance, Tolerance(tolerance.goal / 8, tolerance.limit / 8)
-        # Within a block, the model's own numbering has better memory locality than Tarjan's.
-        counting_sort(blocks.label, blocks.order, np.zeros(len(blocks.closed) + 2, np.int64))
-        self.ends = decompose(*rows[:3], None, blocks)
-        self.members = (self.ends.component >= 0).nonzero()[0]
-        self.owners = self.ends.component[self.members]
-        self.inner = self._solve_components()
-        self.width = self.inner.width
-        self.resolution = 2 * max(self.width, self.share.goal)
+        self.solved: tuple[Ints, GainBounds] | None = None
+        """If the single pass has run: each state's closed block or -1, and their solution."""
 
     def solve(self) -> ScaledSolution:
         """The optimal gain, with a bias, a policy and an error bound."""
-        inner, blocks = self.inner, self.blocks
+        large = self.rows.n_states > _FEW_STATES and not self.precision.digits
+        return (self.solve_in_one_pass() if large else None) or self._solve_in_stages()
+
+    def solve_in_one_pass(self) -> ScaledSolution | None:
+        """Solve the closed blocks, and then the others by `solve_in_order`, which may fail."""
+        rows, blocks = self.rows, self.blocks
+        members = blocks.closed[blocks.label].nonzero()[0]
+        component = np.full(rows.n_states, -1)
+        component[members] = owners = (blocks.closed.cumsum() - 1)[blocks.label[members]]
+        ends = EndComponents(
+            int(blocks.closed.sum()), component, np.ones(len(self.reward), np.bool_)
+        )
+        inner = self._solve_components(ends, members, owners)
+        self.solved, own = (component, inner), inner.gain
+        # Gains that cannot be told apart are made equal, so that the bias decides between them.
+        if own.min() >= own.max() - 2 * max(inner.width, self.share.goal):
+            own = np.full(len(own), own.max())
+        gain = np.zeros(rows.n_states)
+        gain[members] = own[owners]
+        error = (np.maximum(inner.upper, own) - inner.lower).max()
+        closed = ScaledSolution(gain, inner.bias, inner.choice, error, self.precision)
+        return solve_in_order(rows, self.reward, blocks, closed, self.tolerance)
+
+    def _solve_in_stages(self) -> ScaledSolution:
+        """The three stages, which suit any model."""
+        blocks = self.blocks
+        # Within a block, the model's own numbering has better memory locality than Tarjan's.
+        counting_sort(blocks.label, blocks.order, np.zeros(len(blocks.closed) + 2, np.int64))
+        self.ends = decompose(*self.rows[:3], None, blocks)
+        self.members = (self.ends.component >= 0).nonzero()[0]
+        self.owners = self.ends.component[self.members]
+        self.inner = inner = self._solve_components(self.ends, self.members, self.owners)
+        self.width = inner.width
+        self.resolution = 2 * max(self.width, self.share.goal)
         top = inner.gain.max()
         staying = inner.gain >= top - self.resolution
         if not staying[self.owners[blocks.closed[blocks.label[self.members]]]].all():
@@ -92,15 +125,25 @@ class Multichain:
         error = inner.upper.max() - least
         return ScaledSolution(gain, found.bias, found.choice, error, self.precision)
 
-    def _solve_components(self) -> GainBounds:
-        """Stage 1: each component's gain, and a bias and a pair for each of its states."""
-        n, precision, ends = self.rows.n_states, self.precision, self.ends
+    def _solve_components(self, ends: EndComponents, members: Ints, owners: Ints) -> GainBounds:
+        """Stage 1: each component's gain, and a bias and a pair for each of its states.
+
+        `members` are the states that lie in a component, and `owners` their components.
+        """
+        n, precision = self.rows.n_states, self.precision
         bias, pairs = DoubleDouble(precision.zeros(n), precision.zeros(n)), np.zeros(n, np.int64)
         gain, varies = precision.zeros(ends.n_components), np.zeros(ends.n_components, np.bool_)
         precision.run(_myopic_policy)(self.rows.state_ptr, self.reward, ends, pairs, gain, varies)
+        lower, upper = gain.copy(), gain.copy()
+        if self.solved:
+            closed, known = self.solved
+            states = (closed >= 0).nonzero()[0]
+            new, old, bias = ends.component[states], closed[states], known.bias
+            gain[new], lower[new], upper[new] = (part[old] for part in known[:3])
+            pairs[states], varies[new] = known.choice[states], False
         if not np.count_nonzero(varies):
-            return GainBounds(gain, gain, gain, bias, pairs)
-        states = self.members[varies[self.owners]]
+            return GainBounds(gain, lower, upper, bias, pairs)
+        states = members[varies[owners]]
         component = ends.component[states]
         states = states[component.argsort(kind="stable")]
         node, stops = np.full(n, len(states)), np.zeros(len(states), np.bool_)
@@ -110,7 +153,6 @@ class Multichain:
         groups = sizes_to_indptr(np.bincount(component, minlength=len(gain))[varies])
         problem = rows, reward, groups, self.share, precision
         found = relative_value_iteration(*problem) or solve_communicating(*problem)
-        lower, upper = gain.copy(), gain.copy()
         gain[varies], lower[varies], upper[varies] = found[:3]
         bias.high[states], bias.low[states] = found.bias
         pairs[states] = origin[found.choice]

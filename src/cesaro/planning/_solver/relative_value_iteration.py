@@ -36,7 +36,7 @@ _WARM_UP_STEPS = 30
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
+def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask the processor to fetch ``array[index]`` ahead of its use. Any index is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -68,11 +68,11 @@ def _bellman_step(
         if scattered and not INTERPRETED:
             coming = choice[min(state + 12, len(bias) - 1)]
             first, last = rows.indptr[unsigned(coming)], rows.indptr[unsigned(coming + 1)] - 1
-            _prefetch(rows.indices, first)
-            _prefetch(rows.indices, last)
-            _prefetch(rows.data, first)
-            _prefetch(rows.data, (first + last) >> 1)
-            _prefetch(rows.data, last)
+            prefetch(rows.indices, first)
+            prefetch(rows.indices, last)
+            prefetch(rows.data, first)
+            prefetch(rows.data, (first + last) >> 1)
+            prefetch(rows.data, last)
         old_pair = choice[state]
         best = reward[unsigned(old_pair)] + drift(rows, old_pair, bias, state)[0]
         offset = bias[state] - rise

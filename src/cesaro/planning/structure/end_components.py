@@ -35,7 +35,7 @@ class Predecessors(NamedTuple):
 
 
 @leaf
-def _transpose(state_ptr: Ints, indptr: Ints, indices: Ints, into: Predecessors) -> None:
+def transpose(state_ptr: Ints, indptr: Ints, indices: Ints, into: Predecessors) -> None:
     """Fill `into` with the reversed transitions, by a counting sort."""
     ptr, n = into.ptr, len(state_ptr) - 1
     for state in range(n):
@@ -58,7 +58,7 @@ def predecessors(state_ptr: Ints, indptr: Ints, indices: Ints) -> Predecessors:
     """For each state, the pairs of other states that may lead to it. The rows are read-only."""
     pair, state = np.empty((2, len(indices)), np.uint32)
     into = Predecessors(np.zeros(len(state_ptr) + 1, np.int64), pair, state)
-    _transpose(state_ptr, indptr, indices, into)
+    transpose(state_ptr, indptr, indices, into)
     return into
 
 
