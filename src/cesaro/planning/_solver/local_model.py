@@ -9,11 +9,10 @@ A pair with the reward -inf is forbidden. Modified policy iteration is tried fir
 blocks are soon left. If it is slow, policies are evaluated by elimination.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from cesaro._numerics.precision import DOUBLE
 from cesaro._numerics.sparse_rows import SparseRows, read_only_rows, unsigned
 from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import leaf
@@ -30,7 +29,8 @@ from cesaro.planning._solver.modified_policy_iteration import (
 )
 from cesaro.planning.structure.end_components import Predecessors, transpose
 
-_EPS = DOUBLE.eps
+_Kernel = TypeVar("_Kernel")
+
 _MOST_ROUNDS = 20
 _MOST_SCANS = 30
 """The search for end components may visit each state this many times on average."""
@@ -38,6 +38,12 @@ MOST_ELIMINATED = 10_000
 """A larger block that mixes slowly needs the linear solvers of `communicating`."""
 _IMPATIENT, _PATIENT = StoppingRule(0.6, 0, True), StoppingRule(0.8, 8, True)
 """The rules for a block that may be eliminated instead, and for a larger one."""
+
+
+def inlined(kernel: _Kernel) -> _Kernel:
+    """Compile a kernel only as part of its one caller, so that its callees are optimized once."""
+    getattr(kernel, "targetoptions", {})["inline"] = "always"
+    return kernel
 
 
 class LocalModel(NamedTuple):
@@ -141,6 +147,7 @@ def _improve(local: LocalModel, size: int, margin: float) -> tuple[int, float]:
     return changes, largest
 
 
+@inlined
 @leaf
 def _eliminate(local: LocalModel, size: int, goal: float, may_stay: bool) -> bool:
     """Run policy iteration with exact evaluations. Return whether that was cheap enough."""
@@ -162,6 +169,7 @@ def _eliminate(local: LocalModel, size: int, goal: float, may_stay: bool) -> boo
     return done > 0
 
 
+@inlined
 @leaf
 def solve_block(local: LocalModel, size: int, goal: float, may_stay: bool) -> float:
     """Improve `local.now` until the residuals are near `goal`, and return a bound on them.

@@ -32,6 +32,7 @@ from cesaro.planning._solver.local_model import (
     MOST_ELIMINATED,
     LocalModel,
     always_exits,
+    inlined,
     local_model,
     solve_block,
 )
@@ -247,6 +248,7 @@ def _gain_error(local: LocalModel, size: int, pairs: _Pairs) -> float:
     return rate * longest if rate <= most else np.inf
 
 
+@inlined
 @leaf
 def _solve_cycles(
     rows: SparseRows, reward: Floats, members: Ints, values: _Values, local: LocalModel,
@@ -287,15 +289,8 @@ def _solve_cycles(
                 return np.inf
             for number, state in enumerate(members):
                 values.gain[unsigned(state)] = value[number + 1]
-            _mark_losing_pairs(
-                rows,
-                members,
-                values.gain,
-                local,
-                pairs,
-                2 * rounding * max(-low, high),
-                rarest < _RARE,
-            )
+            noise = 2 * rounding * max(-low, high)
+            _mark_losing_pairs(rows, members, values.gain, local, pairs, noise, rarest < _RARE)
         elif problem == _TIME:
             error = _gain_error(local, size, pairs)
             slow = False
