@@ -80,9 +80,9 @@ class OSP(EpisodicLearner):
     def start(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem = problem
         self.delta = resolve_delta(self.name, self.delta, problem.horizon)
-        check_room(problem.horizon or 0)
+        check_room(known := problem.horizon or 0)
         self._search = self._chosen_search(rng)
-        self._observations = Observations(problem.n_states, problem.n_pairs)  # Line 2.
+        self._observations = Observations(problem.n_states, problem.n_pairs, known)  # Line 2.
         self._path_start, self._visits_to_start = 0, 0
 
     def remember(self, pairs: Ints, rewards: Floats, next_states: Ints) -> None:

@@ -34,13 +34,13 @@ class Observations:
 
     Attributes:
         count: The number of observations of each pair.
-        first: The index of each pair's oldest observation, and last the size of the arrays.
+        first: The index of each pair's oldest observation, and last the size in use.
         successor: Each observation's next state. After a pair's newest comes `n_states`.
         reward_before: At each index, the sum of the rewards of the same pair's older observations.
     """
 
-    def __init__(self, n_states: int, n_pairs: int) -> None:
-        self.n_states = n_states
+    def __init__(self, n_states: int, n_pairs: int, horizon: int = 0) -> None:
+        self.n_states, self._horizon = n_states, horizon
         self.count: Ints = np.zeros(n_pairs, np.int64)
         self.first: Ints = np.arange(n_pairs + 1, dtype=np.int64)
         state_type = np.uint16 if n_states < 2**16 else np.uint32
@@ -57,15 +57,21 @@ class Observations:
         self.successor[self.first[:-1] + self.count] = self.n_states
 
     def _make_room(self, counts: Ints) -> None:
-        """Grow the arrays to 19/16 of what `counts` needs, in place, so as to hold no copy."""
+        """Give each pair room for about 19/16 of what `counts` needs.
+
+        Resizing an array may copy it. So the arrays take their size for the horizon early, while
+        a copy is still small.
+        """
         total = int(counts.sum())
         check_room(total)
         first = sizes_to_indptr(counts + counts // 8 + total // (16 * len(counts)) + 1)
         # An unpickled array may not own its memory.
         self.successor = np.require(self.successor, requirements="O")
         self.reward_before = np.require(self.reward_before, requirements="O")
+        final = self._horizon * 19 // 16 + len(counts)
+        size = final if final // 16 < first[-1] <= final else first[-1]
         for array in self.successor, self.reward_before:
-            array.resize(first[-1], refcheck=False)
+            array.resize(size, refcheck=False)
         _move_up(self.first, first, self.count, self.successor, self.reward_before)
         self.first = first
 
