@@ -108,3 +108,34 @@ def test_a_file_with_its_own_headings_and_whole_floats(tmp_path, suffix):
     with pytest.raises(ModelError, match="is 'from_state' meant"):
         estimate(path)
     assert best_gain(path, columns="state=from_state,next_state=to_state") == pytest.approx(0.5)
+
+
+THREE_STEPS = {
+    "state": list("abc") * 40,
+    "action": ["go"] * 120,
+    "reward": [0, 0, 1] * 40,
+    "next_state": list("bcc") * 40,
+}
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ["FIRST", "MID", "LAST"] * 40,
+        [0.99, 0.99, 0] * 40,
+        ["nem", "nem", "igen"] * 40,
+        ["", "", "over"] * 40,
+        np.arange(40).repeat(3),
+    ],
+)
+def test_the_ends_of_episodes_are_noticed_in_any_words(column):
+    with pytest.raises(ModelError, match="'extra' seems to mark the ends of episodes"):
+        estimate(THREE_STEPS | {"extra": column})
+    with pytest.warns(LossWarning, match="extra"):
+        flagged = estimate(THREE_STEPS | {"extra": column, "done": [0, 0, 1] * 40})
+    assert cesaro.solve(flagged.mdp).gain[0] == pytest.approx(1 / 3)
+
+
+def test_an_agent_says_that_it_does_not_use_seasons():
+    with pytest.warns(LossWarning, match="seasons and units"):
+        cesaro.Agent.from_log("ucrl2", log_with() | {"year": [2026, 2027]})

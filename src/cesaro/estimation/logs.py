@@ -10,7 +10,7 @@ from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro._util.labels import lookalikes, match
 from cesaro.envs.assembly import assemble
 from cesaro.errors import ModelError, unknown
-from cesaro.estimation.episodes import marks_breaks, restarts
+from cesaro.estimation.episodes import marks_breaks, possible_ends, restarts
 from cesaro.formats._tabular import headings
 from cesaro.formats._tabular.numbering import label_order, look_up
 from cesaro.formats._tabular.reader import Table, read_table
@@ -35,6 +35,7 @@ _GROUPS = {
     "unit": "unit|field|plot|farm|site|store|machine|device|vehicle|patient|subject|user|customer",
 }
 """The optional columns that group the rows, and the headings that are taken for them."""
+_END_WORDS = f"{headings.TERMINAL}|{headings.TRUNCATED}"
 _RIVAL_ROWS = 10_000
 """The most rows that are searched for a second column of actions."""
 
@@ -151,17 +152,22 @@ def _groupings(table: Table, kind: str) -> tuple[Table, list[Ints]]:
 
 def _refuse_unused(table: Table, state: Ints, next_state: Ints, ended: Bools) -> None:
     """Refuse each unused column that would change the answer."""
-    for heading, flag in table.unused_flags().items():
-        named = headings.named([heading], f"{headings.TERMINAL}|{headings.TRUNCATED}")
-        explained = ended[flag].all() or ended[~flag].all()
-        if not explained and (named or marks_breaks(flag, state, next_state)):
+    flags = table.unused_flags()
+    breaks_off = ((next_state != np.roll(state, -1)) & ~ended)[:-1].any()
+    for heading, cells in table.unused.items():
+        named = heading in flags and headings.named([heading], _END_WORDS)
+        marks = [flags[heading]] if heading in flags else []
+        if breaks_off and not marks:
+            marks = possible_ends(cells, state, next_state)
+        unexplained = [it for it in marks if not (ended[it].all() or ended[~it].all())]
+        if any(named or marks_breaks(it, state, next_state) for it in unexplained):
             raise ModelError(
-                f"{table.name}: {heading!r:.60} seems to mark the ends of episodes. If it is true "
-                "where the process itself ends, give columns=terminated:HEADING; if it is true "
-                "where only the record ends, columns=truncated:HEADING; to ignore it, "
+                f"{table.name}: {heading!r:.60} seems to mark the ends of episodes. Name a column "
+                "that is true where the process itself ends by columns=terminated:HEADING, or one "
+                "that is true where only the record ends by columns=truncated:HEADING; to ignore "
+                "it, give "
                 f"columns={heading:.60}:"
             )
-    for heading, cells in table.unused.items():
         lasts = headings.named([heading], headings.DURATION)
         counts = re.fullmatch("n|counts?|freq(uency)?", heading_key(heading))
         if (lasts or counts) and len(cells.unique()) > 1:

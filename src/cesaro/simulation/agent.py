@@ -109,6 +109,8 @@ class Agent:
         read = read_log(log, **reading)
         if read.reward_range is None:
             raise ModelError("an agent needs bounds on its rewards: pass reward_range=(low, high)")
+        if read.seasons or read.units:
+            warn("not used by an agent: the log's columns of seasons and units", LossWarning)
         state_labels, pair_labels = label_values(read.spaces)
         if not isinstance(states, Iterable):
             states = _as_integers(state_labels, read.spaces.state_names)
