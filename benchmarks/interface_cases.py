@@ -185,7 +185,7 @@ def path_of_zeros(run):
 
 add("`confidence.extended_value_iteration`, garnet", optimistic_plan, garnet, 1000)
 add("`confidence.sample_path`", path_of_zeros, recorded, 10**5, "steps", 1000)
-add("`estimate`", lambda run: cesaro.estimate(run).mdp, recorded, 10**5, "steps", 1000)
+add("`estimate`", lambda run: cesaro.estimate(run).frame, recorded, 10**5, "steps", 1000)
 add(
     "`Estimate.improve`", lambda run: cesaro.estimate(run).improve(), recorded, 10**5, "steps", 1000
 )
