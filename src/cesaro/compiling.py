@@ -40,6 +40,12 @@ def leaf(function: _Function) -> _Function:
     return _compile(function, [module], _nrt=not _is_ours(module), forceinline=True)
 
 
+def inlined(function: _Function) -> _Function:
+    """Compile a kernel only as part of its one caller, so that its callees are optimized once."""
+    getattr(function, "targetoptions", {})["inline"] = "always"
+    return function
+
+
 def specialize(template: _Function, **callees: Callable[..., Any]) -> _Function:
     """Compile `template` as a `leaf`, with some of its global names bound to other kernels.
 

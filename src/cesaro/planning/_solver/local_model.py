@@ -9,13 +9,13 @@ A pair with the reward -inf is forbidden. Modified policy iteration is tried fir
 blocks are soon left. If it is slow, policies are evaluated by elimination.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from cesaro._numerics.sparse_rows import SparseRows, read_only_rows, unsigned
 from cesaro._util.arrays import Floats, Ints
-from cesaro.compiling import leaf
+from cesaro.compiling import inlined, leaf
 from cesaro.planning._solver.block_policy_iteration import (
     PolicyWorkspace,
     iterate_blocks,
@@ -29,8 +29,6 @@ from cesaro.planning._solver.modified_policy_iteration import (
 )
 from cesaro.planning.structure.end_components import Predecessors, transpose
 
-_Kernel = TypeVar("_Kernel")
-
 _MOST_ROUNDS = 20
 _MOST_SCANS = 30
 """The search for end components may visit each state this many times on average."""
@@ -38,12 +36,6 @@ MOST_ELIMINATED = 10_000
 """A larger block that mixes slowly needs the linear solvers of `communicating`."""
 _IMPATIENT, _PATIENT = StoppingRule(0.6, 0, True), StoppingRule(0.8, 8, True)
 """The rules for a block that may be eliminated instead, and for a larger one."""
-
-
-def inlined(kernel: _Kernel) -> _Kernel:
-    """Compile a kernel only as part of its one caller, so that its callees are optimized once."""
-    getattr(kernel, "targetoptions", {})["inline"] = "always"
-    return kernel
 
 
 class LocalModel(NamedTuple):

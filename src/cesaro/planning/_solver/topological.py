@@ -26,13 +26,12 @@ from cesaro._numerics.precision import DOUBLE
 from cesaro._numerics.sparse_rows import SparseRows, unsigned
 from cesaro._numerics.strong_components import SCCs, counting_sort
 from cesaro._util.arrays import Floats, Ints
-from cesaro.compiling import INTERPRETED, leaf
+from cesaro.compiling import INTERPRETED, inlined, leaf
 from cesaro.planning._solver.gauss_seidel import level_drift
 from cesaro.planning._solver.local_model import (
     MOST_ELIMINATED,
     LocalModel,
     always_exits,
-    inlined,
     local_model,
     solve_block,
 )
