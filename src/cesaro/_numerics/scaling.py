@@ -25,6 +25,11 @@ class Scale(NamedTuple):
     """The spread of the scaled rewards."""
 
 
+def power_of_two_at_most(size: float) -> float:
+    """The largest power of two up to `size`, or 1/2 for 0. Dividing by it does not round."""
+    return math.ldexp(0.5, math.frexp(size)[1])
+
+
 def rescale(reward: Floats) -> tuple[Floats, Scale]:
     """Subtract a common offset from the rewards, and divide them by a power of two.
 
@@ -34,7 +39,7 @@ def rescale(reward: Floats) -> tuple[Floats, Scale]:
     least, most = float(reward.min()), float(reward.max())
     origin = least if 0 < most / 2 <= least else most if most <= least / 2 < 0 else 0.0
     size = max(most - origin, origin - least)
-    unit = math.ldexp(0.5, math.frexp(size)[1]) if size else 1.0
+    unit = power_of_two_at_most(size) if size else 1.0
     return (reward - origin) / unit, Scale(origin, unit, most / unit - least / unit)
 
 

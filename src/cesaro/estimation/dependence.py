@@ -13,12 +13,12 @@ this, for the dependence that no interval can allow for: a cycle, and the carry-
 Dependence that fades with the distance between rows is left to the intervals.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
 from scipy import fft, special
 
+from cesaro._numerics.scaling import power_of_two_at_most
 from cesaro._util.arrays import Floats, Ints
 from cesaro.chains.chain import chain_of
 from cesaro.chains.evaluation import chain_values
@@ -38,7 +38,7 @@ _TESTED_ACTIONS = 8
 def scaled(log: TransitionLog) -> AdjustedSample:
     """The whole log, with rewards near 1 in size, and no other adjustment."""
     least, most = log.reward_range or (float(log.reward.min()), float(log.reward.max()))
-    unit = 2.0 ** (math.frexp(max(abs(least), abs(most)))[1] - 1)
+    unit = power_of_two_at_most(max(abs(least), abs(most)))
     rows = log.pair, log.reward / unit, log.next_state
     ends, bounded = (least / unit, most / unit), log.reward_range is not None
     return AdjustedSample(log.spaces, *rows, unit, log.start, ends, bounded)

@@ -13,12 +13,12 @@ transitions alike, lies in the mean of `value`, to which `effects` fits the seas
 also covers weather that moves the transitions, and rewards that depend on the next state.
 """
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from cesaro._numerics.scaling import power_of_two_at_most
 from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
 from cesaro.trials._inference import diagnostics
 from cesaro.trials._inference.additive_model import fit_additive
@@ -203,7 +203,7 @@ def blocks(outcomes: Outcomes) -> Ints:
 def _rescaled(design: Design, outcomes: Outcomes) -> tuple[float, Design, Outcomes]:
     """A power of two near the size of the rewards, and the data in that unit, so squares fit."""
     size = abs(outcomes.reward).max() or max(map(abs, design.reward_range))
-    unit = math.ldexp(1, math.frexp(size)[1] - 1)
+    unit = power_of_two_at_most(size)
     low, high = (min(max(end / unit, -1e9), 1e9) for end in design.reward_range)
     scaled = outcomes._replace(reward=outcomes.reward / unit)
     return unit, replace(design, reward_range=(low, high)), scaled
