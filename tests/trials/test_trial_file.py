@@ -104,8 +104,8 @@ def test_another_file_is_refused_and_left_alone(tmp_path, content):
 
 def test_a_newer_format_is_refused(trial):
     with closing(sqlite3.connect(trial.path)) as connection:
-        connection.execute("PRAGMA user_version = 4")
-    with pytest.raises(ModelError, match=r"version 4 .* upgrade"):
+        connection.execute("PRAGMA user_version = 5")
+    with pytest.raises(ModelError, match=r"version 5 .* upgrade"):
         trial.status()
 
 

@@ -50,6 +50,16 @@ _MIGRATIONS = (
             action TEXT NOT NULL, probability REAL NOT NULL, units INTEGER NOT NULL)""",
     ),
     ("ALTER TABLE settings ADD season_risk REAL NOT NULL DEFAULT 0.23",),
+    (
+        "ALTER TABLE entries RENAME TO entries_3",
+        f"""CREATE TABLE entries (
+            {_ROW}, kind TEXT NOT NULL CHECK (kind IN ({_KINDS}, 'carried', 'excused')), {_ENTRY},
+            probability REAL)""",
+        "INSERT INTO entries SELECT * FROM entries_3",
+        "DROP TABLE entries_3",
+        f"CREATE TABLE headings ({_ROW}, heading TEXT NOT NULL, meaning TEXT)",
+        f"CREATE TABLE separators ({_ROW}, separator TEXT NOT NULL)",
+    ),
 )
 """The statements that take a file from each version of the format to the next, starting from 0."""
 

@@ -65,6 +65,7 @@ class TrialLog:
         decisions: What was done, and its outcome. Until that is recorded, the recommendation.
         reported: The decisions on which the user has recorded something.
         withdrawn: The decisions that no longer count.
+        excused: Those of them that were lost for a reason unrelated to their outcome.
         carried: For a decision whose state followed a correction of the season before, the states
             that it had earlier.
         superseded: The earlier versions of each decision that was corrected.
@@ -95,6 +96,7 @@ class TrialLog:
         self.decisions: dict[Key, Decision] = {}
         self.reported: set[Key] = set()
         self.withdrawn: set[Key] = set()
+        self.excused: set[Key] = set()
         self.carried: dict[Key, set[str]] = defaultdict(set)
         self.superseded: dict[Key, list[Decision]] = defaultdict(list)
         self.n_recommended = 0
@@ -115,13 +117,16 @@ class TrialLog:
             self.superseded[key].append(self.decisions[key])
         self.decisions[key], self._seasons[key[0]][key[1]] = decision, None
         self.withdrawn.discard(key)
+        self.excused.discard(key)
         if kind == "recommended":
             self.recommendations[key], self.probabilities[key] = decision, probability
             self.n_recommended += 1
-        elif kind == "withdrawn":
+        elif kind in ("withdrawn", "excused"):
             del self.decisions[key]
             self.reported.discard(key)
             self.withdrawn.add(key)
+            if kind == "excused":
+                self.excused.add(key)
         elif kind != "carried":
             self.reported.add(key)
 
