@@ -127,7 +127,11 @@ class Spaces:
     def action(self, state: int, given: Any) -> int:
         """The number of an action within the state with this number."""
         if self.actions:
-            return self.actions[state].number(given)
+            try:
+                return self.actions[state].number(given)
+            except ModelError as error:
+                label = self.states.labels[state] if self.states else state
+                raise ModelError(f"in the state {label!r}: {error}") from None
         return _number("action", given, self.state_ptr[state + 1] - self.state_ptr[state])
 
 
