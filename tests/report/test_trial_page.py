@@ -1,5 +1,7 @@
 """The page on a live trial."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -27,6 +29,7 @@ def test_the_page_gives_the_recommendation_and_keeps_labels_as_text(tmp_path):
     assert written == tmp_path / "farm.report.html"
     assert "Choose <b>lime</b>" in page
     assert "The trial can stop" in page
+    assert re.search(r"Its advantage over &lt;script.* is \+[12]\.\d+ \(", page)
     assert "in 23% of such trials (season risk 0.23)" in page
     assert (page.count("<img"), page.count("<script")) == (3, 0)
     with pytest.raises(ModelError, match=r"end in \.html"):

@@ -135,10 +135,31 @@ def test_a_sheet_under_another_season_does_not_count_twice(trial, harvest, seaso
     assert trial.record(again, correct=True).new == rows
 
 
-def test_a_plan_recorded_under_another_season_is_refused(trial):
-    plan = trial.recommend(FIELDS, 2027)
-    with pytest.raises(ModelError, match="on file for '2027'"):
-        trial.record(plan.assign(season="2027-28", reward=1, next_state="rich"))
+@pytest.mark.parametrize("season", ["2027-28", "2072"])
+def test_a_copy_from_before_a_correction_does_not_count_twice(trial, harvest, season):
+    trial.record({"unit": list("ABCDE"), "reward": [50] * 5}, 2027, correct=True)
+    with pytest.raises(ModelError, match="would count twice"):
+        trial.record(harvest.assign(season=season))
+
+
+def test_an_edited_copy_under_a_like_name_does_not_count_twice(trial, harvest):
+    harvest.loc[:2, "reward"] = 50
+    with pytest.raises(ModelError, match="would count twice"):
+        trial.record(harvest.assign(season="2027-28"))
+    receipt = trial.record(harvest.assign(season="2027-28"), correct=True, dry_run=True)
+    assert "Seasons that are new to this trial: 2027-28" in str(receipt)
+
+
+def test_days_that_share_their_numbers_are_different_seasons(trial):
+    for day in "2027-03-03", "2027-03-04":
+        assert trial.record(trial.recommend(FIELDS, day).assign(reward=1, next_state="poor")).new
+
+
+@pytest.mark.parametrize(("season", "rows"), [("2027-28", 8), (2072, 8), ("2.027", 1)])
+def test_a_plan_recorded_under_another_season_is_refused(trial, season, rows):
+    plan = trial.recommend(FIELDS, 2027)[:rows]
+    with pytest.raises(ModelError, match=r"on file for '2027'|the '2027' on file"):
+        trial.record(plan.assign(season=season, reward=1, next_state="rich"))
 
 
 def test_a_mistyped_cohort_is_refused_and_a_new_one_announced(trial):

@@ -274,7 +274,7 @@ def test_a_model_gives_its_labels_and_range(tmp_path):
         ({"states": "poor,rich"}, "list of names"),
         ({"actions": ["maize", " "]}, "blank"),
         ({"actions": ["maize", "Maize"]}, "'maize' and 'Maize'"),
-        ({"actions": None}, "both states and actions"),
+        ({"actions": None}, "the actions and any states"),
         ({"states": range(10**5)}, "limit"),
     ],
 )

@@ -171,6 +171,29 @@ def test_version_3_opens_whole(tmp_path):
     assert not trial.status().cohorts[0].can_stop
 
 
+def test_version_4_opens_whole(tmp_path):
+    trial = Trial(shutil.copy(Path(__file__).parent / "version-4.trial", tmp_path))
+    assert list(trial.history().kind[-2:]) == ["withdrawn", "excused"]
+    trial.export(tmp_path / "data.csv")
+    header, *rows = (tmp_path / "data.csv").read_text().splitlines()
+    assert header == "Parcelle;season;state;action;Rendement;next_state;randomized;probability"
+    assert [row.split(";")[4] for row in rows] == ["4,5", "6,25"]
+    sheet = {"Parcelle": ["A"], "Rendement": [4.5], "Avant": ["labour"]}
+    assert trial.record(sheet, 2027).repeated == 1
+
+
+def test_a_whole_season_can_be_withdrawn_as_unrelated(trial):
+    for season in 2027, 2028:
+        trial.recommend({"unit": list("abc"), "state": ["poor"] * 3}, season)
+    for arguments, message in [((2027,), "or --all"), ((2072, "--all"), "unknown season")]:
+        with pytest.raises(ModelError, match=message):
+            run("withdraw", trial.path, "--season", *arguments)
+    run("withdraw", trial.path, "--season", 2027, "--all", "--unrelated")
+    assert trial.withdraw(None, 2027, unrelated=True) == 0
+    assert list(trial.history().kind[6:]) == ["excused"] * 3
+    assert set(trial.export().season) == {"2028"}
+
+
 @pytest.mark.parametrize("risk", [-0.1, 1, 23, "nan", "low"])
 def test_a_season_risk_that_is_no_chance_is_refused(trial, risk):
     with pytest.raises(ModelError, match="the season risk"):

@@ -242,7 +242,7 @@ def report(
     ],
     out: Annotated[Path | None, option("FILE", "Where to write the page.", "--out", "-o")] = None,
     margin: Annotated[
-        float | None,
+        str | None,  # As text, so that the library can read a decimal comma.
         option("LOSS", "For a trial: the loss per unit and season that would not matter."),
     ] = None,
     metric: _Metric = "pseudo_regret",
@@ -257,11 +257,12 @@ def report(
     """
     from cesaro.experiments import Results
     from cesaro.report import write, write_trial
+    from cesaro.trials.settings import check_margin
 
     if source.is_file():
         if bound or history:
             raise ModelError(f"--bound and --history are for a results folder, unlike {source}")
-        page = write_trial(source, out, margin=margin)
+        page = write_trial(source, out, margin=check_margin(margin))
     elif margin is not None:
         raise ModelError(f"--margin is for a trial file, and {source} is not a file")
     else:

@@ -13,6 +13,24 @@ import typer
 
 from cesaro._util import text
 from cesaro.cli.parameters import AsJSON, flag, option
+from cesaro.cli.trial_options import (
+    LEARNER,
+    ChoicesTable,
+    Columns,
+    Control,
+    ControlShare,
+    DryRun,
+    Encoding,
+    Margin,
+    Out,
+    RewardRange,
+    Season,
+    SeasonRisk,
+    Seed,
+    Sheet,
+    TrialFile,
+    hints_as_options,
+)
 from cesaro.errors import ModelError
 
 commands = typer.Typer(
@@ -25,70 +43,26 @@ commands = typer.Typer(
 )
 
 
-# Numbers are taken as text, so that the library can read a decimal comma.
-_File = Annotated[Path, typer.Argument(metavar="TRIAL", help="The trial's file.")]
-_Season = Annotated[
-    str | None, option("NAME", "The season, such as 2027, if the table has no column 'season'.")
-]
-_Choices = Annotated[
-    Path | None,
-    option("TABLE", "A table with the columns state and action, listing each state's actions."),
-]
-_Range = Annotated[
-    tuple[str, str] | None,
-    option("LOW HIGH", "The lowest and highest reward of a unit in a season. Higher is better."),
-]
-_Control = Annotated[
-    str | None, option("ACTION", "The usual practice, which always keeps a share of the units.")
-]
-_ControlShare = Annotated[
-    str | None, option("SHARE", "The control's least share of a state's units; 0.1 in a new trial.")
-]
-_Margin = Annotated[
-    str | None, option("LOSS", "The loss of reward, per unit and season, that would not matter.")
-]
-_SeasonRisk = Annotated[
-    str | None,
-    option(
-        "CHANCE",
-        "How often later seasons reverse what the first few show; 0.23 in a new trial, for open "
-        "fields. Give 0 if all seasons are alike, as in a greenhouse, for an earlier verdict.",
-    ),
-]
-_Encoding = Annotated[str, option("NAME", "The encoding of a CSV file, such as cp1252 or utf-16.")]
-_Columns = Annotated[
-    list[str] | None,
-    option("COLUMN=HEADING", "Your own heading for a column, as in unit=Field. Repeatable."),
-]
-_Sheet = Annotated[str | None, option("NAME", "The sheet to read, if the table is a workbook.")]
-_Out = Annotated[Path | None, option("FILE", "Write the table to this new .csv or .xlsx file.")]
-_DryRun = Annotated[bool, flag("--dry-run", "Show the result, and store nothing.")]
-_Seed = Annotated[int, typer.Option(help="The seed of the random draws.")]
-_LEARNER = option(
-    "NAME", "How units are shared out: default adapts to the results, and uniform is equal shares."
-)
-
-
 @commands.command()
 def init(
-    file: _File,
-    choices: _Choices = None,
+    file: TrialFile,
+    choices: ChoicesTable = None,
     states: Annotated[
-        str | None, option("NAMES", "In place of --choices: the states, as in poor,rich.")
+        str | None, option("NAMES", "With --actions: the states, if several, as in poor,rich.")
     ] = None,
     actions: Annotated[
         str | None, option("NAMES", "In place of --choices: the actions, as in maize,beans.")
     ] = None,
-    reward_range: _Range = None,
-    control: _Control = None,
-    control_share: _ControlShare = None,
-    margin: _Margin = None,
-    season_risk: _SeasonRisk = None,
-    learner: Annotated[str, _LEARNER] = "default",
-    seed: _Seed = 0,
-    encoding: _Encoding = "utf-8",
-    columns: _Columns = None,
-    sheet: _Sheet = None,
+    reward_range: RewardRange = None,
+    control: Control = None,
+    control_share: ControlShare = None,
+    margin: Margin = None,
+    season_risk: SeasonRisk = None,
+    learner: Annotated[str, LEARNER] = "default",
+    seed: Seed = 0,
+    encoding: Encoding = "utf-8",
+    columns: Columns = None,
+    sheet: Sheet = None,
 ) -> None:
     """Start a trial in a new file."""
     from cesaro.trials import Trial
@@ -97,7 +71,8 @@ def init(
     given |= _given(control=control, encoding=encoding, columns=columns, sheet=sheet)
     given |= _given(states=states and states.split(","), actions=actions and actions.split(","))
     given |= _given(season_risk=season_risk)
-    status = Trial.create(file, choices, learner=learner, seed=seed, **given).status()
+    with hints_as_options():
+        status = Trial.create(file, choices, learner=learner, seed=seed, **given).status()
     _say(f"Started {file}: {status.heading}.")
     for state, own in list(status.choices.items())[:20]:
         _say(f"  {state}: {', '.join(own)}")
@@ -106,7 +81,7 @@ def init(
 
 @commands.command()
 def recommend(
-    file: _File,
+    file: TrialFile,
     units: Annotated[
         Path,
         typer.Argument(
@@ -114,8 +89,8 @@ def recommend(
             "the state in which the unit's last season left it."
         ),
     ],
-    season: _Season = None,
-    out: _Out = None,
+    season: Season = None,
+    out: Out = None,
     limit: Annotated[
         list[str] | None,
         option("ACTION=UNITS", "The most units that may get an action this season. Repeatable."),
@@ -123,10 +98,10 @@ def recommend(
     correct: Annotated[
         bool, flag("--correct", "Replace a state or a cohort that was mistaken.")
     ] = False,
-    dry_run: _DryRun = False,
-    encoding: _Encoding = "utf-8",
-    columns: _Columns = None,
-    sheet: _Sheet = None,
+    dry_run: DryRun = False,
+    encoding: Encoding = "utf-8",
+    columns: Columns = None,
+    sheet: Sheet = None,
 ) -> None:
     """Draw an action for each unit.
 
@@ -142,7 +117,8 @@ def recommend(
     if out:
         check_new_table(out)
     given = _given(limits=_limits(limit or []), encoding=encoding, columns=columns, sheet=sheet)
-    advice = Trial(file).advise(units, season, correct=correct, dry_run=dry_run, **given)
+    with hints_as_options():
+        advice = Trial(file).advise(units, season, correct=correct, dry_run=dry_run, **given)
     if out:
         advice.write(out)
     else:
@@ -157,14 +133,15 @@ def recommend(
     if dry_run:
         _say("Dry run: nothing was stored.", err=True)
     if out:
-        reading = [f"--columns={it}" for it in columns or []]
+        reading = ["--sheet", sheet] if sheet and out.suffix.lower() == ".xlsx" else []
+        reading += [f"--columns={it}" for it in columns or []]
         command = shlex.join(["cesaro", "trial", "record", str(file), str(out), *reading])
         _say(f"Fill in the results, then: {command}", err=True)
 
 
 @commands.command()
 def record(
-    file: _File,
+    file: TrialFile,
     outcomes: Annotated[
         Path,
         typer.Argument(
@@ -172,14 +149,14 @@ def record(
             "another action was taken, and state too where nothing was recommended."
         ),
     ],
-    season: _Season = None,
+    season: Season = None,
     correct: Annotated[
         bool, flag("--correct", "Replace the entries that this table contradicts.")
     ] = False,
-    dry_run: _DryRun = False,
-    encoding: _Encoding = "utf-8",
-    columns: _Columns = None,
-    sheet: _Sheet = None,
+    dry_run: DryRun = False,
+    encoding: Encoding = "utf-8",
+    columns: Columns = None,
+    sheet: Sheet = None,
 ) -> None:
     """Record outcomes as they arrive.
 
@@ -189,16 +166,14 @@ def record(
     from cesaro.trials import Trial
 
     trial, given = Trial(file), _given(encoding=encoding, columns=columns, sheet=sheet)
-    try:
+    with hints_as_options("nothing was recorded: "):
         typer.echo(trial.record(outcomes, season, correct=correct, dry_run=dry_run, **given))
-    except ModelError as error:
-        raise ModelError(f"nothing was recorded: {error}") from None
 
 
 @commands.command()
 def status(
-    file: _File,
-    margin: _Margin = None,
+    file: TrialFile,
+    margin: Margin = None,
     everything: Annotated[bool, flag("--all", "Show long lists in full.")] = False,
     as_json: AsJSON = False,
 ) -> None:
@@ -211,8 +186,8 @@ def status(
 
 @commands.command()
 def export(
-    file: _File,
-    out: _Out = None,
+    file: TrialFile,
+    out: Out = None,
     probabilities: Annotated[
         bool, flag("--probabilities", "Print the actions' probabilities instead.")
     ] = False,
@@ -220,58 +195,70 @@ def export(
     """Print the corrected data, with a row per unit and season."""
     from cesaro.trials import Trial
 
-    _put(Trial(file).probabilities() if probabilities else Trial(file).export(), out)
+    _show(Trial(file).probabilities(out) if probabilities else Trial(file).export(out), out)
 
 
 @commands.command()
-def history(file: _File, out: _Out = None) -> None:
+def history(file: TrialFile, out: Out = None) -> None:
     """List every entry ever made, corrected ones too."""
     from cesaro.trials import Trial
 
-    _put(Trial(file).history(), out)
+    _show(Trial(file).history(out), out)
 
 
 @commands.command()
 def withdraw(
-    file: _File,
-    units: Annotated[list[str], typer.Argument(help="The names of the units.")],
+    file: TrialFile,
     season: Annotated[str, option("NAME", "The season whose decisions are withdrawn.")],
+    units: Annotated[list[str] | None, typer.Argument(help="The names of the units.")] = None,
+    everyone: Annotated[bool, flag("--all", "In place of names: all units of the season.")] = False,
+    unrelated: Annotated[
+        bool,
+        flag("--unrelated", "The loss had nothing to do with the actions or their outcomes."),
+    ] = False,
 ) -> None:
     """Stop counting some units' season, as for a lost sample."""
     from cesaro.trials import Trial
 
-    _say(f"Decisions withdrawn: {Trial(file).withdraw(units, season):,}. The history keeps them.")
+    if bool(units) == everyone:
+        raise ModelError("give either the names of the units, or --all")
+    count = Trial(file).withdraw(units or None, season, unrelated=unrelated)
+    _say(f"Decisions withdrawn: {count:,}. The history keeps them.")
 
 
 @commands.command()
 def amend(
-    file: _File,
-    choices: _Choices = None,
+    file: TrialFile,
+    choices: ChoicesTable = None,
+    actions: Annotated[
+        str | None, option("NAMES", "New actions for every state, as in lime,compost.")
+    ] = None,
     retire: Annotated[
         list[str] | None, option("ACTION", "Stop recommending this action. Repeatable.")
     ] = None,
     restore: Annotated[
         list[str] | None, option("ACTION", "Recommend a retired action again. Repeatable.")
     ] = None,
-    reward_range: _Range = None,
-    control: _Control = None,
-    control_share: _ControlShare = None,
-    margin: _Margin = None,
-    season_risk: _SeasonRisk = None,
-    learner: Annotated[str | None, _LEARNER] = None,
-    encoding: _Encoding = "utf-8",
-    columns: _Columns = None,
-    sheet: _Sheet = None,
+    reward_range: RewardRange = None,
+    control: Control = None,
+    control_share: ControlShare = None,
+    margin: Margin = None,
+    season_risk: SeasonRisk = None,
+    learner: Annotated[str | None, LEARNER] = None,
+    encoding: Encoding = "utf-8",
+    columns: Columns = None,
+    sheet: Sheet = None,
 ) -> None:
     """Add or retire actions, add states, or change a setting."""
     from cesaro.trials import Trial
 
     given = _given(choices=choices, retire=retire, restore=restore, reward_range=reward_range)
     given |= _given(control=control, control_share=control_share, margin=margin, learner=learner)
-    given |= _given(season_risk=season_risk)
+    given |= _given(season_risk=season_risk, actions=actions and actions.split(","))
     if not given:
         raise ModelError("say what to change; 'cesaro trial amend --help' lists the options")
-    Trial(file).amend(encoding=encoding, columns=columns, sheet=sheet, **given)
+    with hints_as_options():
+        Trial(file).amend(encoding=encoding, columns=columns, sheet=sheet, **given)
     _say(f"Amended {file}. Every recommendation and outcome was kept.")
 
 
@@ -291,7 +278,7 @@ def rehearse(
         str, option("N|TABLE", "The number of units, or their table with state and any cohort.")
     ] = "20",
     seasons: Annotated[int, typer.Option(help="The number of seasons.")] = 20,
-    reward_range: _Range = None,
+    reward_range: RewardRange = None,
     variation: Annotated[
         str | None, option("SD", "The standard deviation of rewards between units in a season.")
     ] = None,
@@ -304,11 +291,11 @@ def rehearse(
     cohorts: Annotated[
         int | None, typer.Option(help="Split the units into this many equal cohorts.")
     ] = None,
-    control: _Control = None,
-    control_share: _ControlShare = None,
-    margin: _Margin = None,
-    season_risk: _SeasonRisk = None,
-    learner: Annotated[str, _LEARNER] = "default",
+    control: Control = None,
+    control_share: ControlShare = None,
+    margin: Margin = None,
+    season_risk: SeasonRisk = None,
+    learner: Annotated[str, LEARNER] = "default",
     delay: Annotated[
         int, typer.Option(help="The number of seasons by which outcomes are late.")
     ] = 0,
@@ -316,11 +303,11 @@ def rehearse(
         bool, flag("--alone", "Also show units that each learn on their own.")
     ] = False,
     runs: Annotated[int, typer.Option(help="The number of times to simulate the trial.")] = 20,
-    seed: _Seed = 0,
+    seed: Seed = 0,
     plot: Annotated[Path | None, option("FILE", "Save a plot as .png, .pdf or .svg.")] = None,
-    encoding: _Encoding = "utf-8",
-    columns: _Columns = None,
-    sheet: _Sheet = None,
+    encoding: Encoding = "utf-8",
+    columns: Columns = None,
+    sheet: Sheet = None,
 ) -> None:
     """Simulate a trial on a model, beside a plain randomized one."""
     from cesaro import loading, trials
@@ -336,7 +323,8 @@ def rehearse(
         mdp = with_variation(mdp, variation)
     given = _given(units=units, seasons=seasons, learner=learner, delay=delay, runs=runs, seed=seed)
     if not units.lstrip("-").isdecimal():
-        given |= read_units(mdp, units, encoding=encoding, columns=columns, sheet=sheet)
+        with hints_as_options():
+            given |= read_units(mdp, units, encoding=encoding, columns=columns, sheet=sheet)
     given |= _given(weather=weather, interaction=interaction, cohorts=cohorts, margin=margin)
     given |= _given(control=control, control_share=control_share, season_risk=season_risk)
     shared = trials.rehearse(mdp, **given)
@@ -373,14 +361,12 @@ def _say(line: str, err: bool = False) -> None:
     typer.echo(text.terminal(line), err=err)
 
 
-def _put(frame: Any, out: Path | None) -> None:
-    """Write a data frame to a new file, or else print it as CSV."""
-    from cesaro.formats._tabular.writer import table_text, write_table
-    from cesaro.trials.plans import check_new_table
+def _show(frame: Any, out: Path | None) -> None:
+    """Say that a data frame was written to a file, or else print it as CSV."""
+    from cesaro.formats._tabular.writer import table_text
 
     if out:
-        check_new_table(out)
-        write_table(out, frame)
+        _say(f"Wrote {text.counted(len(frame), 'row')} to {out}.", err=True)
     else:
         _print_table(table_text(frame))
 

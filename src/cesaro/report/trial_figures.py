@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from cesaro._util import text
 from cesaro.plots import style
@@ -86,7 +87,7 @@ class CohortFigures:
     def allocation(self) -> Figure:
         """The number of units that got each action in each season."""
         figure = style.blank_figure()
-        for ax, cells in self._panels(figure, "units"):
+        for ax, cells in self._panels(figure, "units", bars=True):
             units = np.zeros((len(self.actions) + 1, len(self._place)))
             for it in cells:
                 row = self.actions.index(it.action) if it.action in self.actions else -1
@@ -102,7 +103,9 @@ class CohortFigures:
         place = self.actions.index(action)
         return {"color": style.line_style(place)["color"], "marker": style.marker(place)}
 
-    def _panels(self, figure: Figure, quantity: str) -> Iterator[tuple[Axes, list[SeasonSummary]]]:
+    def _panels(
+        self, figure: Figure, quantity: str, bars: bool = False
+    ) -> Iterator[tuple[Axes, list[SeasonSummary]]]:
         """A panel over the seasons for each state, under one legend, with that state's cells."""
         n_columns = 2 if len(self.states) == 4 else min(len(self.states), 3)
         n_rows, seasons = -(-len(self.states) // n_columns), list(self._place)
@@ -117,8 +120,10 @@ class CohortFigures:
             slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if tilted else {}
             ax.set_xticks(range(0, len(seasons), step), ticks, **slant)
             yield ax, [it for it in self.cohort.seasons if it.state == state]
-        handles = [ax.plot([], label=_label(it), **self._look(it))[0] for it in self.actions]
-        figure.legend(handles=handles, loc="outside upper center", ncols=4, frameon=False)
+        looks = map(self._look, self.actions)
+        handles = [Patch(color=it["color"]) if bars else ax.plot([], **it)[0] for it in looks]
+        names = list(map(_label, self.actions))
+        figure.legend(handles, names, loc="outside upper center", ncols=4, frameon=False)
 
 
 def _label(name: object) -> str:

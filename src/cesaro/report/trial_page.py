@@ -14,7 +14,9 @@ from cesaro.report.rendering import data_url, fill_template
 from cesaro.report.trial_figures import CohortFigures
 from cesaro.trials import Cohort, Status, Trial
 from cesaro.trials import status as wording
+from cesaro.trials._inference.data import SEASON_RISK
 from cesaro.trials._inference.ranking import SURE
+from cesaro.trials.sheet_form import SheetForm
 
 _MOST_DRAWN_COHORTS = 12
 _MOST_LISTED = 12
@@ -56,6 +58,9 @@ def write_trial(
         name=trial.path.stem,
         status=status,
         size=", ".join(size),
+        reward=next(iter(SheetForm.of(trial.path).headings("reward")), ""),
+        assumption=wording.assumption(status.season_risk),
+        trusting=status.season_risk < SEASON_RISK,
         one_state=len(status.choices) == 1,
         plain=status.learner == "uniform",
         sections=sections,
@@ -74,20 +79,24 @@ def _section(status: Status, cohort: Cohort, drawn: bool) -> dict[str, Any]:
         plots = {"advantages": figures.advantages(), "effects": figures.effects()}
     if drawn and cohort.seasons:
         plots["allocation"] = figures.allocation()
-    policy, rewards = (
-        table(cohort, status.control, with_states=not one_state)._replace(title="")
-        for table in (wording.policy_table, wording.actions_table)
-    )
-    sure = all(it.chance >= SURE for it in cohort.states)
-    stopping = wording.stopping_lines(cohort, status.margin, status.season_risk)
-    assumption = wording.assumption(status.season_risk)
+    policy = wording.policy_table(cohort, status.control, not one_state)._replace(title="")
+    rewards = wording.actions_table(cohort, None, not one_state)._replace(title="")
+    untested = [
+        it.action + f" in the state {it.state}" * (not one_state)
+        for it in cohort.actions
+        if not it.outcomes and not it.retired
+    ]
+    sure = bool(cohort.policy) and all(it.chance >= SURE for it in cohort.states)
+    stopping = wording.stopping_lines(cohort, status.margin, status.season_risk, "this advice")
     return {
-        "assumption": "" if assumption in stopping else assumption,
         "cohort": cohort,
-        "advice": [(it, wording.percent(it.chance)) for it in cohort.states[:_MOST_LISTED]],
-        "firm": cohort.can_stop or (sure and not cohort.cautions and bool(cohort.policy)),
+        "advice": [
+            (it, wording.percent(it.chance), wording.signed(it.over_control))
+            for it in cohort.states[:_MOST_LISTED]
+        ],
+        "firm": sure and not cohort.cautions if status.margin is None else cohort.can_stop,
         "stopping": stopping[:1] if status.margin is None else stopping,
-        "untested": sum(not it.outcomes and not it.retired for it in cohort.actions),
+        "untested": untested,
         "outcomes": sum(it.outcomes for it in cohort.actions),
         "policy": as_html([policy]),
         "rewards": as_html([rewards]),

@@ -1,6 +1,6 @@
 """A trial's states and actions, in the user's own words and as numbers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from cesaro._util.arrays import sizes_to_indptr
 from cesaro._util.labels import canonical, lookalikes, match
 from cesaro.errors import ModelError, unknown
-from cesaro.formats._tabular.reader import read_table
+from cesaro.formats._tabular.reader import Table
 from cesaro.model import MDP
 from cesaro.trials._inference.data import SEASON_RISK, Design
 
@@ -124,22 +124,23 @@ def model_pairs(mdp: MDP) -> list[Pair]:
 
 def read_pairs(
     choices: Any,
-    states: Iterable[object] | None = None,
-    actions: Iterable[object] | None = None,
-    **reading: Any,
+    states: Iterable[object] | None,
+    actions: Iterable[object] | None,
+    read: Callable[[Any, Sequence[str]], Table],
 ) -> list[Pair]:
-    """The pairs of a table, a model, or lists of states and actions. `reading` is for a table."""
-    if choices is None and states is not None and actions is not None:
-        states, actions = label_list("states", states), label_list("actions", actions)
+    """The pairs of a table, a model, or lists of states and actions. `read` reads a table."""
+    if choices is None and actions is not None:
+        states = label_list("states", ["all"] if states is None else states)
+        actions = label_list("actions", actions)
         check_size(len(states) * len(actions))
         return list(product(states, actions))
     if choices is None or states is not None or actions is not None:
-        raise ModelError("give either a table of states and actions, or both states and actions")
+        raise ModelError("give either a table of states and actions, or the actions and any states")
     if isinstance(choices, MDP):
         check_size(choices.n_pairs)
         return [(canonical(state), canonical(action)) for state, action in model_pairs(choices)]
     # A model's table serves too, and the manual says that its numbers are not used.
-    table = read_table(choices, ("state", "action"), **reading)
+    table = read(choices, ("state", "action"))
     columns = (table.labels(column) for column in ("state", "action"))
     texts = ([labels[code] for code in codes] for labels, (codes,) in columns)
     pairs: list[Pair] = list(dict.fromkeys(zip(*texts, strict=True)))

@@ -13,6 +13,7 @@ from cesaro.formats._tabular.sheet import heading_key
 from cesaro.formats._tabular.writer import protect, table_text, updated_columns, write_back
 from cesaro.trials._storage.log import TrialLog
 from cesaro.trials.changes import Change
+from cesaro.trials.sheet_form import SheetForm
 from cesaro.trials.sheets import TrialSheet
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ class Advice:
     n_new: int
     changes: tuple[Change, ...]
     _table: Table = field(repr=False, compare=False)
+    _form: SheetForm = field(repr=False, compare=False)
+    _one_state: bool = field(repr=False, compare=False)
 
     def frame(self) -> "pd.DataFrame":
         """The trial's columns, and then the user's own. A heading that the user mapped is kept."""
@@ -70,7 +73,8 @@ class Advice:
         table, headings = self._table, self._table.sheet.headings
         frame: dict[str, Any] = {}
         for column, values in self.columns.items():
-            own = headings[table.places[column]] if column in table else column
+            own = self._form.named.get(column, column)
+            own = headings[table.places[column]] if column in table else own
             frame[column if heading_key(own) == heading_key(column) else own] = values
         for place, heading in enumerate(headings):
             if place not in table.places.values():
@@ -93,9 +97,14 @@ class Advice:
         return table_text(whole, self._table.delimiter or ",")
 
     def _filled_in(self) -> dict[str, list[Any]]:
-        """The columns to be written. The units stay as the user typed them."""
+        """The columns to be written, with the user's headings for those that are added.
+
+        The units stay as the user typed them. A table that needs no states is given none.
+        """
+        table, own = self._table, self._form.added_headings(self._table)
+        left_out = ["unit", *["state", "next_state"] * (self._one_state and "state" not in table)]
         return {
-            column: values if column in RESULTS else protect(values)
+            own.get(column, column): values if column in RESULTS else protect(values)
             for column, values in self.columns.items()
-            if column != "unit"
+            if column not in left_out
         }

@@ -42,6 +42,7 @@ class Receipt:
         changes: Each value that was replaced, with the states of later seasons that followed.
         outdated: The changes that were not made, as they would undo an earlier correction.
         dry_run: Whether the trial was left as it was, so that all this only would have happened.
+        new_seasons: The seasons that the trial had not met, which may be misnamed.
     """
 
     new: int = 0
@@ -58,6 +59,7 @@ class Receipt:
     changes: tuple[Change, ...] = ()
     outdated: tuple[Change, ...] = ()
     dry_run: bool = False
+    new_seasons: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         notes = {
@@ -73,9 +75,9 @@ class Receipt:
         lines.append(f"New outcomes: {self.new:,}")
         lines += [f"{note}: {count:,}" for note, count in notes.items() if count]
         lines += [f"The table has no column {it!r}, so {_IF_ABSENT[it]}." for it in self.absent]
-        if self.newcomers:
-            names = ", ".join(self.newcomers[:10]) + (", ..." if self.newcomers[10:] else "")
-            lines.append(f"Units that are new to this trial: {text.terminal(names)}")
+        for kind, new in ("Units", self.newcomers), ("Seasons", self.new_seasons):
+            names = ", ".join(new[:10]) + (", ..." if new[10:] else "")
+            lines += [f"{kind} that are new to this trial: {text.terminal(names)}"] * bool(new)
         lines += listing("Changes", self.changes)
         lines += listing(
             "Not changed, as this would undo a correction (to undo it, correct those rows alone)",
@@ -87,7 +89,6 @@ class Receipt:
 def record(log: TrialLog, sheet: TrialSheet, correct: bool) -> Receipt:
     """Add a sheet's outcomes to the log."""
     table = sheet.table
-    _refuse_other_actions(log, table)
     states, actions, next_states = (
         table.text(column, required=False) for column in ("state", "action", "next_state")
     )
@@ -122,13 +123,19 @@ def record(log: TrialLog, sheet: TrialSheet, correct: bool) -> Receipt:
         absent=tuple(column for column in needed if column not in table),
         changes=tuple(changes),
         outdated=tuple(outdated),
+        new_seasons=sheet.new_seasons,
     )
 
 
-def _refuse_other_actions(log: TrialLog, table: Table) -> None:
-    """Refuse an unused column of actions, which may say what was really done in any language."""
+def refuse_other_actions(log: TrialLog, table: Table, chosen: str | None) -> None:
+    """Refuse an unused column of actions, which may say what was really done in any language.
+
+    A heading that the user has just `chosen` stands, unless another adds to it, as "Crop sown"
+    does to "Crop".
+    """
     names = {loose(action) for action in log.choices.action_numbers}
-    if "action" in table and heading_key(table.sheet.headings[table.places["action"]]) == "action":
+    own = heading_key(chosen or "action")
+    if own == "action" or any(own in heading_key(it) for it in table.unused):
         table.refuse_rivals("action", names)
     if "action" in table or all(name.isdecimal() for name in names):
         return
@@ -171,7 +178,9 @@ def _refuse_copied_season(log: TrialLog, told: dict[Key, Decision], name: str) -
     """Refuse new rewards whose rows repeat those of another season, as they would count twice.
 
     Equal rows can be chance. So the seasons' names must be alike, or the rows must hold three
-    rewards beyond one for each pair, or they must repeat twenty actions that were drawn.
+    rewards beyond one for each pair, or they must repeat eight actions that were drawn.
+    A copy may be older or newer than the file, so values count as they were before a correction
+    too, and under a like name that had no recommendations, half the rows are enough.
     """
     fresh: dict[str, dict[str, Decision]] = defaultdict(dict)
     for key, decision in told.items():
@@ -185,24 +194,28 @@ def _refuse_copied_season(log: TrialLog, told: dict[Key, Decision], name: str) -
         """A unit's seasons by their reward or, where that is awaited, their state and action."""
         seasons: dict[object, list[str]] = defaultdict(list)
         for season, it in log.seasons_of(unit).items():
-            seasons[it[:2] if it.reward is None else it.reward].append(season)
+            for version in it, *log.superseded.get((unit, season), ()):
+                seasons[version[:2] if version.reward is None else version.reward].append(season)
         return seasons
 
+    asked = {it for it, rows in fresh.items() for unit in rows if (unit, it) in log.recommendations}
     for season, rows in fresh.items():
-        asked = any((unit, season) in log.recommendations for unit in rows)
         for unit in list(rows)[:50]:
-            waiting = [] if asked else by_row(unit).get(rows[unit][:2], [])
+            waiting = [] if season in asked else by_row(unit).get(rows[unit][:2], [])
             for other in (*waiting, *by_row(unit).get(rows[unit].reward, [])[-50:]):
                 if other != season:
                     same[season, other].add(unit)
     for (season, other), units in same.items():
-        if len(units) < 0.9 * min(len(fresh[season]), 50):
+        alike = one_contains_other(season, other)
+        needed = 0.5 if alike and season not in asked else 0.9
+        if len(units) < needed * min(len(fresh[season]), 50):
             continue
         equal = [log.decisions[unit, other] for unit in units]
         n_pairs = len({it[:2] for it in equal})
-        varied = len({it.reward for it in equal if it.reward is not None}) >= n_pairs + 3
-        drawn = sum(it.reward is None for it in equal) >= 20 and len({it[1] for it in equal}) > 1
-        if varied or drawn or one_contains_other(season, other):
+        paid = (unit for unit, it in zip(units, equal, strict=True) if it.reward is not None)
+        varied = len({fresh[season][unit].reward for unit in paid}) >= n_pairs + 3
+        drawn = sum(it.reward is None for it in equal) >= 8 and len({it[1] for it in equal}) > 1
+        if varied or drawn or alike:
             raise ModelError(
                 f"{name}: its rows for the season {season!r} repeat those on file for {other!r}, "
                 f"and would count twice. Check the season; if it is right, {HOW_TO_CORRECT}"

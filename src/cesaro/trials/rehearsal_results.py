@@ -53,7 +53,8 @@ class Rehearsal:
     def label(self) -> str:
         """What tables and plots call it."""
         sharing = self.share and self.units > 1
-        return self._name or (f"{self.units:,} units sharing" if sharing else "each alone")
+        cohorts = f" within {self.loss.shape[2]:,} cohorts" * (self.loss.shape[2] > 1)
+        return self._name or (f"{self.units:,} units sharing{cohorts}" if sharing else "each alone")
 
     @property
     def right(self) -> Floats:
@@ -106,7 +107,7 @@ class Rehearsal:
     def describe(self, *others: "Rehearsal") -> str:
         """A report on the rehearsal, beside the plain trial and any others of the same length."""
         runs = len(self.regret)
-        right = "the best one" if self.margin is None else f"within {self.margin:.15g} of the best"
+        right = "optimal" if self.margin is None else f"within {self.margin:.15g} of the best"
         meaning = (
             f"The best policy earns {amount(self.gain)} per unit and season in the long run.\n"
             f"A right answer is a policy that is {right}. Its loss is per unit and season.\n"

@@ -1,12 +1,14 @@
 """Seasons are any names. This is what can still be told from them: their order, and near twins."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cesaro._util.labels import loose
 
 _DIGITS = re.compile(r"\d{1,18}")
+_GROUPED = re.compile(r"\d{1,3}(?:[.']\d{3})+")
 _DATE = re.compile(r"(\d{1,4})([-/.])\d\d?\2(\d{1,4})")
 
 
@@ -42,7 +44,7 @@ def numbers(season: str) -> list[int]:
 
 def one_contains_other(season: str, other: str) -> bool:
     """Whether one name is the other with words or numbers added, as ``2027-28`` is to ``2027``."""
-    words = [set(re.findall(r"\d+|[^\W\d_]+", loose(it))) for it in (season, other)]
+    words = [Counter(re.findall(r"\d+|[^\W\d_]+", loose(it))) for it in (season, other)]
     return bool(words[0] and words[1]) and (words[0] < words[1] or words[1] < words[0])
 
 
@@ -52,6 +54,11 @@ def may_be_one_date(season: str, other: str) -> bool:
     styles = {(it[2], len(it[1]) > 2, len(it[3]) > 2) for it in found}
     days = {tuple(sorted(part % 100 for part in numbers(it[0]))) for it in found}
     return len(styles) == 2 and len(days) == 1
+
+
+def ungrouped(season: str) -> str:
+    """A name without the points between thousands that a spreadsheet may add, as in ``2.027``."""
+    return re.sub(r"\D", "", season) if _GROUPED.fullmatch(season) else season
 
 
 def is_date(season: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from cesaro.errors import ModelError
 from cesaro.formats._tabular.reader import Table
 from cesaro.trials._storage.log import HOW_TO_CORRECT, Key, TrialLog, named
 from cesaro.trials.changes import Change
-from cesaro.trials.seasons import is_date, may_be_one_date
+from cesaro.trials.seasons import is_date, may_be_one_date, ungrouped
 
 
 class CohortWarning(UserWarning):
@@ -30,6 +30,7 @@ class TrialSheet:
 
     Attributes:
         keys: Each row's unit and season, spelt as the trial knows them.
+        new_seasons: Those of the seasons that are not on file.
     """
 
     def __init__(self, table: Table, season: object, log: TrialLog) -> None:
@@ -53,14 +54,16 @@ class TrialSheet:
             if own and common and own != common:
                 raise table.error(row, f"the season is {own!r} here, but {common!r} was asked for")
         self.keys: list[Key] = [(it, own or common) for it, own in zip(units, seasons, strict=True)]
-        # Spreadsheets rewrite dates, and a season under two names would count twice.
-        new = {season for _, season in self.keys}.difference(known)
-        for one, other in product(filter(is_date, new), filter(is_date, known)):
-            if may_be_one_date(one, other):
-                raise ModelError(
-                    f"{table.name}: the season {one!r} may be the {other!r} on file, rewritten by "
-                    "a spreadsheet; write all dates in the style of the second"
-                )
+        self.new_seasons = tuple(sorted({season for _, season in self.keys}.difference(known)))
+        # Spreadsheets rewrite dates and numbers, and a season under two names would count twice.
+        dates = product(filter(is_date, self.new_seasons), filter(is_date, known))
+        plain = {ungrouped(it): it for it in known}
+        twins = [(it, plain[ungrouped(it)]) for it in self.new_seasons if ungrouped(it) in plain]
+        for one, other in chain(twins, (it for it in dates if may_be_one_date(*it))):
+            raise ModelError(
+                f"{table.name}: the season {one!r} may be the {other!r} on file, rewritten by "
+                "a spreadsheet; write all seasons in the style of the second"
+            )
 
     def refuse_repeats(self, contents: Sequence[object] | None = None) -> None:
         """Refuse two rows for one unit and season, unless their `contents` are the same."""

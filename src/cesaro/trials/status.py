@@ -82,7 +82,7 @@ class Status:
             stopping._replace(warnings=cohort.cautions),
             *obstacles * bool(cohort.obstacles),
             actions,
-            _listing("Still uncertain", _cut(doubts(cohort), everything)),
+            _listing("Still uncertain", _cut(doubts(cohort, with_states), everything)),
             pending,
         ]
 
@@ -133,7 +133,7 @@ def policy_table(cohort: Cohort, control: str | None, with_states: bool) -> Tabl
 
 def actions_table(cohort: Cohort, control: str | None, with_states: bool) -> Table:
     """Each action that has an outcome, with its rewards in an average season."""
-    heads = ["State", "Action", "Outcomes", "Chance", "Mean", "Spread", "1 in 10 below"]
+    heads = ["State", "Action", "Outcomes", "Chance best", "Mean", "Spread", "1 in 10 below"]
     rows = [
         [
             it.state,
@@ -151,26 +151,30 @@ def actions_table(cohort: Cohort, control: str | None, with_states: bool) -> Tab
     return Table(title, [row[first:] for row in rows], heads[first:], n_left=2 - first)
 
 
-def stopping_lines(cohort: Cohort, margin: float | None, season_risk: float) -> list[str]:
-    """Sentences on the cost of stopping now, and the verdict if there is a margin."""
+def stopping_lines(
+    cohort: Cohort, margin: float | None, season_risk: float, policy: str = "the policy"
+) -> list[str]:
+    """Sentences on the cost of stopping now, and the verdict on `policy` if there is a margin."""
     if cohort.expected_loss is None:
         return ["The trial should go on: units have reached states with no outcome yet."]
-    bound = max(cohort.loss_bound or 0.0, cohort.expected_loss)  # A rare loss can make the mean.
-    cost = (
-        f"Stopping now is expected to lose {amount(cohort.expected_loss, 2)} per unit and season, "
-        f"and at most {amount(bound, 2)} (95% chance)."
-    )
+    cost = f"Stopping now is expected to lose {amount(cohort.expected_loss, 2)} per unit and season"
+    if cohort.loss_bound:
+        cost += f". With a chance of 95%, it loses at most {amount(cohort.loss_bound, 2)}."
+    else:
+        cost += ". With a chance of 95%, it loses nothing." if cohort.expected_loss else "."
     if margin is None:
         return [cost, "For a verdict, say what loss would not matter, with --margin."]
     within = (
-        f"the chance that the policy is within the margin of {margin:.15g} of the best is "
+        f"the chance that {policy} is within the margin of {margin:.15g} of the best is "
         f"{percent(cohort.chance_within_margin)}"
     )
     if cohort.can_stop:
         seen = counted(len({it.season for it in cohort.seasons if it.outcomes}), "season")
         scope = (
             f"That allows for kinds of season that the {seen} on file did not show, but not for a "
-            "rare one in which the actions differ many times as much as they have so far."
+            "rare one in which the actions differ many times as much as they have so far, nor for "
+            "a change that has not begun, such as a pest's resistance. Keep some units on the "
+            "runner-up to see such a change."
         )
         if season_risk < SEASON_RISK:  # The verdict rests on the user's word.
             scope = assumption(season_risk)
@@ -185,7 +189,7 @@ def stopping_lines(cohort: Cohort, margin: float | None, season_risk: float) -> 
     return [f"The trial should go on: {within}{needed}.", cost]
 
 
-def doubts(cohort: Cohort) -> list[str]:
+def doubts(cohort: Cohort, with_states: bool) -> list[str]:
     """A line for each state whose best action is not sure."""
     by_state: dict[str, list[ActionSummary]] = defaultdict(list)
     for it in cohort.actions:
@@ -201,7 +205,7 @@ def doubts(cohort: Cohort) -> list[str]:
                 notes.append(f"{rival.action} may be the best instead ({percent(rival.chance)})")
         if best and (untested := [it.action for it in own if not it.outcomes]):
             notes.append(f"no outcome yet for {', '.join(untested)}")
-        lines += [f"{state}: {'; '.join(notes)}"] * bool(notes)
+        lines += [f"{state}: " * with_states + "; ".join(notes)] * bool(notes)
     return lines
 
 

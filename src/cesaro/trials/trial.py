@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,16 +10,17 @@ from cesaro._util import options
 from cesaro._util.files import AnyPath
 from cesaro.errors import ModelError
 from cesaro.formats._tabular.headings import Columns
-from cesaro.formats._tabular.reader import Table, read_table
+from cesaro.formats._tabular.reader import Table
 from cesaro.formats.loss import warn_of_loss
 from cesaro.model import MDP
-from cesaro.trials import plans, recommend, record, settings
+from cesaro.trials import plans, recommend, record, settings, withdrawal
 from cesaro.trials._inference.data import SEASON_RISK
 from cesaro.trials._storage import database
-from cesaro.trials._storage.log import Decision, Settings, TrialLog, named
-from cesaro.trials.choices import Choices, label_list, read_pairs
+from cesaro.trials._storage.log import Decision, Settings, TrialLog
+from cesaro.trials.choices import Choices, read_pairs
 from cesaro.trials.plans import Advice
 from cesaro.trials.record import Receipt
+from cesaro.trials.sheet_form import Reading, SheetForm
 from cesaro.trials.sheets import TrialSheet
 from cesaro.trials.status import Status, status_of
 
@@ -35,7 +37,7 @@ class Trial:
     A table is a CSV file, an .xlsx workbook, a data frame, a dict of columns or a list of dicts.
     Methods that read one take `encoding`, that of a CSV file; `columns`, the table's own headings,
     as in ``{"unit": "Field", "notes": None}``, where None ignores a column; and `sheet`, the name
-    of a workbook's sheet.
+    of a workbook's sheet. The trial keeps the headings, so each has to be named only once.
 
     Args:
         path: A file that `Trial.create` or ``cesaro trial init`` made.
@@ -74,6 +76,7 @@ class Trial:
             choices: A table with the columns `state` and `action`, with a row for each action
                 open in each state; or an `MDP`, of which only the labels and range are used.
             states, actions: In place of `choices`, when every action is open in every state.
+                With `actions` alone, the trial has one state, ``all``.
             reward_range: The lowest and the highest reward that one unit can get in one season.
             learner: ``default`` for the trial's own rule, ``uniform`` for a plain randomized
                 trial, or the name and options of a registered learner that needs only `Statistics`.
@@ -92,15 +95,15 @@ class Trial:
                 "as in --reward-range 0 12 (in Python, reward_range=(0, 12))"
             )
         ends = settings.check_range(choices.reward_range if reward_range is None else reward_range)
-        pairs = read_pairs(
-            choices, states, actions, encoding=encoding, columns=columns, sheet=sheet
-        )
+        form, reading = SheetForm(), Reading(encoding=encoding, columns=columns, sheet=sheet)
+        pairs = read_pairs(choices, states, actions, partial(form.read, **reading))
         known, seed = Choices(pairs), options.check("seed", seed, options.Whole)
         name = None if control is None else str(control)
         given = Settings(learner, str(seed), *ends, name, control_share, margin, season_risk)
         given = settings.checked(given, known, set())
         with database.creating(Path(path)) as connection:
             settings.store(connection, "init", given, known.pairs)
+            form.save(connection, "init")
         return cls(path)
 
     def amend(
@@ -118,6 +121,7 @@ class Trial:
         columns: Columns = None,
         sheet: str | None = None,
         season_risk: float | None = None,
+        actions: Iterable[object] | None = None,
     ) -> None:
         """Add states or actions from a table, retire actions, or change a setting of `create`.
 
@@ -126,15 +130,20 @@ class Trial:
             retire: An action that is no longer to be recommended, or a list of actions and of
                 (state, action) tuples. Its outcomes stay, and can still be recorded.
             restore: Likewise, retired actions that are to be recommended again.
+            actions: In place of `choices`, new actions that are open in every state.
         """
-        reading = {"encoding": encoding, "columns": columns, "sheet": sheet}
-        added = [] if choices is None else read_pairs(choices, None, None, **reading)
+        reading = Reading(encoding=encoding, columns=columns, sheet=sheet)
         changes = {"control": control, "control_share": control_share, "margin": margin}
         changes["season_risk"] = season_risk
         with database.opened(self.path, write=True) as connection:
+            form, added = SheetForm(connection), []
+            if choices is not None or actions is not None:
+                states = None if actions is None else TrialLog(connection).choices.states
+                added = read_pairs(choices, states, actions, partial(form.read, **reading))
             settings.amend(
                 connection, added, reward_range, retire, restore, learner=learner, **changes
             )
+            form.save(connection, "amend")
 
     def recommend(
         self,
@@ -165,7 +174,7 @@ class Trial:
         """
         if out is not None:
             plans.check_new_table(out)
-        reading: dict[str, Any] = {"encoding": encoding, "columns": columns, "sheet": sheet}
+        reading = Reading(encoding=encoding, columns=columns, sheet=sheet)
         advice = self.advise(units, season, correct=correct, limits=limits, **reading)
         if out is not None:
             advice.write(out)
@@ -188,13 +197,11 @@ class Trial:
         Args:
             dry_run: Store nothing.
         """
-        watched = "state", "cohort"
-        optional = *watched, "season", "action", *plans.RESULTS
-        table = read_table(
-            units, ("unit",), optional, encoding, watched, columns=columns, sheet=sheet
-        )
+        reading = Reading(encoding=encoding, columns=columns, sheet=sheet)
+        watched, to_add = ("state", "cohort"), ("season", "action", *plans.RESULTS)
         with database.opened(self.path, write=True) as connection:
-            log = TrialLog(connection)
+            log, form = TrialLog(connection), SheetForm(connection)
+            table = form.read(units, ("unit",), (*watched, *to_add), watched, to_add, **reading)
             rows = TrialSheet(table, season, log)
             n_new, changes = recommend.recommend(log, rows, correct, limits)
             table.warn_unused()
@@ -202,7 +209,9 @@ class Trial:
                 warn_of_loss(f"{table.name}: not used: its outcomes, which 'record' takes in")
             if not dry_run:
                 log.save("recommend", _source(table))
-        return Advice(plans.plan_columns(log, rows), n_new, tuple(changes), table)
+                form.save(connection, "recommend", _source(table))
+        plan, one_state = plans.plan_columns(log, rows), bool(log.choices.only_state)
+        return Advice(plan, n_new, tuple(changes), table, form, one_state)
 
     def record(
         self,
@@ -225,40 +234,42 @@ class Trial:
             correct: Let rows replace entries that they contradict, which stay in `history`.
             dry_run: Store nothing, and return the receipt that recording would give.
         """
+        reading = Reading(encoding=encoding, columns=columns, sheet=sheet)
         optional = "season", "cohort", "state", "action", *plans.RESULTS
-        watched = "action", "cohort"
-        table = read_table(
-            outcomes, ("unit",), optional, encoding, watched, columns=columns, sheet=sheet
-        )
-        if not any(column in table for column in plans.RESULTS):
-            raise ModelError(
-                f"{table.name} has no column 'reward' and no column 'next_state', so no outcomes; "
-                "name your own heading with --columns reward=HEADING (in Python, columns=)"
-            )
         with database.opened(self.path, write=True) as connection:
-            log = TrialLog(connection)
+            log, form = TrialLog(connection), SheetForm(connection)
+            table = form.read(outcomes, ("unit",), optional, ("action", "cohort"), **reading)
+            if not any(column in table for column in plans.RESULTS):
+                raise ModelError(
+                    f"{table.name} has no column 'reward' and no column 'next_state', so no "
+                    "outcomes; name your own heading with columns=reward:HEADING"
+                )
+            record.refuse_other_actions(log, table, form.named.get("action"))
             receipt = record.record(log, TrialSheet(table, season, log), correct)
             table.warn_unused()
             if not dry_run:
                 log.save("record", _source(table))
+                form.save(connection, "record", _source(table))
         return replace(receipt, dry_run=dry_run)
 
-    def withdraw(self, units: Iterable[object], season: object) -> int:
+    def withdraw(
+        self, units: Iterable[object] | None, season: object, *, unrelated: bool = False
+    ) -> int:
         """Stop counting these units' season, whether pending or recorded. Return how many.
 
         This is for a sample that was lost, or an outcome entered under the wrong name. The entries
         stay in `history`, and recording with ``correct=True`` brings one back.
+
+        Args:
+            units: Their names, or None for all units of the season.
+            unrelated: Whether the loss had nothing to do with the actions or their outcomes. Only
+                then does it add no doubt.
         """
-        table = read_table({"unit": label_list("units", units)}, ("unit",))
         with database.opened(self.path, write=True) as connection:
             log = TrialLog(connection)
-            keys = [it for it in TrialSheet(table, season, log).keys if it not in log.withdrawn]
-            for key in dict.fromkeys(keys):
-                if key not in log.decisions:
-                    raise ModelError(f"the trial has nothing on {named(key)}")
-                log.add("withdrawn", key, log.decisions[key])
+            count = withdrawal.withdraw(log, units, season, unrelated)
             log.save("withdraw", "")
-        return len(set(keys))
+        return count
 
     def status(self, margin: float | None = None) -> Status:
         """The best policy so far, how sure it is, whether to stop, and what is pending. Print it.
@@ -269,11 +280,15 @@ class Trial:
         log, margin = self._log(), settings.check_margin(margin)
         return status_of(log, log.settings.margin if margin is None else margin)
 
-    def export(self) -> "pd.DataFrame":
+    def export(self, out: AnyPath | None = None) -> "pd.DataFrame":
         """The data as corrected: one row for each unit and season, without the withdrawn ones.
 
         `randomized` says whether the action is the one that the trial drew, and `probability` is
         then the probability with which it was drawn.
+
+        Args:
+            out: A new .csv, .tsv or .xlsx file for the table, which gets your own headings and the
+                separator of your last CSV file.
         """
         import pandas as pd
 
@@ -285,31 +300,48 @@ class Trial:
                 rows.append((key[0], cohort, key[1], *log.decisions[key], drawn, probability))
         heads = ["unit", "cohort", "season", *Decision._fields, "randomized", "probability"]
         frame = pd.DataFrame(rows, columns=heads).astype({"reward": float, "probability": float})
-        return frame if any(log.cohorts.values()) else frame.drop(columns="cohort")
+        return self._put(frame if any(log.cohorts.values()) else frame.drop(columns="cohort"), out)
 
-    def history(self) -> "pd.DataFrame":
-        """Every entry ever made, oldest first, with its time, its kind and its source file."""
+    def history(self, out: AnyPath | None = None) -> "pd.DataFrame":
+        """Every entry ever made, oldest first, with its time, its kind and its source file.
+
+        Args:
+            out: As for `export`.
+        """
         return self._query(
             "SELECT time, kind, unit, season, state, action, reward, next_state, source, "
-            "probability FROM entries JOIN batches USING (batch) ORDER BY id"
+            "probability FROM entries JOIN batches USING (batch) ORDER BY id",
+            out,
         )
 
-    def probabilities(self) -> "pd.DataFrame":
-        """For each draw of actions, every action's probability and the units that it got."""
+    def probabilities(self, out: AnyPath | None = None) -> "pd.DataFrame":
+        """For each draw of actions, every action's probability and the units that it got.
+
+        Args:
+            out: As for `export`.
+        """
         return self._query(
             "SELECT time, season, cohort, state, action, probability, units "
-            "FROM probabilities JOIN batches USING (batch) ORDER BY id"
+            "FROM probabilities JOIN batches USING (batch) ORDER BY id",
+            out,
         )
 
     def _log(self) -> TrialLog:
         with database.opened(self.path) as connection:
             return TrialLog(connection)
 
-    def _query(self, statement: str) -> "pd.DataFrame":
+    def _query(self, statement: str, out: AnyPath | None) -> "pd.DataFrame":
         import pandas as pd
 
         with database.opened(self.path) as connection:
-            return pd.read_sql_query(statement, connection)
+            frame = pd.read_sql_query(statement, connection)
+        return self._put(frame, out)
+
+    def _put(self, frame: "pd.DataFrame", out: AnyPath | None) -> "pd.DataFrame":
+        if out is not None:
+            plans.check_new_table(out)
+            SheetForm.of(self.path).write(frame, out)
+        return frame
 
 
 def _source(table: Table) -> str:
