@@ -188,9 +188,10 @@ def test_a_whole_season_can_be_withdrawn_as_unrelated(trial):
     for arguments, message in [((2027,), "or --all"), ((2072, "--all"), "unknown season")]:
         with pytest.raises(ModelError, match=message):
             run("withdraw", trial.path, "--season", *arguments)
+    trial.withdraw(["a"], 2027)
     run("withdraw", trial.path, "--season", 2027, "--all", "--unrelated")
     assert trial.withdraw(None, 2027, unrelated=True) == 0
-    assert list(trial.history().kind[6:]) == ["excused"] * 3
+    assert list(trial.history().kind[6:]) == ["withdrawn"] + ["excused"] * 3
     assert set(trial.export().season) == {"2028"}
 
 

@@ -263,7 +263,7 @@ class Trial:
         Args:
             units: Their names, or None for all units of the season.
             unrelated: Whether the loss had nothing to do with the actions or their outcomes. Only
-                then does it add no doubt.
+                then does it add no doubt. It may also be said of an earlier withdrawal.
         """
         with database.opened(self.path, write=True) as connection:
             log = TrialLog(connection)

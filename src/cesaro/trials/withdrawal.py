@@ -17,6 +17,8 @@ def withdraw(log: TrialLog, units: Iterable[object] | None, season: object, unre
             log.add("excused" if unrelated else "withdrawn", key, log.decisions[key])
         elif key not in log.withdrawn:
             raise ModelError(f"the trial has nothing on {named(key)}")
+        elif unrelated and key in log.recommendations and key not in log.excused:
+            log.add("excused", key, log.recommendations[key])
         else:
             continue
         count += 1
