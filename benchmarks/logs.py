@@ -45,7 +45,6 @@ import runpy
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import cycle
 from typing import NamedTuple
 
@@ -311,7 +310,7 @@ def power(found, policy, baseline, lead):
     new, old = (delta_method.evaluate_policy(sample, it.ravel()) for it in (policy, baseline))
     linear = delta_method.difference(sample, new, old, 0.05)
     bare = linear._replace(estimate=0.0, skew=np.zeros(2), margins=np.zeros(2))
-    radius = delta_method.interval_of(replace(sample, carry_over=[]), bare, 0.05).high
+    radius = delta_method.interval_of(sample, bare, 0.05).high
     return special.ndtr(1.96 * (lead / max(radius * sample.unit, 1e-300) - 1))
 
 

@@ -105,7 +105,8 @@ def test_carry_over_is_refused_until_the_state_shows_it(late):
     by_season = log.assign(unit=np.arange(3000) // 10, year=np.arange(3000) % 10)
     with pytest.raises(ModelError, match="previous action part of state"):
         estimate(by_season.sample(frac=1, random_state=0)).improve()
-    policy = estimate(log.assign(state=previous, next_state=action)).improve().policy
+    shown = log.assign(state=previous, next_state=action)
+    policy = estimate(shown, delayed_effects=False).improve().policy
     assert policy.argmax(axis=1).tolist() == ([0, 0] if late == "payment" else [1, 1])
 
 
@@ -227,3 +228,15 @@ def test_small_units_are_refused_if_those_that_fare_better_get_other_actions():
 def test_small_units_with_random_actions_pass(assignment):
     value = estimate(patients(assignment)).value([0, 0])
     assert value.low < 0.7 < value.high
+
+
+def test_drift_in_the_transitions_does_not_excuse_the_outages():
+    """Outages of ten steps grow more common. Every row of an outage still costs 1."""
+    rng, state, rows = np.random.default_rng(0), 0, []
+    for time in np.linspace(-1, 1, 30_000):
+        after = int(rng.random() < (0.9 if state else 0.04 * (1 + time)))
+        rows.append((state, 0, -state, after))
+        state = after
+    found = estimate(frame_of(rows))
+    assert found._adjusted.effects
+    assert found.value().estimate == pytest.approx(np.mean([it[2] for it in rows]), abs=0.002)

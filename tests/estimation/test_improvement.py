@@ -73,7 +73,7 @@ def test_the_order_of_sorted_rows_is_not_taken_for_seasons():
         )
 
 
-def test_one_sight_of_a_disaster_is_enough_in_either_half():
+def test_one_sight_of_a_disaster_is_enough_in_any_fold():
     rows = [(0, "usual", 0.5, 0), (0, "shortcut", 0.6, 0)] * 1000 + [(0, "shortcut", -90, 0)]
     found = estimate(frame_of(rows).sample(frac=1, random_state=0))
     assert not any(found.improve(seed=seed).improved for seed in range(6))

@@ -46,6 +46,7 @@ def test_units_that_differ_too_little_to_be_refused_lend_no_credit():
 @pytest.mark.parametrize(("tie", "level"), [(0, 0.2), (0.6, 0), (1, 0)])
 def test_a_true_lead_is_shown_however_actions_go_with_units(tie, level):
     log = sales(0, 0.2, tie, level)
-    better = estimate(log).improve()
+    better = estimate(log, delayed_effects=False).improve()
     assert better.improved
+    assert sum(estimate(sales(it, 0.2, tie, level)).improve().improved for it in range(10)) >= 7
     assert better.low < 0.2 * (1 - log.action.mean()) < better.high

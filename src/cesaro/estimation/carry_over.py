@@ -6,8 +6,7 @@ windows of lags, with x[i, a] the share of the window before row i in which acti
     residual[i] = sum over a of slope[a] * (x[i, a] - mean of x[:, a] in the pair of row i) + noise
 
 has slopes of 0. A log in which they clearly are not is refused. That test is strict, so as to spare
-sound logs, and a weak carry-over passes it. Weaker evidence therefore widens the intervals: a
-policy that plays each action more often by `change` may earn ``change @ slope`` more than it seems.
+sound logs. A carry-over that passes it is left to the intervals (delayed_effects.py).
 """
 
 from collections.abc import Iterator
@@ -21,17 +20,8 @@ from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.errors import ModelError
 from cesaro.estimation.effects import Fit, centred
 
-_WINDOWS = {
-    (1, 1): 0.05,
-    (2, 2): 0.005,
-    (3, 4): 0.002,
-    (5, 8): 0.001,
-    (9, 16): 0.001,
-    (1, 4): 0.01,
-    (1, 12): 0.01,
-    (1, 48): 0.002,
-}
-"""The first and the last lag of each window, and the one-sided level at which it widens intervals.
+_WINDOWS = (1, 1), (2, 2), (3, 4), (5, 8), (9, 16), (1, 4), (1, 12), (1, 48)
+"""The first and the last lag of each window.
 
 Those that begin at lag 1 suit an effect that fades, and the others a late payment.
 """
@@ -39,21 +29,6 @@ _REACTION_LAGS = 1, 12
 """The numbers of latest outcomes to which a logger may have reacted."""
 _TESTED_ACTIONS = 8
 _BATCHES = 40
-
-
-class CarryOver(NamedTuple):
-    """The regression on one window.
-
-    Attributes:
-        actions: The numbers of the actions whose shares are the regressors.
-        slopes, covariance: Their slopes, and the robust covariance matrix of those.
-        level: The one-sided level at which an effect is allowed for.
-    """
-
-    actions: Ints
-    slopes: Floats
-    covariance: Floats
-    level: float
 
 
 class Steps(NamedTuple):
@@ -74,21 +49,19 @@ def common_actions(action: Ints) -> Ints:
     return np.argsort(-counts)[: min(int(np.count_nonzero(counts)), _TESTED_ACTIONS)]
 
 
-def fit_carry_over(
-    pair: Ints, action: Ints, outcome: Floats, fits: list[Fit], steps: Steps, false_alarm: float
-) -> list[CarryOver]:
-    """Regress the rows' outcomes on the earlier actions, in each window.
+def refuse_carry_over(
+    pair: Ints, action: Ints, fits: list[Fit], steps: Steps, false_alarm: float
+) -> None:
+    """Refuse a log in which the residuals of `fits` depend on earlier actions, or on a change.
 
-    Raises:
-        ModelError: If the residuals of `fits` depend on those, or on a change of action. For the
-            log of an MDP, that has the chance `false_alarm`.
+    For the log of an MDP, that has the chance `false_alarm`.
     """
     rows, played = steps.order[1:][steps.linked], action[steps.order]
     pair, common = pair[rows], common_actions(action)
     if len(common) < 2:
-        return []
+        return
     common = common[:1] if len(common) == 2 else common
-    residuals, tested = centred(pair, outcome[rows]), [it.residuals[rows] for it in fits]
+    tested = [it.residuals[rows] for it in fits]
     limit = special.chdtri(1, false_alarm / (1 + len(common) * len(_WINDOWS)))
 
     def refuse(contrast: Floats, first: int, last: int) -> None:
@@ -99,17 +72,9 @@ def fit_carry_over(
                 raise _refusal(first, last)
 
     refuse(centred(pair, 1.0 * (played[1:] == played[:-1])[steps.linked]), 1, 1)
-    found, spare = [], max(1 - np.count_nonzero(np.bincount(pair)) / len(pair), 1e-9)
     for (first, last), shares in zip(_WINDOWS, _shares(played, common, steps.linked), strict=True):
-        contrasts = np.array([centred(pair, it) for it in shares])
-        for contrast in contrasts:
-            refuse(contrast, first, last)
-        inverse = np.linalg.pinv(contrasts @ contrasts.T, 1e-9, hermitian=True)
-        scores = contrasts * residuals
-        slopes, covariance = inverse @ scores.sum(axis=1), inverse @ (scores @ scores.T) @ inverse
-        found.append(CarryOver(common, slopes, covariance / spare, _WINDOWS[first, last]))
-    # Where few rows follow on, they do so by chance, and their slopes are only noise.
-    return found if steps.linked.mean() > 0.4 else []
+        for share in shares:
+            refuse(centred(pair, share), first, last)
 
 
 def refuse_reaction(
@@ -139,21 +104,6 @@ def refuse_reaction(
                 "what the actions reacted to, such as whether the last rewards were high, part of "
                 "state and next_state. If seasons or units differ, add their columns"
             )
-
-
-def carry_over_errors(fitted: list[CarryOver], change: Floats) -> tuple[Floats, Floats]:
-    """How far carry-over may lower and raise a gain, and the variance of each of those amounts.
-
-    `change` is, per action, how much more often it is played than in the policy of comparison.
-    Windows overlap, so each side takes the largest effect that is significant.
-    """
-    shifts, variances = np.zeros((2, 2))
-    for actions, slopes, covariance, level in fitted:
-        shift, variance = change[actions] @ slopes, change[actions] @ covariance @ change[actions]
-        side = int(shift > 0)
-        if shift**2 > max(special.ndtri(level) ** 2 * variance, shifts[side] ** 2):
-            shifts[side], variances[side] = abs(shift), variance
-    return shifts, variances
 
 
 def _shares(played: Ints, actions: Ints, linked: Bools) -> Iterator[Floats]:

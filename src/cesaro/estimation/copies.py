@@ -14,7 +14,7 @@ import numpy as np
 from cesaro._util.arrays import Bools, Floats, Ints
 
 _MAX_COPIES = 10
-"""A row with more copies is taken for a common outcome, such as a reward of zero."""
+"""A row with over this many times the median of copies is a common outcome, such as a zero."""
 
 
 def original_rows(pair: Ints, reward: Floats, next_state: Ints) -> Bools:
@@ -36,7 +36,9 @@ def original_rows(pair: Ints, reward: Floats, next_state: Ints) -> Bools:
         np.median(gaps) > 10 * gaps.min()
     ):
         own_reward = np.bincount(keys % len(values))[keys % len(values)] == 1
-        copies = np.where(own_reward & (count <= _MAX_COPIES * copies), count, copies)
+        copies = np.where(
+            own_reward & (count <= _MAX_COPIES * np.median(count[random])), count, copies
+        )
     if count @ copies >= 1.1 * len(outcome):
         rank = np.empty(len(outcome), np.int64)
         rank[np.argsort(outcome, kind="stable")] = np.arange(len(outcome))

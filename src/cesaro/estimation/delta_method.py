@@ -24,7 +24,7 @@ from scipy import sparse, special
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.chains.chain import chain_of
 from cesaro.chains.evaluation import chain_values, class_masses
-from cesaro.estimation.carry_over import carry_over_errors
+from cesaro.estimation.delayed_effects import delayed_margins
 from cesaro.estimation.effects import Effects, batchings, centred
 from cesaro.estimation.sample import ENOUGH_ROWS, AdjustedSample
 from cesaro.estimation.unseen import unseen_margins
@@ -94,12 +94,10 @@ def completed_model(sample: AdjustedSample, weights: Floats) -> tuple[Any, Float
     return rows, np.where(known, sample.mean_reward, sample.reward.mean()), known
 
 
-def evaluate_policy(
-    sample: AdjustedSample, weights: Floats, longest_loop: int = ENOUGH_ROWS
-) -> Evaluation:
+def evaluate_policy(sample: AdjustedSample, weights: Floats) -> Evaluation:
     """Evaluate the policy that plays each pair with the probability `weights`.
 
-    An unknown pair may loop until the policy plays a known one, for `longest_loop` steps at most.
+    An unknown pair may loop until the policy plays a known one, for 30 steps at most.
     """
     spaces, mix = sample.spaces, sample.mixing_matrix(weights)
     rows, reward, known = completed_model(sample, weights)
@@ -114,7 +112,7 @@ def evaluate_policy(
     gain, occupancy = float(gains[sample.start]), class_masses(chain)[spaces.pair_state] * weights
 
     unknown = occupancy * ~known
-    share = float(unknown @ (1 / np.maximum(mix @ known, 1 / longest_loop))[spaces.pair_state])
+    share = float(unknown @ (1 / np.maximum(mix @ known, 1 / ENOUGH_ROWS))[spaces.pair_state])
     jumps = _successor_range(sample, bias) - bias[_most_visited(sample)]
     margins = share * sample.distances_to_range + np.maximum(jumps * [[-1], [1]], 0) @ unknown
     margins += gain - gains.min(), gains.max() - gain
@@ -138,6 +136,7 @@ class Linearization(NamedTuple):
         scores: Each row's term in the error.
         variance: That of any further, independent error.
         skew: z**2 * leverage, downwards and upwards.
+        missing: How far the rows that the log lacks could move it down and up.
         margins: How far the truth may lie below and above for other reasons.
     """
 
@@ -146,6 +145,7 @@ class Linearization(NamedTuple):
     scores: Floats
     variance: float
     skew: Floats
+    missing: Floats
     margins: Floats
 
 
@@ -154,17 +154,23 @@ def gain_interval(sample: AdjustedSample, policy: Evaluation, delta: float) -> I
     least, most = sample.reward_range
     if policy.unknown_share > MAX_UNKNOWN_SHARE:
         return Interval(np.nan, least, most)
-    played = policy.occupancy * policy.known
-    linear = _linearize(sample, policy.gain, [_Term(played, policy.bias, paid=True)], delta)
-    within = within_group_margins(sample, linear.weights, linear.scores, delta)
-    linear = linear._replace(margins=policy.margins + unseen_margins(sample, played) + within)
+    linear = linearized_gain(sample, policy, delta)
+    linear = linear._replace(
+        margins=sum(allowances(sample, linear, delta).values(), linear.margins)
+    )
     return Interval(*np.clip(interval_of(sample, linear, delta), least, most).tolist())
+
+
+def linearized_gain(sample: AdjustedSample, policy: Evaluation, delta: float) -> Linearization:
+    """A policy's gain."""
+    term = _Term(policy.occupancy * policy.known, policy.bias, paid=True)
+    return _linearize(sample, policy.gain, [term], delta)._replace(margins=policy.margins)
 
 
 def difference(
     sample: AdjustedSample, policy: Evaluation, baseline: Evaluation, delta: float
 ) -> Linearization:
-    """A policy's gain less a baseline's, with no allowance for unseen states."""
+    """A policy's gain less a baseline's."""
     new, old = policy.occupancy * policy.known, baseline.occupancy * baseline.known
     terms = [
         _Term(new - old, policy.bias, paid=True),
@@ -175,20 +181,17 @@ def difference(
     return linear._replace(margins=policy.margins + baseline.margins[::-1])
 
 
-def mean_of_parts(parts: list[tuple[Bools, Linearization]]) -> Linearization:
-    """The mean of estimates from disjoint parts of a sample. Each comes with its rows."""
-    n_parts, linears = len(parts), [linear for _, linear in parts]
-    weights, scores = np.zeros((2, len(parts[0][0])))
-    for rows, linear in parts:
-        weights[rows], scores[rows] = linear.weights / n_parts, linear.scores / n_parts
-    return Linearization(
-        sum(it.estimate for it in linears) / n_parts,
-        weights,
-        scores,
-        sum(it.variance for it in linears) / n_parts**2,
-        np.max([it.skew for it in linears], axis=0) / n_parts,
-        np.mean([it.margins for it in linears], axis=0),
-    )
+def allowances(sample: AdjustedSample, linear: Linearization, delta: float) -> dict[str, Floats]:
+    """How much further down and up than `interval_of` the truth may lie, by its cause."""
+    _, low, high = interval_of(sample, linear._replace(estimate=0.0, margins=np.zeros(2)), delta)
+    of_pairs = sample.visits * sample.pair_means(linear.weights)
+    groups = within_group_margins(sample, linear.weights, linear.scores, delta)
+    return {
+        "unseen": unseen_margins(sample, of_pairs),
+        "groups": groups,
+        "delays": delayed_margins(sample, linear.weights, np.array([-low, high]) + groups, delta),
+        "gaps": linear.missing,
+    }
 
 
 def interval_of(
@@ -202,13 +205,8 @@ def interval_of(
         # A gain, unlike a difference, is also as uncertain as the mean of the effects.
         scores = scores + total * effects.of_row
     spreads = [batch_spread(it, scores, independent, delta) for it in sample.groupings]
-    actions = sample.spaces.actions
-    change: Any = np.bincount(actions[sample.pair], weights - total, actions.max() + 1)
-    carried, of_carried = carry_over_errors(sample.carry_over, change)
-    spread = z * z * (variance + linear.variance + of_carried) + max(
-        [z * z * independent, *spreads]
-    )
-    down, up = linear.skew / 2 + np.hypot(linear.skew / 2, spread**0.5) + linear.margins + carried
+    spread = z * z * (variance + linear.variance) + max([z * z * independent, *spreads])
+    down, up = linear.skew / 2 + np.hypot(linear.skew / 2, spread**0.5) + linear.margins
     return Interval(linear.estimate, float(linear.estimate - down), float(linear.estimate + up))
 
 
@@ -241,7 +239,11 @@ def _linearize(
     of_pairs = (reach[0] * np.minimum(z * z / visits, 1)).max(axis=1)
     skew = np.maximum(of_pairs, [z * z * sample.per_action_row(it) for it in reach[1]])
     weights = (terms[0].weight / visits)[sample.pair]
-    return Linearization(estimate, weights, scores, variance, skew, np.zeros(2))
+    missing = np.zeros(2)
+    if sample.missing is not None:  # A state's missing rows may all be the worst of one pair.
+        moved = reach[0] * sample.missing[state] / (sample.missing[state] + visits)
+        missing = np.maximum.reduceat(moved, sample.spaces.state_ptr[:-1], axis=1).sum(axis=1)
+    return Linearization(estimate, weights, scores, variance, skew, missing, np.zeros(2))
 
 
 def _state_extremes(sample: AdjustedSample, values: Floats) -> Floats:
@@ -275,8 +277,7 @@ def _adjustment_variance(
         # jumps are also measured as if the actions were equal.
         raw = centred(sample.spaces.pair_state[sample.pair], sample.reward + effects.of_row)
         jump = max(jump, (raw - centred(sample.stretch, raw)).var())
-        # Turns are few (Student), and held-out rows share them with the rows that chose among the
-        # actions (Bonferroni).
+        # Turns are few (Student), and the policy was chosen among the actions (Bonferroni).
         n_actions = len(np.unique(sample.spaces.actions[sample.visits > 0]))
         t = special.stdtrit(max(turns - n_actions + 1, 4), delta / 2 / n_actions)
         jump *= (t / special.ndtri(delta / 2)) ** 2

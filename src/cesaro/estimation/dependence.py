@@ -7,6 +7,8 @@ outcome, and both are subtracted from the rewards. With h the bias of the logged
 
 A transition decides the states of the rows that follow, so effects that are fitted to it in groups
 of T rows have a bias of order 1 / T (Nickell 1981). So the second part takes large groups only.
+A long stay, such as an outage, lies in the very group that its entry makes look bad, however large
+that is. So those effects only correct the comparison of actions within each state.
 
 In an MDP, what then remains of an outcome cannot be predicted from earlier rows. Tests check
 this, for what no interval can allow for: a cycle, the carry-over of actions, and a confounder.
@@ -15,6 +17,7 @@ follow it.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, special
@@ -24,11 +27,12 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.chains.chain import chain_of
 from cesaro.chains.evaluation import chain_values
 from cesaro.errors import ModelError
-from cesaro.estimation.carry_over import Steps, fit_carry_over, refuse_reaction
+from cesaro.estimation.carry_over import Steps, refuse_carry_over, refuse_reaction
 from cesaro.estimation.confounders import refuse_confounder, refuse_small_groups
 from cesaro.estimation.copies import original_rows
 from cesaro.estimation.delta_method import completed_model
 from cesaro.estimation.effects import STRETCH_ROWS, Fit, centred, fit_effects, numbered, stretches
+from cesaro.estimation.gaps import missing_rows
 from cesaro.estimation.logs import TransitionLog
 from cesaro.estimation.sample import AdjustedSample
 from cesaro.estimation.unseen import assumed_stay
@@ -36,6 +40,7 @@ from cesaro.estimation.unseen import assumed_stay
 _FALSE_ALARM = 2e-4
 """The chance that one test refuses the log of an MDP."""
 _BATCHES = 100
+_PERIODS = 10
 
 
 def scaled(log: TransitionLog) -> AdjustedSample:
@@ -47,10 +52,16 @@ def scaled(log: TransitionLog) -> AdjustedSample:
     return AdjustedSample(log.spaces, *rows, unit, log.start, ends, bounded)
 
 
-def adjusted(log: TransitionLog, unseen_stay: float | None) -> AdjustedSample:
-    """The log without copied rows, and net of the effects of its seasons, units and drift.
+class Assumptions(NamedTuple):
+    """What the user says that the log cannot show. `estimate` explains each."""
 
-    `unseen_stay` replaces the `assumed_stay` in states that have no row.
+    unseen_stay: float | None
+    delayed_effects: bool
+    missing_at_random: bool
+
+
+def adjusted(log: TransitionLog, assumed: Assumptions) -> AdjustedSample:
+    """The log without copied rows, and net of the effects of its seasons, units and drift.
 
     Raises:
         ModelError: If its rows depend on each other in a way that cannot be allowed for.
@@ -72,7 +83,9 @@ def adjusted(log: TransitionLog, unseen_stay: float | None) -> AdjustedSample:
     bias = _logged_bias(sample)
     fits = _fit_outcomes(sample, bias, groupings)
     effects = [it.effects for it in fits if it.effects is not None]
-    net_reward = sample.reward - sum(it.of_row for it in effects)
+    state = log.spaces.pair_state[pair]
+    of_rewards, of_moves = (it.effects.of_row if it.effects else np.zeros(len(pair)) for it in fits)
+    net_reward = sample.reward - of_rewards - centred(state, of_moves)
     orders = [position] * in_order + [np.argsort(it, kind="stable") for it in units * in_order]
     orders += [np.lexsort([season, unit]) for season in seasons for unit in units or [season]]
     for heading, cells in log.unused.items():
@@ -83,14 +96,22 @@ def adjusted(log: TransitionLog, unseen_stay: float | None) -> AdjustedSample:
     for fit in fits * in_order:
         _refuse_cycle(fit.residuals)
     # The steps were taken in an order in which most rows start where the last one ended.
-    state = log.spaces.pair_state[pair]
     steps = [_oldest_first(it, state, sample.next_state) for it in orders]
     most = max((it.linked.sum() for it in steps), default=0)
     steps = [it for it in steps if it.linked.any() and it.linked.sum() >= 0.8 * most]
-    action, outcome = log.spaces.actions[pair], net_reward + bias[sample.next_state]
+    action = log.spaces.actions[pair]
     for it in steps:
         refuse_reaction(pair, state, action, fits, it, _FALSE_ALARM)
-    lagged = [fit_carry_over(pair, action, outcome, fits, it, _FALSE_ALARM) for it in steps]
+    for it in steps:
+        refuse_carry_over(pair, action, fits, it, _FALSE_ALARM)
+    # Where few rows follow on, they do so by chance, and their order says nothing.
+    played = {it.order.tobytes(): it.order for it in steps if it.linked.mean() > 0.4}
+    sure = [it for it in played.values() if _dated(it, seasons, units)]
+    residuals = centred(pair, net_reward + bias[sample.next_state])
+    unfitted = [(it, _unfitted_errors(it, fits)) for it in seasons + units]
+    if played and stretch.any():  # Drift may be too weak for a test, too.
+        periods = stretch * min(_PERIODS, stretch.max() + 1) // (stretch.max() + 1)
+        unfitted.append((periods, _unfitted_errors(stretch, fits)))
     stay = assumed_stay(sample)
     return replace(
         sample,
@@ -98,9 +119,12 @@ def adjusted(log: TransitionLog, unseen_stay: float | None) -> AdjustedSample:
         stretch=stretch,
         groupings=groupings,
         effects=effects,
-        unfitted=[(it, _unfitted_errors(it, fits)) for it in seasons + units],
-        carry_over=lagged[-1] if lagged else [],
-        unseen_stay=unseen_stay if stay and unseen_stay is not None else stay,
+        unfitted=unfitted,
+        sequences=[
+            (it, residuals[it]) for it in sure[:1] or played.values() if assumed.delayed_effects
+        ],
+        missing=None if assumed.missing_at_random else missing_rows(log, kept, sample, steps),
+        unseen_stay=assumed.unseen_stay if stay and assumed.unseen_stay is not None else stay,
     )
 
 
@@ -116,6 +140,15 @@ def _oldest_first(order: Ints, state: Ints, next_state: Ints) -> Steps:
         Steps(it, next_state[it[:-1]] == state[it[1:]]) for it in (order, order[::-1])
     )
     return backward if 2 * np.sum(~backward.linked) < np.sum(~forward.linked) else forward
+
+
+def _dated(order: Ints, seasons: list[Ints], units: list[Ints]) -> bool:
+    """Whether a column of seasons rises with each row, except where the unit changes."""
+    new_unit = np.zeros(len(order) - 1, bool)
+    for unit in units:
+        new_unit |= np.diff(unit[order]) != 0
+    rises = (((np.diff(it[order]) > 0) | new_unit).all() for it in seasons)
+    return bool(new_unit.mean() < 0.9) and any(rises)
 
 
 def _logged_bias(sample: AdjustedSample) -> Floats:

@@ -61,7 +61,7 @@ def stretches(position: Ints) -> Ints:
 
 def batchings(n_groups: int) -> Iterator[Ints]:
     """The batch of each group: first on its own, and then joined with neighbours in 20 and in 5."""
-    coarse = [it for it in (20, 5) if 4 * it <= n_groups <= _MAX_STRETCHES]
+    coarse = [it for it in (20, 5) if 3 * it <= n_groups <= _MAX_STRETCHES]
     for n_batches in [n_groups, *coarse] if n_groups > 1 else []:
         yield np.arange(n_groups) * n_batches // n_groups
 

@@ -14,10 +14,11 @@ from cesaro.errors import ModelError
 from cesaro.estimation import improvement, off_policy
 from cesaro.estimation.certificate import certify_log
 from cesaro.estimation.delta_method import evaluate_policy, gain_interval
-from cesaro.estimation.dependence import adjusted
+from cesaro.estimation.dependence import Assumptions, adjusted
 from cesaro.estimation.empirical_mdp import empirical_mdp
-from cesaro.estimation.improvement import Improvement, SelectionBias
+from cesaro.estimation.improvement import Improvement
 from cesaro.estimation.logs import Names, TransitionLog, label_columns, labels_of, read_log
+from cesaro.estimation.optimism import SelectionBias
 from cesaro.estimation.sample import AdjustedSample, Sample
 from cesaro.formats._tabular.headings import Columns
 from cesaro.model import MDP, pair_weights
@@ -41,6 +42,8 @@ def estimate(
     columns: Columns = None,
     sheet: str | None = None,
     unseen_stay: float | None = None,
+    delayed_effects: bool = True,
+    missing_at_random: bool = False,
 ) -> "Estimate":
     """Estimate an MDP from observed transitions, whatever policies produced them.
 
@@ -60,10 +63,18 @@ def estimate(
         unseen_stay: How many steps a stay may last, on average, in declared states that the log
             never shows. With 0, they cannot occur. By default 1,000; but 30 or more if ten or more
             states are unseen, or if the log entered others only a few times.
+        delayed_effects: With False, you vouch that the state shows all that an action leaves
+            behind. A short log can then show a smaller gain.
+        missing_at_random: Vouch that no row was left out because of its outcome. Otherwise the
+            intervals allow for the worst that the rows in the log's gaps could have shown.
     """
-    stay = options.check("unseen_stay", unseen_stay, options.NonNegative | None)
+    assumed = Assumptions(
+        options.check("unseen_stay", unseen_stay, options.NonNegative | None),
+        options.check("delayed_effects", delayed_effects, bool),
+        options.check("missing_at_random", missing_at_random, bool),
+    )
     read = read_log(log, states, actions, like, reward_range, encoding, columns, sheet)
-    return Estimate(read, stay)
+    return Estimate(read, assumed)
 
 
 class Value(NamedTuple):
@@ -89,8 +100,8 @@ class Estimate:
         n_observations: The number of rows that were used.
     """
 
-    def __init__(self, log: TransitionLog, unseen_stay: float | None = None) -> None:
-        self._log, self._spaces, self._unseen_stay = log, log.spaces, unseen_stay
+    def __init__(self, log: TransitionLog, assumed: Assumptions) -> None:
+        self._log, self._spaces, self._assumed = log, log.spaces, assumed
         self.states, self._actions = labels_of(log.spaces)
         self.n_observations = len(log.pair)
         self._sample = Sample(log.spaces, log.pair, log.reward, log.next_state)
@@ -165,14 +176,14 @@ class Estimate:
     ) -> Improvement:
         """A policy that is safe to deploy, with an interval for its gain less the baseline's.
 
-        Policies are tested on rows that had no say in their choice. Unless that shows a gain,
-        the baseline is returned, with the reason.
+        The interval is that of the policy that is returned, and allows for its having been chosen
+        on this log. Unless it lies above 0, the baseline is returned, with the reason.
 
         Args:
             baseline: The policy to beat, in any form that `value` takes. By default, the
                 frequencies with which the log plays the actions of each state.
             delta: The probability that the interval misses.
-            seed: Fixes the split. Trying seeds until one shows a gain voids the interval.
+            seed: Fixes the folds. Trying seeds until one shows a gain voids the interval.
 
         Raises:
             ModelError: If outcomes follow a cycle that no column explains, or depend on
@@ -254,7 +265,7 @@ class Estimate:
 
     @cached_property
     def _adjusted(self) -> AdjustedSample:
-        return adjusted(self._log, self._unseen_stay)
+        return adjusted(self._log, self._assumed)
 
     @cached_property
     def _selection_bias(self) -> SelectionBias:

@@ -1,64 +1,46 @@
-"""Safe policy improvement from a log, by a sequential held-out test.
+"""Safe policy improvement from a log: a policy is returned only if a lower bound shows its gain.
 
-A policy is tested on rows that had no say in its choice, as in high-confidence policy improvement
-(Thomas, Theocharous and Ghavamzadeh 2015). To waste few rows, that is done in stages, as in the
-online estimator of Luedtke and van der Laan (2016). The rows are put in a random order. A policy
-from the first fifth is evaluated on the next two fifths, and a policy from those three fifths on
-the rest. The two errors are martingale differences, so their mean has an ordinary interval.
+Up to four proposals are chosen from all the rows (proposals.py). Each gets an interval for its gain
+less the baseline's, with delta divided by the number of actions (Bonferroni). Its estimate and its
+lower end are then lowered by its luck. That is the larger of an empirical Bayes estimate, which is
+steady, and a jackknife (optimism.py), which assumes no law. It is at most what Bonferroni's bound
+over all policies would take off, which is little if few states change.
 
-If that interval lies above 0, the policy is chosen again, from all the rows. Its own interval, less
-an empirical Bayes estimate of its luck, must lie above 0 too. The lower of the two is reported.
-That step assumes that more rows do not give a worse policy. In both intervals, the allowance for
-rare outcomes is that of the final policy on the whole log. The citations are from memory.
-
-A proposal is optimal in a model in which each state either follows the baseline, or plays a
-pair with enough rows (baseline bootstrapping; Laroche, Trichelair and Tachet des Combes 2019)
-for a penalized reward. One proposal shrinks each pair's advantage towards the mean of its action
-over all states (empirical Bayes; Efron and Morris 1975). The others are paid
-
-    mean_reward[pair] - caution * standard_error[pair] * (1 - baseline[pair]).
+The interval is then extended for what the log cannot rule out: unseen states, groups that got
+different actions, delayed effects and missing rows. Of the proposals whose interval lies above 0,
+the one with the highest empirical Bayes estimate is returned.
 """
 
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from cesaro._util.arrays import Floats, sizes_to_indptr
+from cesaro._util.arrays import Floats
 from cesaro.estimation.delta_method import (
     MAX_UNKNOWN_SHARE,
     Evaluation,
     Interval,
     Linearization,
+    allowances,
     batch_spread,
-    completed_model,
     difference,
     evaluate_policy,
     interval_of,
-    mean_of_parts,
+    linearized_gain,
     pair_errors,
 )
 from cesaro.estimation.logs import label_columns, labels_of
+from cesaro.estimation.optimism import optimism
+from cesaro.estimation.proposals import RULES, Proposer, Rule, advantages
 from cesaro.estimation.sample import AdjustedSample
 from cesaro.estimation.unseen import unseen_margins, unseen_states
-from cesaro.estimation.within_groups import within_group_margins
 from cesaro.model import MDP
 from cesaro.model.policies import policy_table
-from cesaro.planning.solve import solve_rows
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_CAUTIOUS = ((0.5, 10), (2.0, 30))
-"""The caution, and the fewest rows of a pair, of the proposals that are marked down."""
-_STAGES = ((0.2, 0.6), (0.6, 1.0))
-"""The places between which each stage's test rows lie. The rows before them choose its policy."""
-_BOOTSTRAPS = 12
-_NOT_WITHIN_GROUPS = (
-    "Other policies look better, but not when actions are compared within each unit or season. "
-    "Their lead may only reflect which units or seasons got which actions."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,30 +89,6 @@ class Improvement:
         )
 
 
-class Planner:
-    """Finds the best policy that, in each state, follows a baseline or plays a trusted pair."""
-
-    def __init__(self, sample: AdjustedSample, baseline: Floats, min_count: float) -> None:
-        spaces = sample.spaces
-        rows, self.reward, known = completed_model(sample, baseline)
-        trusted = np.flatnonzero(known & (sample.visits >= min_count))
-        state = np.append(np.arange(spaces.n_states), spaces.pair_state[trusted])
-        single = sparse.eye_array(spaces.n_pairs, format="csr")[trusted]
-        order = np.argsort(state, kind="stable")
-        # One row for each choice: the probabilities with which it plays the pairs.
-        self._choices = sparse.vstack([sample.mixing_matrix(baseline), single], "csr")[order]
-        self._departs = order >= spaces.n_states
-        matrix = self._choices @ rows
-        self._rows = sizes_to_indptr(np.bincount(state)), matrix.indptr, matrix.indices, matrix.data
-
-    def best(self, reward: Floats, penalty: Floats) -> Floats:
-        """The weights of an optimal policy. Playing a pair outside the baseline costs `penalty`."""
-        paid = self._choices @ reward - self._departs * (self._choices @ penalty)
-        chosen = solve_rows(*self._rows, paid, tol=1e-6).pairs
-        weights: Floats = self._choices[chosen].sum(axis=0)
-        return weights
-
-
 def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: int) -> Improvement:
     """Improve on the policy with the weights `given`, or else on the logged policy."""
     baseline = sample.logged_policy if given is None else given
@@ -148,31 +106,51 @@ def improve(sample: AdjustedSample, given: Floats | None, delta: float, seed: in
         return result(baseline, kept, "The log tries no action but the baseline's.")
     if of_baseline.unknown_share > MAX_UNKNOWN_SHARE:
         return result(baseline, kept, "The log shows too little of what the baseline does.")
-    if (held_out := _held_out_gain(sample, baseline, delta, seed)) is None:
+    proposer = Proposer(sample, baseline, of_baseline)
+    if not (proposals := _proposals(proposer, delta, variance)):
         return result(baseline, kept, "The log has too few rows of any action that looks better.")
-    plain = interval_of(sample, held_out._replace(skew=np.zeros(2)), delta, variance)
-    if plain.low <= 0:
-        estimate, low, high = plain.times(sample.unit)
-        reason = (
-            f"On rows that did not choose them, other policies gain {estimate:.3g} a step, "
-            f"between {low:.3g} and {high:.3g}."
+    doubted = ""
+    proposals.sort(key=lambda it: -it.gain.estimate)
+    for at, it in enumerate(proposals):
+        if it.gain.low <= 0:
+            continue
+        doubts = allowances(sample, it.linear, delta)
+        down, up = sum(doubts.values(), np.zeros(2)).tolist()
+        luck = optimism(proposer, it.rule, it.evaluation, seed)
+        proposals[at] = checked = it._replace(luck=max(it.luck, luck))
+        estimate, low, high = checked.gain
+        if low > down:
+            return result(it.weights, Interval(estimate, low - down, high + up))
+        if low > 0:
+            doubted = _reason(sample, max(doubts, key=lambda cause: doubts[cause][0]))
+    estimate, low, high = max(proposals, key=lambda it: it.gain.low).gain.times(sample.unit)
+    chance = (
+        "Other policies look better, but chance or a few rare outcomes could explain that: the "
+        f"surest seems to gain {estimate:.3g} a step, between {low:.3g} and {high:.3g}."
+    )
+    return result(baseline, kept, doubted or chance)
+
+
+def _reason(sample: AdjustedSample, cause: str) -> str:
+    """Why one of the `allowances` stands in the way of a gain, and what the user can do."""
+    if cause == "groups":
+        return (
+            "Other policies look better, but not when actions are compared within each unit, "
+            "season or period. Their lead may only reflect which of those got which actions."
         )
-        return result(baseline, kept, reason)
-    reason = "Other policies look better, but a few rare outcomes could undo their gain."
-    proposals = _proposals(sample, baseline, delta, variance)
-    for weights, change, own, linear in sorted(proposals, key=lambda it: -it.gain.estimate):
-        tested = interval_of(sample, held_out._replace(skew=linear.skew), delta, variance)
-        within = within_group_margins(sample, linear.weights, linear.scores, delta)
-        down, up = (unseen_margins(sample, change) + within).tolist()
-        if (low := min(own.low - down, tested.low)) > 0:
-            return result(weights, Interval(own.estimate, low, own.high + up))
-        if min(own.low, tested.low) > 0:
-            reason = _unseen_reason(sample) if own.low > within[0] else _NOT_WITHIN_GROUPS
-    return result(baseline, kept, reason)
-
-
-def _unseen_reason(sample: AdjustedSample) -> str:
-    """Why states that have no row stand in the way of a gain, and what the user can do."""
+    if cause == "delays":
+        return (
+            "Other policies look better, but the log cannot rule out that their actions have "
+            "delayed effects that undo the gain. A longer log would tell. If the state shows all "
+            "that an action leaves behind, give estimate delayed_effects=False."
+        )
+    if cause == "gaps" and sample.missing is not None:
+        return (
+            f"About {sample.missing.sum():,.0f} rows seem to be missing, since rows do not always "
+            "start where or when the last one ended, and their outcomes could undo the gain. Add "
+            "them, or mark the ends of trajectories in a column truncated. If their outcomes are "
+            "not why they are missing, give estimate missing_at_random=True."
+        )
     first, *others = np.flatnonzero(unseen_states(sample))
     return (
         f"The log never shows the state {labels_of(sample.spaces)[0][first]!r:.60}"
@@ -180,26 +158,6 @@ def _unseen_reason(sample: AdjustedSample) -> str:
         + f", and a rare stay of {sample.unseen_stay:,.0f} steps there could undo the gain. If "
         "stays are shorter, give estimate their mean length as unseen_stay; 0 rules them out."
     )
-
-
-def _held_out_gain(
-    sample: AdjustedSample, baseline: Floats, delta: float, seed: int
-) -> Linearization | None:
-    """The mean gain over the baseline of the stages' policies, or None if no stage has one."""
-    place, parts = sample.random_places(np.random.default_rng(seed)), []
-    for first, last in _STAGES:
-        if not (rows := (first <= place) & (place < last)).any():
-            continue
-        training = replace(sample.rows(place < first), groupings=[], effects=[], carry_over=[])
-        if proposals := _proposals(training, baseline, delta, 0.0):
-            chosen, test = max(proposals, key=lambda it: it.clarity), sample.rows(rows)
-            # Most pairs that these rows lack are known, and the whole log shows if they loop.
-            new, old = (
-                evaluate_policy(test, it, longest_loop=1) for it in (chosen.weights, baseline)
-            )
-            if not np.isnan((linear := difference(test, new, old, delta)).estimate):
-                parts.append((rows, linear))
-    return mean_of_parts(parts) if parts else None
 
 
 def with_labels(found: Improvement, spaces: MDP) -> Improvement:
@@ -217,68 +175,64 @@ class _Proposal(NamedTuple):
     """A policy that was chosen on a sample.
 
     Attributes:
+        rule: How it was chosen.
         weights: The probability with which it plays each pair.
-        change: Its occupancy less the baseline's.
-        gain: Its gain less the baseline's. The estimate and the lower end are net of its luck.
+        evaluation: Its evaluation on that sample.
+        apparent: Its gain less the baseline's, as if it had not been chosen.
         linear: The terms of that estimate's error.
+        luck, most_luck: How much of it seems due to the choice, and how much can be.
     """
 
+    rule: Rule
     weights: Floats
-    change: Floats
-    gain: Interval
+    evaluation: Evaluation
+    apparent: Interval
     linear: Linearization
+    luck: float
+    most_luck: float
 
     @property
-    def clarity(self) -> float:
-        """The gain over its error, which says how likely the policy is to pass a test."""
-        return self.gain.estimate / max(self.gain.estimate - self.gain.low, 1e-300)
+    def gain(self) -> Interval:
+        """The apparent gain, with the estimate and the lower end net of the luck."""
+        (estimate, low, high), luck = self.apparent, min(self.luck, self.most_luck)
+        return Interval(estimate - luck, low - luck, high)
 
 
-def _proposals(
-    sample: AdjustedSample, baseline: Floats, delta: float, variance: float
-) -> list[_Proposal]:
+def _proposals(proposer: Proposer, delta: float, variance: float) -> list[_Proposal]:
     """The distinct proposals that differ from the baseline, and that the sample can evaluate."""
-    old, tried, found = evaluate_policy(sample, baseline), [baseline], []
-    errors = pair_errors(sample, old.bias)
-    shrinkage = _shrinkage(sample, old, errors)
-    penalties = [(caution * errors * (1 - baseline), rows) for caution, rows in _CAUTIOUS]
-    for penalty, min_count in [(shrinkage, 3), *penalties]:
-        planner = Planner(sample, baseline, min_count)
-        weights = planner.best(planner.reward, penalty)
+    sample, tried, found = proposer.sample, [proposer.baseline], []
+    n_actions = max(int(np.bincount(sample.spaces.pair_state, sample.visits > 0).max()), 2)
+    for rule in RULES:
+        weights = proposer.propose(rule)
         if any(np.array_equal(weights, it) for it in tried):
             continue
         tried.append(weights)
         new = evaluate_policy(sample, weights)
-        linear = difference(sample, new, old, delta)
-        estimate, low, high = interval_of(sample, linear, delta, variance)
-        change = new.occupancy * new.known - old.occupancy * old.known
-        luck = max(float(change @ shrinkage), 0)
-        if not np.isnan(estimate):
-            gain = Interval(estimate - luck, low - luck, high)
-            found.append(_Proposal(weights, change, gain, linear))
+        if not np.isnan((linear := difference(sample, new, proposer.old, delta)).estimate):
+            gain = interval_of(sample, linear, delta / n_actions, variance)
+            changed = len(np.unique(sample.spaces.pair_state[weights != proposer.baseline]))
+            ratio = _bonferroni_ratio(sample.spaces.n_states, n_actions, changed, delta)
+            most = _widening(gain.estimate - gain.low - linear.margins[0], linear.skew[0], ratio)
+            found.append(_Proposal(rule, weights, new, gain, linear, proposer.luck(new), most))
     return found
 
 
-def _advantages(sample: AdjustedSample, policy: Evaluation) -> Floats:
-    """What playing each known pair once adds to the total reward of a policy."""
-    value = sample.mean_reward + sample.frequencies @ policy.bias
-    found: Floats = policy.known * (value - policy.gain - policy.bias[sample.spaces.pair_state])
-    return found
+def _widening(radius: float, skew: float, ratio: float) -> float:
+    """What a score bound's radius gains if z grows by a ratio. Its skew and spread go as z**2."""
+    spread, half = max(radius * (radius - skew), 0), ratio**2 * skew / 2
+    return float(half + (half**2 + ratio**2 * spread) ** 0.5 - radius)
 
 
-def _shrinkage(sample: AdjustedSample, baseline: Evaluation, errors: Floats) -> Floats:
-    """Each pair's advantage less its posterior mean, under a normal prior fitted to its action."""
-    action, advantage = sample.spaces.actions, _advantages(sample, baseline)
+def _bonferroni_ratio(n_states: int, n_actions: int, changed: int, delta: float) -> float:
+    """The z of a bound for all policies, over that of a bound for one policy for each action.
 
-    def action_means(values: Floats) -> Floats:
-        sums, rows = (np.bincount(action, sample.visits * it) for it in (values, 1))
-        means: Floats = (sums / np.maximum(rows, 1))[action]
-        return means
-
-    deviation = advantage - action_means(advantage)
-    spread = np.maximum(action_means(deviation**2 - errors**2), 0)
-    shrinkage: Floats = deviation * errors**2 / np.maximum(spread + errors**2, 1e-300)
-    return shrinkage
+    The policies that change k states share 1 / (k * (k + 1)) of delta.
+    """
+    subsets = -np.log(n_states + 1) - special.betaln(n_states - changed + 1, changed + 1)
+    policies = subsets + changed * np.log(n_actions) + np.log(changed * (changed + 1))
+    return float(
+        special.ndtri_exp(np.log(delta / 2) - policies) / special.ndtri(delta / 2 / n_actions)
+    )
 
 
 def _frequency_error(
@@ -289,7 +243,7 @@ def _frequency_error(
     Returns its variance if actions were drawn independently, and the half-width of an interval
     that also allows for actions held over many rows, and for states with one row or none.
     """
-    state, advantage = sample.spaces.pair_state, _advantages(sample, logged)
+    state, advantage = sample.spaces.pair_state, advantages(sample, logged)
     share = (np.bincount(state, logged.occupancy) / np.maximum(sample.state_visits, 1))[state]
     scores = (share * advantage)[sample.pair]
     variance = float(scores @ scores)
@@ -297,48 +251,14 @@ def _frequency_error(
     squared_z = special.ndtri(delta / 2) ** 2
     design_effect = max([1, *(it / (squared_z * variance) for it in spreads if it)])
     # The advantages are only estimates, and may be too near 0. Held actions blur them as much.
-    errors = share * pair_errors(sample, logged.bias) * (1 - sample.logged_policy)
+    pair_variance = pair_errors(sample, logged.bias) ** 2
+    errors = share * pair_variance**0.5 * (1 - sample.logged_policy)
     spread = squared_z * design_effect * (variance + design_effect * sample.visits @ errors**2)
     single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
     margin = (logged.margins + unseen_margins(sample, logged.occupancy * logged.known)).max()
+    if sample.missing is not None:
+        margin += linearized_gain(sample, logged, delta).missing.max()
     radius = spread**0.5 + margin + single * np.ptp(sample.reward_range)
-    return variance, float(radius)
-
-
-class SelectionBias:
-    """How much a policy's empirical gain is overstated if it was chosen on the same rows.
-
-    A parametric bootstrap adds each pair's standard error, times a normal draw, to its reward,
-    and measures how much of that noise the new optimum collects. Where actions are equal, the
-    bias is largest, and is sqrt(2) times the bootstrap's figure. That factor is always applied.
-    """
-
-    def __init__(self, sample: AdjustedSample) -> None:
-        self._sample, rng = sample, np.random.default_rng(0)
-        planner = Planner(sample, sample.logged_policy, sample.enough)
-        no_penalty = np.zeros(sample.spaces.n_pairs)
-        self._optimum = planner.best(planner.reward, no_penalty)
-        errors = pair_errors(sample, evaluate_policy(sample, self._optimum).bias)
-        collected = 0.0
-        for _ in range(_BOOTSTRAPS // 2):
-            draw = errors * rng.standard_normal(len(errors))
-            for noise in draw, -draw:
-                policy = planner.best(planner.reward + noise, no_penalty)
-                collected += float(evaluate_policy(sample, policy).occupancy @ noise)
-        self._of_optimum = max(2**0.5 * collected / _BOOTSTRAPS, 0.0)
-
-    def of(self, weights: Floats, policy: Evaluation) -> float:
-        """The allowance for one policy, which grows with its likeness to the empirical optimum."""
-        sample, state = self._sample, self._sample.spaces.pair_state
-        share = np.bincount(state, policy.occupancy)[state]
-        # Likeness is 1 for the optimum, and 0 for a policy that agrees with it only by chance.
-        chance = 1 / sample.spaces.n_actions[state]
-        agreed, possible = (
-            (share * self._optimum) @ (it - chance) for it in (weights, self._optimum)
-        )
-        likeness = np.clip(agreed / possible, 0, 1) if possible > 1e-12 else 0.0
-        # The bootstrap leaves out rare pairs. Each is charged a standard error, where it is
-        # played more often than in the log.
-        rare = policy.known & (sample.visits < sample.enough)
-        favoured = rare * share * np.maximum(weights - sample.logged_policy, 0)
-        return float(likeness**0.5 * self._of_optimum + favoured @ pair_errors(sample, policy.bias))
+    # On average, the errors in the advantages overstate the variance by this much.
+    noise = (sample.visits * share**2 * pair_variance) @ (1 - sample.logged_policy)
+    return max(variance - float(noise), 0), float(radius)

@@ -46,6 +46,8 @@ class TransitionLog(NamedTuple):
         numbered: Whether the user knows the number of every label: the labels were declared, or
             are 0, 1, 2 and so on.
         seasons, units: For each column of that kind, the number of each row's group.
+        times: For each column of seasons that holds numbers or ISO dates, each row's value.
+        truncated: The rows after which the record is marked as ending.
         unused: The other columns, as Arrow arrays of text.
     """
 
@@ -57,6 +59,8 @@ class TransitionLog(NamedTuple):
     numbered: bool
     seasons: list[Ints]
     units: list[Ints]
+    times: list[Floats]
+    truncated: Bools
     unused: dict[str, Any]
 
     @property
@@ -87,8 +91,8 @@ def read_log(
     )
     for column in FLAGS:
         table = with_flag(table, column, column)
-    table, seasons = _groupings(table, "season")
-    table, units = _groupings(table, "unit")
+    table, seasons, times = _groupings(table, "season")
+    table, units, _ = _groupings(table, "unit")
     truncated = table.flags("truncated")
     terminated = table.flags("terminated") | (table.flags("done") & ~truncated)
     # What a terminal row gives as its next state is not used, and may be blank.
@@ -122,28 +126,40 @@ def read_log(
             (states, actions), labels_of(spaces), labels_of(spaces, numbers=True), strict=True
         )
     )
-    groups = seasons, units, dict(table.unused)
+    groups = seasons, units, times, truncated, dict(table.unused)
     return TransitionLog(spaces, pair, reward, next_state, bounds, numbered, *groups)
 
 
-def _groupings(table: Table, kind: str) -> tuple[Table, list[Ints]]:
+def _groupings(table: Table, kind: str) -> tuple[Table, list[Ints], list[Floats]]:
     """The table that uses its columns of seasons or of units, and each row's group in each.
 
     Groups are numbered by value if they are numbers or ISO dates, and else in order of appearance.
+    The last result holds those values, for each column that has them.
     """
     columns = [kind] * (kind in table)
     for heading in list(table.unused):
         if re.fullmatch(f"({_GROUPS[kind]})(id|no|number|name)?", heading_key(heading)):
             table, columns = table.using(heading, heading), [*columns, heading]
-    groupings = []
+    groupings, values = [], []
     for column in columns:
         texts, codes = table.fill_down(column).codes(column)
+        dated = re.match(r"\d{4}-", texts[0])
         try:
-            order = np.argsort(np.array(texts, float))
+            numbers = _seconds(texts) if dated else np.array(texts, float)
+            order = np.argsort(numbers)
+            values.append(numbers[codes])
         except ValueError:
-            order = np.argsort(texts) if re.match(r"\d{4}-", texts[0]) else np.arange(len(texts))
+            order = np.argsort(texts) if dated else np.arange(len(texts))
         groupings.append(np.argsort(order)[codes])
-    return table, groupings
+    return table, groupings, values
+
+
+def _seconds(dates: Sequence[str]) -> Floats:
+    """ISO dates or times as seconds since 1970. Other text raises a ValueError."""
+    import pandas as pd
+
+    times = pd.to_datetime(list(dates), format="ISO8601", utc=True)
+    return np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds(), float)
 
 
 def _refuse_unused(table: Table, state: Ints, next_state: Ints, ended: Bools) -> None:

@@ -1,6 +1,6 @@
 """The counts of a log, and the empirical model ``p(s' | s, a) = N(s, a, s') / N(s, a)``."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +10,12 @@ from scipy.sparse import csgraph
 
 from cesaro._numerics.strong_components import reached_from
 from cesaro._util.arrays import Bools, Floats, Ints, row_indices
-from cesaro.estimation.carry_over import CarryOver
 from cesaro.estimation.effects import Effects
 from cesaro.learners.statistics import Statistics
 from cesaro.model import MDP
 
 ENOUGH_ROWS = 30
 """A pair or a set of states with fewer rows is rare, unless it holds a hundredth of the log."""
-_RUN = 16
-"""A log is split in runs of this many rows, so that neighbouring rows stay together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,9 +128,10 @@ class AdjustedSample(Sample):
         stretch: The stretch of consecutive rows in which each row lies, if their order tells.
         groupings: The group of each row by season, by unit and by stretch.
         effects: The effects that were subtracted.
-        unfitted: For each column of seasons or units, the rows' groups, and their residuals in the
-            parts of the outcome to which its effects were not fitted. A part of a log has none.
-        carry_over: What earlier actions seem to add to the outcomes.
+        unfitted: For each column of seasons or units, and for periods of the log: the rows' groups,
+            and their residuals in the parts of the outcome to which no such effects were fitted.
+        sequences: Each order in which the rows may have been played, with their residuals in it.
+        missing: How many rows of each state the log seems to lack, if it lacks any.
         unseen_stay: The steps that a stay in states with no row may last, or 0 if there are none.
     """
 
@@ -145,7 +143,8 @@ class AdjustedSample(Sample):
     groupings: list[Ints] = field(default_factory=list)
     effects: list[Effects] = field(default_factory=list)
     unfitted: list[tuple[Ints, Floats]] = field(default_factory=list)
-    carry_over: list[CarryOver] = field(default_factory=list)
+    sequences: list[tuple[Ints, Floats]] = field(default_factory=list)
+    missing: Floats | None = None
     unseen_stay: float = 0.0
 
     @property
@@ -163,26 +162,10 @@ class AdjustedSample(Sample):
         (least, most), mean = self.reward_range, self.reward.mean()
         return np.array([mean - least, most - mean])
 
-    def random_places(self, rng: np.random.Generator) -> Floats:
-        """Each row's place, from 0 to 1, in a random order that keeps neighbours together."""
-        in_runs = self.stretch is not None and self.stretch.any()
-        run = np.arange(len(self.pair)) // (_RUN if in_runs else 1)
-        places: Floats = rng.permutation(run[-1] + 1)[run] / (run[-1] + 1)
-        return places
-
     def rows(self, kept: Bools) -> "AdjustedSample":
-        """The sample of some of the rows."""
+        """The sample of some of the rows. It serves to choose a policy, but not for an interval."""
         at = np.flatnonzero(kept)
-        effects = [
-            it._replace(of_row=it.of_row[at], indicators=it.indicators[at]) for it in self.effects
-        ]
-        return replace(
-            self,
-            pair=self.pair[at],
-            reward=self.reward[at],
-            next_state=self.next_state[at],
-            stretch=None if self.stretch is None else self.stretch[at],
-            groupings=[it[at] for it in self.groupings],
-            effects=effects,
-            unfitted=[],
+        rows = self.pair[at], self.reward[at], self.next_state[at]
+        return AdjustedSample(
+            self.spaces, *rows, self.unit, self.start, self.reward_range, self.bounded
         )

@@ -2,6 +2,7 @@
 
 A test may miss that groups differ, and groups of a few rows have no effects fitted. So an interval
 must also hold the estimate that compares actions only within groups, whatever the tests found.
+Periods of the log count as groups too, since a test may also miss a drift.
 
 An estimate weighs each row's outcome. Let w be that weight less its mean in the row's state, and e
 the row's residual from its pair. The weights
