@@ -2,7 +2,7 @@
 
     python benchmarks/logs.py --worlds benchmarks/log_worlds_choice.py --logs 40,20,10
 
-In the first worlds all actions are equal, so any improvement that is shown misses its interval.
+In the worlds named equal, no action is better, so any gain that is shown misses its interval.
 """
 
 import numpy as np
@@ -98,7 +98,7 @@ WORLDS = {
     "equal-5x2": World(*equal(5, 2)),
     "equal-5x12": World(*equal(5, 12)),
     "equal-40x3": World(*equal(40, 3)),
-    "equal-clicks": World(*equal(40, 3, 0.02), successes, noise=0.0),
+    "equal-clicks": World(*equal(40, 3, 0.02), successes, noise=0.14),
     "equal-wins": World(*equal(40, 3), sparse_events(1)),
     "equal-losses": World(*equal(40, 3), sparse_events(-1)),
     "equal-skewed": World(*equal(20, 3), skewed),

@@ -47,3 +47,10 @@ def test_the_allowance_fades_in_a_long_log():
 
     assert widening(1000) > 1.2
     assert 1 <= widening(100_000) < 1.1
+
+
+def test_an_effect_that_fits_no_shape_is_not_half_allowed_for():
+    """Two payments take back 0.14 of a lead of 0.1, and any one shape finds about half of that."""
+    found = estimate(repaid(0, 0.1, [0, 0, 0, 1, *[0] * 20, 1], 0.14, 20_000, by_state=True))
+    assert not found.improve().improved
+    assert found.value([1, 0]).low < -0.02

@@ -29,8 +29,10 @@ _SLAB = 0.2
 """The prior deviation of a row's delayed effect, over that of the noise."""
 _NEGLIGIBLE = 0.04
 """The prior is scaled down for effects that are smaller than this, in the same units."""
-_ODDS = {"single": 0.15, "window": 0.5, "decay": 1.0}
+_ODDS = {"single": 0.15, "window": 0.5, "decay": 1.5}
 """The prior odds of each kind of shape, against no delayed effect."""
+_MISFIT = 0.5
+"""No shape is the true one, so the deviation of what it adds is at least this share of it."""
 
 
 def delayed_margins(sample: AdjustedSample, weights: Floats, radii: Floats, delta: float) -> Floats:
@@ -92,7 +94,8 @@ def _posterior(weights: Floats, favour: Floats, residuals: Floats) -> Floats:
     of_weights = lagged(weights, favour)
     exposure = of_weights[0] - shapes @ of_weights[1:]
     log_odds = np.log(chance) + slope * score / noise / 2
-    return np.array([log_odds, exposure * slope, exposure**2 * doubt * noise])
+    variance = np.maximum(doubt * noise, (_MISFIT * slope) ** 2)
+    return np.array([log_odds, exposure * slope, exposure**2 * variance])
 
 
 def _upper_quantile(chance: Floats, mean: Floats, deviation: Floats, tail: float) -> float:
