@@ -111,6 +111,7 @@ def adjusted(log: TransitionLog, assumed: Assumptions) -> AdjustedSample:
     unfitted = [(it, _unfitted_errors(it, fits)) for it in seasons + units]
     if played and stretch.any():  # Drift may be too weak for a test, too.
         periods = stretch * min(_PERIODS, stretch.max() + 1) // (stretch.max() + 1)
+        periods = periods[np.argsort(sure[0])] if sure else periods
         unfitted.append((periods, _unfitted_errors(stretch, fits)))
     stay = assumed_stay(sample)
     return replace(
