@@ -150,6 +150,7 @@ WORLDS = {
     "two equal actions": World([5.0, 5.0], weather=0.8),
     "two actions a margin apart": World([5.0, 5.11], weather=0.8, units=30, seasons=20),
     "weather, a fifth missing": replace(YIELDS, weather=0.8, missing=0.2),
+    "weather, units differ": replace(YIELDS, weather=0.8, unit_spread=0.7),
     "heavy tails": replace(YIELDS, weather=0.8, tails="student"),
     "skewed, unequal noise": replace(YIELDS, tails="skewed", noise=np.array([0.3, 0.5, 1, 1.4])),
     "3 states, weather": SOIL,

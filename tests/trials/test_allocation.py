@@ -37,7 +37,22 @@ def test_every_learner_starts_evenly_and_keeps_close_actions_side_by_side(tmp_pa
     assert drawn.probability.min() > 0
     assert abs(drawn.units - 60 * drawn.probability).max() < 1
     each = trial.export().merge(drawn, on=["season", "action"])
-    assert each.probability_x.tolist() == each.probability_y.tolist()
+    anew = each[(each.season == "0") | (learner == "uniform")]
+    assert anew.probability_x.tolist() == anew.probability_y.tolist()
+    assert each.probability_x.between(0, 1, "neither").all()
+
+
+def test_units_whose_state_is_unchanged_mostly_keep_their_action(tmp_path):
+    trial = Trial.create(
+        tmp_path / "t", states=["dry", "wet"], actions=["a", "b"], reward_range=(0, 1)
+    )
+    first = trial.recommend({"unit": range(160), "state": ["dry"] * 160}, 2027)
+    moved = first.groupby("action").cumcount() < 40
+    trial.record(first.assign(next_state=np.where(moved, "wet", "dry")))
+    kept = trial.recommend({"unit": range(160)}, 2028).action == first.action
+    assert (kept[~moved].sum(), 30 < kept[moved].sum() < 50) == (70, True)
+    stored = trial.export().query("season == '2028'").set_index("unit").probability[first.unit]
+    assert stored.tolist() == np.where(moved, 0.5, np.where(kept, 0.875, 0.125)).tolist()
 
 
 def test_the_learner_moves_the_shares(tmp_path):

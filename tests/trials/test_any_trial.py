@@ -41,6 +41,9 @@ def test_the_status_is_coherent(tmp_path, seed):
         own = [it for it in status.cohorts[0].actions if it.state == state.state]
         assert sum(it.chance for it in own) == pytest.approx(1)
         assert state.chance == pytest.approx(max(it.chance for it in own))
+        tested = [it for it in own if it.outcomes and not it.retired]
+        if rivals := {it.action: it.chance for it in tested if not it.best}:
+            assert rivals[state.runner_up] == pytest.approx(max(rivals.values()))
         for low, estimate, high in filter(None, [it.over_control for it in own]):
             assert low <= estimate <= high
     totals = trial.probabilities().groupby(["season", "state"]).probability.sum()

@@ -37,7 +37,7 @@ def test_a_rehearsal_recommends_what_a_live_trial_does(tmp_path, learner, delay)
 
 
 def test_the_plain_trial_loses_the_mean_gap_and_the_adaptive_one_less():
-    rehearsal = rehearse(BANDIT, 90, 10, runs=10, weather=0.3, margin=0.1, season_risk=0.05)
+    rehearsal = rehearse(BANDIT, 90, 10, runs=10, weather=0.3, margin=0.1)
     plain = rehearsal.plain
     assert (rehearsal.gain, plain.mean_reward) == pytest.approx((0.8, 0.5))
     assert plain.pseudo_regret == pytest.approx(np.tile(0.3 * np.arange(1, 11), (10, 1)))

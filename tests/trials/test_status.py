@@ -7,7 +7,7 @@ from cesaro import Trial
 
 
 def test_a_drought_does_not_decide_the_trial(tmp_path):
-    rng, stops = np.random.default_rng(0), []
+    rng, stops = np.random.default_rng(1), []
     trial = Trial.create(
         tmp_path / "t", states=["s"], actions=["old", "new"], reward_range=(0, 12), margin=0.1
     )

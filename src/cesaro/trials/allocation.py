@@ -29,10 +29,10 @@ from cesaro.trials.learner_shares import learner_shares
 from cesaro.trials.randomization import draw_entries, within_limits
 
 _DRAWS = 400
-_EVEN_SHARE, _EVEN_SEASONS = 0.08, 8
+_EVEN_SHARE, _EVEN_SEASONS = 0.07, 8
 """This share of the units is spread evenly for this many seasons, and then falls as 1 / seasons."""
 
-_RUNNER_UP_SHARE = 0.18
+_RUNNER_UP_SHARE = 0.23
 """The runner-up's least share, which falls in the same way."""
 
 _CONTESTED = 0.05
@@ -46,18 +46,21 @@ class Request(NamedTuple):
         posterior: What its outcomes show, or None if it has none.
         pending: For each pair, the number of decisions that await their outcome.
         states: The state of each unit that needs an action.
+        previous: The pair that each of these units drew last, or -1.
     """
 
     posterior: Posterior | None
     pending: Ints
     states: Ints
+    previous: Ints
 
 
 class Allocation(NamedTuple):
-    """The pair that each unit drew, and the probability that each pair had in its state."""
+    """The pair that each unit drew, the probability that it had of that, and each pair's share."""
 
     pairs: Ints
     probability: Floats
+    shares: Floats
 
 
 def generator(seed: int, purpose: str, count: int) -> np.random.Generator:
@@ -101,9 +104,14 @@ def allocate(
     action = design.action[entries % design.n_pairs]
     if limits is not None:
         shares[entries] = within_limits(shares[entries], group, action, sizes, limits)
-    pairs = entries[draw_entries(shares[entries], group, action, unit_group, rng)] % design.n_pairs
-    ends = np.cumsum([len(request.states) for request in requests])
-    return list(map(Allocation, np.split(pairs, ends[:-1]), shares.reshape(len(requests), -1)))
+    last = np.concatenate([it.previous for it in requests])
+    cohort, state = np.divmod(keys, design.n_states)
+    stays = (last >= 0) & (design.state[last] == state) & (learner.name != "uniform")
+    previous = np.where(stays, entries.searchsorted(cohort * design.n_pairs + last), -1)
+    drawn, chances = draw_entries(shares[entries], group, action, unit_group, previous, rng)
+    ends = np.cumsum([len(request.states) for request in requests])[:-1]
+    parts = np.split(entries[drawn] % design.n_pairs, ends), np.split(chances, ends)
+    return list(map(Allocation, *parts, shares.reshape(len(requests), -1)))
 
 
 def _shares(design: Design, learner: Learner, request: Request, rng: np.random.Generator) -> Floats:
@@ -118,7 +126,7 @@ def _shares(design: Design, learner: Learner, request: Request, rng: np.random.G
         weight = tested * chance
         weight /= design.state_totals(weight).clip(1e-300)
         if learner.name != "default":
-            wanted = tested * learner_shares(learner, design, posterior, *request[1:], rng)
+            wanted = tested * learner_shares(learner, design, posterior, *request[1:3], rng)
             weight += wanted / design.state_totals(wanted).clip(1e-300)
             weight /= design.state_totals(weight).clip(1e-300)
         shares = np.where(tested, weight * design.state_totals(tested * even), even)

@@ -8,9 +8,28 @@ from cesaro.trials._inference.ranking import SURE
 from cesaro.trials._inference.unseen import RARE_SEASON
 from cesaro.trials._storage.log import Key, TrialLog
 
+_MEASURED = {
+    Doubt.CARRY_OVER: (
+        "Earlier actions change later results in a way that the states do not show. The advantages "
+        "are those of keeping to an action, and the mean rewards leave that effect out. If the "
+        "best plan may be a rotation, make the last action a part of the state. If states are "
+        "graded by eye, check that the grader does not know the action."
+    ),
+    Doubt.INTERFERENCE: (
+        "A unit's results depend on the actions of its neighbours in the list of units. The "
+        "advantages are those of giving an action to all units, and the mean rewards leave that "
+        "effect out. Guard rows or larger plots would lessen it."
+    ),
+    Doubt.TREND: (
+        "The differences between actions have changed steadily over the seasons. The advantages "
+        "allow that this may go on or turn back, and the mean rewards are those of the past."
+    ),
+}
+
 
 def obstacles(log: TrialLog, posterior: Posterior) -> list[str]:
     """For each doubt that weighs on the choice: what the outcomes cannot show, and the remedy."""
+    missing = _missing_seasons(log, posterior)
     sentences = {
         Doubt.UNSEEN_SEASONS: _unseen_seasons(posterior),
         Doubt.UNSEEN_STATES: (
@@ -22,6 +41,17 @@ def obstacles(log: TrialLog, posterior: Posterior) -> list[str]:
             "The answer depends on outcomes that are missing or withdrawn. If they were failures, "
             "another action may be the best, and more seasons will not tell. Record them: a failed "
             "crop has a reward too."
+        ),
+        Doubt.MISSING_SEASONS: (
+            f"The answer depends on how the actions fared in {missing}. A season that failed may "
+            "rank them differently."
+        ),
+        Doubt.INTERFERENCE: (
+            "An action may help or harm the units beside it. It takes more seasons to measure that."
+        ),
+        Doubt.TREND: (
+            "The lead may be fading or growing from season to season. It takes more seasons to "
+            "tell where it is heading."
         ),
         Doubt.CARRY_OVER: (
             "An action may help or harm later seasons in a way that the states do not show. It "
@@ -72,15 +102,23 @@ def cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]:
             "Those may have been the failures, so the estimates have been lowered and the "
             "intervals widened."
         )
-    if posterior.carry_over > EVIDENT:
+    if len(posterior.missing_seasons):
         found.append(
-            "Earlier actions change later results in a way that the states do not show. The "
-            "advantages include that effect, and the mean rewards do not. If the best plan may be "
-            "a rotation, make the last action a part of the state."
+            f"Most or all outcomes of {_missing_seasons(log, posterior)} are missing or withdrawn. "
+            "That may hide a failure, so the intervals have been widened. Record them: a failed "
+            "crop has a reward too. If the loss had nothing to do with the results, withdraw them "
+            "with --unrelated (in Python, unrelated=True)."
         )
+    found += [_MEASURED[doubt] for doubt, chance in posterior.measured.items() if chance > EVIDENT]
     if unseen := _unseen_states(log, posterior):
         found.append(f"The policy says nothing of {_some(unseen)}, where no outcome has begun.")
     return found
+
+
+def _missing_seasons(log: TrialLog, posterior: Posterior) -> str:
+    names = list(log.positions)
+    seasons = [names[it] for it in posterior.missing_seasons.tolist()]
+    return f"season{'s' * (len(seasons) > 1)} {_some(seasons)}"
 
 
 def _unseen_states(log: TrialLog, posterior: Posterior) -> list[str]:

@@ -7,6 +7,11 @@ proportional fitting. The expected number of units of each entry is then rounded
 rounding of Gandhi, Khuller, Parthasarathy and Srinivasan (2006): up or down at random, without
 bias, and so that each group keeps its size and each action's total is rounded up or down too.
 So a limit is never passed, and each unit gets each action with exactly the stated probability.
+
+Effects that take years show only on units that have had one action for years. So a unit whose state
+has not changed keeps its action with probability `PERSISTENCE`, or less in proportion if the action
+is due to fewer of these units than had it. The rest are drawn from what remains of the shares. So
+among these units, as among the others, each action still gets its share.
 """
 
 from collections import defaultdict
@@ -16,6 +21,11 @@ import numpy as np
 
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.errors import ModelError
+
+PERSISTENCE = 0.75
+
+_MOST_PERSISTENT = 32
+"""A group with more actions than this is drawn anew, as the work grows with their square."""
 
 _TOLERANCE = 1e-9
 _MAX_SWEEPS = 300
@@ -67,26 +77,62 @@ def _nearest_feasible(
 
 
 def draw_entries(
-    probability: Floats, group: Ints, action: Ints, unit_group: Ints, rng: np.random.Generator
-) -> Ints:
-    """The entry of each unit, given the group of each. Entries must be in order of group."""
-    counts = _dependent_rounding(probability * np.bincount(unit_group)[group], group, action, rng)
-    shuffled = rng.permutation(len(unit_group))
-    entries = np.empty(len(unit_group), np.int64)
-    places = shuffled[unit_group[shuffled].argsort(kind="stable")]
-    entries[places] = np.arange(len(counts)).repeat(counts)
-    return entries
+    probability: Floats,
+    group: Ints,
+    action: Ints,
+    unit_group: Ints,
+    previous: Ints,
+    rng: np.random.Generator,
+) -> tuple[Ints, Floats]:
+    """The entry of each unit, and the probability that it had of getting that entry.
+
+    Args:
+        probability, group, action: As for `within_limits`, in order of group.
+        unit_group: The group of each unit.
+        previous: The entry of its group that each unit had last, or -1 if it is to be drawn anew.
+        rng: The source of the draws.
+    """
+    n_entries, widths = len(group), np.bincount(group)
+    stays = (previous >= 0) & (widths[unit_group] <= _MOST_PERSISTENT)
+    had = np.bincount(previous[stays], minlength=n_entries)
+    due = probability * np.bincount(group, had)[group]
+    kept = PERSISTENCE * np.minimum(had, due)
+    refill = (due - kept) / np.bincount(group, due - kept).clip(1e-300)[group]
+
+    # A stratum holds the units of a group that had one entry, or else those that are drawn anew.
+    keys = np.where(stays, previous, n_entries + unit_group)
+    strata, first, unit_stratum, sizes = np.unique(keys, True, True, True)
+    own = unit_group[first]
+    stratum = np.arange(len(strata)).repeat(widths[own])
+    entry = np.arange(len(stratum)) + (widths.cumsum()[own] - widths[own].cumsum())[stratum]
+    last = strata[stratum]
+    keeps = (kept / had.clip(1)).take(last, mode="clip")
+    chance = keeps * (entry == last) + (1 - keeps) * refill[entry]
+    chance = np.where(last < n_entries, chance, probability[entry])
+
+    # Each entry passes its units on to its action, so the totals of both are rounded too.
+    expected = chance * sizes[stratum]
+    counts = _dependent_rounding(
+        np.append(expected, -np.bincount(entry, expected)),
+        np.append(stratum, len(strata) + action),
+        np.append(entry, np.arange(n_entries)),
+        rng,
+    )[: len(entry)]
+    shuffled, drawn = rng.permutation(len(keys)), np.empty(len(keys), np.int64)
+    places = shuffled[unit_stratum[shuffled].argsort(kind="stable")]
+    drawn[places] = np.arange(len(counts)).repeat(counts)
+    return entry[drawn], chance[drawn]
 
 
 def _dependent_rounding(
-    expected: Floats, group: Ints, action: Ints, rng: np.random.Generator
+    expected: Floats, left: Ints, right: Ints, rng: np.random.Generator
 ) -> Ints:
-    """Round the entries, which are the edges of a bipartite graph of groups and actions."""
+    """Round the values on a bipartite graph's edges, which join the nodes `left` and `right`."""
     counts = np.floor(expected + _TOLERANCE)
     fraction = (expected - counts).tolist()
-    # Groups are the nodes 0, 1, ..., and actions the nodes -1, -2, ...
+    # The right nodes become -1, -2, ...
     edges: dict[int, dict[int, int]] = defaultdict(dict)
-    ends = list(zip(group.tolist(), (~action).tolist(), strict=True))
+    ends = list(zip(left.tolist(), (~right).tolist(), strict=True))
     for entry, (one, other) in enumerate(ends):
         if fraction[entry] > _TOLERANCE:
             edges[one][other] = edges[other][one] = entry

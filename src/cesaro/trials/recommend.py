@@ -173,7 +173,7 @@ def _remaining_units(
 def _draw(log: TrialLog, season: str, states: dict[Key, str], limits: Floats | None) -> None:
     """Draw the actions of some units in one season, and add them with their probabilities."""
     design, choices, on_file = log.design, log.choices, log.by_cohort()
-    lost = log.lost(on_file)
+    lost, position = log.lost(), log.calendar([season]).position
     learner = check_trial_learner(learners.make(log.settings.learner, registered_only=True), design)
     cohorts: dict[str, list[Key]] = defaultdict(list)
     for key in states:
@@ -184,14 +184,15 @@ def _draw(log: TrialLog, season: str, states: dict[Key, str], limits: Floats | N
             outcomes, pending = log.outcomes(on_file[cohort])
             own = np.array([choices.states[states[key]] for key in keys])
             posterior = posterior_of(design, outcomes, lost[cohort], log.seed)
-            requests.append(Request(posterior, pending, own))
+            previous = np.array([log.drawn_before(key, position) for key in keys])
+            requests.append(Request(posterior, pending, own, previous))
             report(len(requests))
     rng = generator(log.seed, "allocation", log.n_recommended)
     allocations = allocate(design, learner, requests, rng, limits)
-    for (cohort, keys), (pairs, probability) in zip(cohorts.items(), allocations, strict=True):
-        chances, units = probability.tolist(), np.bincount(pairs, None, design.n_pairs).tolist()
-        for key, pair in zip(keys, pairs.tolist(), strict=True):
-            log.add("recommended", key, Decision(*choices.labels[pair]), chances[pair])
+    for (cohort, keys), (pairs, chances, shares) in zip(cohorts.items(), allocations, strict=True):
+        units = np.bincount(pairs, None, design.n_pairs).tolist()
+        for key, pair, chance in zip(keys, pairs.tolist(), chances.tolist(), strict=True):
+            log.add("recommended", key, Decision(*choices.labels[pair]), chance)
         for pair in np.flatnonzero(np.isin(design.state, design.state[pairs]) & design.offered):
             labels = season, cohort, *choices.labels[pair]
-            log.add_row("probabilities", *labels, chances[pair], units[pair])
+            log.add_row("probabilities", *labels, float(shares[pair]), units[pair])

@@ -25,37 +25,43 @@ class SimulatedCohort:
     def __init__(self, design: Design, learner: Learner, seed: int) -> None:
         self.design, self._learner, self._seed = design, learner, seed
         self._parts: list[Outcomes] = []
-        self._n_outcomes = self._n_recommended = self._n_fitted = 0
+        self._n_outcomes = self._n_recommended = self._n_fitted = self._n_seasons = 0
         self._pending = np.zeros(design.n_pairs, np.int64)
-        self._lost = Lost(*np.zeros((2, 0), np.int64))
+        self._lost = Lost.of([])
+        self._last = np.zeros(0, np.int64)
         self._awaited: deque[Ints] = deque()
         self._posterior: Posterior | None = None
         self._fitted_design = design
 
     def recommend(self, states: Ints, limits: Floats | None = None) -> Ints:
-        """The pair of each unit."""
+        """The pair of each unit. The units are the same in every season."""
         informed = self._learner.name != "uniform"
         posterior = self._fitted(_REFIT_GROWTH) if informed else None
         rng = generator(self._seed, "allocation", self._n_recommended)
-        request = Request(posterior, self._pending, states)
-        pairs = allocate(self.design, self._learner, [request], rng, limits)[0].pairs
+        previous = self._last if len(self._last) else np.full(len(states), -1)
+        request = Request(posterior, self._pending, states, previous)
+        self._last = pairs = allocate(self.design, self._learner, [request], rng, limits)[0].pairs
         self._n_recommended += len(pairs)
-        self._awaited.append(np.bincount(pairs, minlength=self.design.n_pairs))
-        self._pending += self._awaited[-1]
+        self._awaited.append(pairs)
+        self._pending += np.bincount(pairs, minlength=self.design.n_pairs)
         return pairs
 
     def record(self, outcomes: Outcomes) -> None:
-        """Take in the outcomes of the earliest awaited season or, before the first, old records."""
+        """Take in the outcomes of the earliest awaited season or, before the first, old records.
+
+        Seasons are numbered from 0, one for each call.
+        """
         self._parts.append(outcomes)
         self._n_outcomes += len(outcomes.pair)
         if self._awaited:
             drawn = self._awaited.popleft()
-            self._pending -= drawn
-            if 0 < len(outcomes.pair) < drawn.sum():
-                kept = np.bincount(outcomes.drawn, minlength=len(drawn))
-                pairs = np.arange(len(drawn)).repeat(drawn - kept)
-                lost = np.full(len(pairs), outcomes.season[0]), pairs
+            self._pending -= np.bincount(drawn, minlength=self.design.n_pairs)
+            if len(outcomes.pair) < len(drawn):
+                units = np.setdiff1d(np.arange(len(drawn)), outcomes.unit)
+                no = np.zeros_like(units)
+                lost = units, no + self._n_seasons, drawn[units], no, no
                 self._lost = Lost(*map(np.append, self._lost, lost))
+        self._n_seasons += 1
 
     def conclusions(self) -> Conclusions | None:
         """What the outcomes so far show, or None if there are none."""

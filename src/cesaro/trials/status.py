@@ -90,7 +90,7 @@ class Status:
 def status_of(log: TrialLog, margin: float | None) -> Status:
     """Analyse each cohort of a trial."""
     sizes, keys = Counter(log.cohorts.values()), log.by_cohort()
-    lost = log.lost(keys)
+    lost = log.lost()
     cohorts: list[Cohort] = []
     with progress_bar("analysing", len(sizes)) as report:
         for name in sorted(sizes):

@@ -242,7 +242,7 @@ def _pending(log: TrialLog, keys: list[Key]) -> list[Pending]:
 def _seasons(
     log: TrialLog, keys: list[Key], outcomes: Outcomes, adjusted: Floats
 ) -> list[SeasonSummary]:
-    number = {season: at for at, season in enumerate(dict.fromkeys(key[1] for key in keys))}
+    number = log.positions
     units = Counter((number[key[1]], log.choices.pairs[log.decisions[key][:2]]) for key in keys)
     n_pairs, names = log.design.n_pairs, list(number)
     cells = np.array(sorted(season * n_pairs + pair for season, pair in units), np.int64)

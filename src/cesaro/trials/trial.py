@@ -284,7 +284,7 @@ class Trial:
         """The data as corrected: one row for each unit and season, without the withdrawn ones.
 
         `randomized` says whether the action is the one that the trial drew, and `probability` is
-        then the probability with which it was drawn.
+        then the probability with which it was drawn, given the unit's last action.
 
         Args:
             out: A new .csv, .tsv or .xlsx file for the table, which gets your own headings and the
@@ -315,7 +315,7 @@ class Trial:
         )
 
     def probabilities(self, out: AnyPath | None = None) -> "pd.DataFrame":
-        """For each draw of actions, every action's probability and the units that it got.
+        """For each draw of actions, every action's share and the units that it got.
 
         Args:
             out: As for `export`.

@@ -11,7 +11,7 @@ import cesaro
 from cesaro.trials._inference import effects, mixed_model, transitions
 from cesaro.trials._inference.additive_model import fit_additive
 from cesaro.trials._inference.conclusions import conclude
-from cesaro.trials._inference.data import Design, Lost, Outcomes
+from cesaro.trials._inference.data import SEASON_RISK, Design, Lost, Outcomes
 from cesaro.trials._inference.posterior import Doubt
 from cesaro.trials.allocation import posterior_of
 
@@ -42,7 +42,7 @@ def trial(R, P=None, units=60, seasons=5, seed=0, extra=lambda season, action, r
 def fitted(plan, outcomes, lost=None, n_draws=400):
     """The posterior, without the outcomes at the mask `lost`."""
     lost = np.zeros(len(outcomes.pair), bool) if lost is None else lost
-    missing = Lost(outcomes.season[lost], outcomes.pair[lost])
+    missing = Lost(*outcomes[:3], *np.zeros((2, len(lost)), int)).select(lost)
     return posterior_of(plan, outcomes.select(~lost), missing, 0, n_draws)
 
 
@@ -135,8 +135,10 @@ def test_the_unit_of_reward_does_not_matter(factor):
     )
 
 
-@pytest.mark.parametrize(("seasons", "season_risk"), [(5, 0), (10, 0.1)])
-def test_intervals_hold_the_long_run_advantages_when_units_differ(seasons, season_risk):
+@pytest.mark.parametrize(
+    ("seasons", "season_risk", "widest"), [(5, 0, 2.5), (10, 0.1, 2.5), (10, SEASON_RISK, 3)]
+)
+def test_intervals_hold_the_long_run_advantages_when_units_differ(seasons, season_risk, widest):
     best, held = cesaro.solve(cesaro.MDP(SOIL_P, SOIL_R)), []
     fertility = np.linspace(-2, 2, 60)  # The fertile fields start in the rich state.
     for seed in range(40):
@@ -145,7 +147,7 @@ def test_intervals_hold_the_long_run_advantages_when_units_differ(seasons, seaso
         assert found.best.tolist() == [1, 2]
         held += map(holds, found.over_runner_up, best.pair_gaps[[0, 3]])
         held.append(holds(found.long_run_reward, best.gain[0]))
-        assert np.ptp(found.over_runner_up, axis=1).max() < 2.5
+        assert np.ptp(found.over_runner_up, axis=1).max() < widest
     assert np.mean(held) >= 0.85
 
 
@@ -231,13 +233,13 @@ def test_an_effect_on_later_seasons_is_credited_to_its_action(shape, units, seas
     assert found.best[0] == 1
     assert holds(found.over_runner_up[0], 0.5)
     assert found.over_runner_up[0, 1] == pytest.approx(0.5, abs=0.2)
-    assert fitted(design(1, 2), outcomes).carry_over > 0.99
+    assert fitted(design(1, 2), outcomes).measured[Doubt.CARRY_OVER] > 0.99
 
 
 def test_what_the_states_carry_is_not_taken_for_carry_over():
     fertility = np.linspace(-2, 2, 400)
     outcomes = trial(SOIL_R, SOIL_P, units=400, seasons=8, extra=lambda *_: fertility)
-    assert fitted(design(2, 2), outcomes).carry_over < 0.3
+    assert fitted(design(2, 2), outcomes).measured[Doubt.CARRY_OVER] < 0.3
 
 
 def test_dropping_the_failures_of_one_action_proves_nothing():
@@ -296,7 +298,7 @@ def test_a_few_calm_seasons_do_not_prove_calm_however_many_units_there_are():
 
 
 def test_an_unreached_state_and_an_unseen_disaster_leave_doubt():
-    outcomes = trial([5.0, 5.5], units=40, seasons=4)
+    outcomes = trial([5.0, 5.5], units=40, seasons=5)
     exact = outcomes._replace(reward=5 + outcomes.pair / 2)
     assert concluded(design(1, 2), outcomes).chance_within(0.1) > 0.95
     assert concluded(design(2, 2), outcomes).chance_within(0.1) < 0.8
@@ -311,7 +313,7 @@ def test_a_state_that_thousands_of_outcomes_miss_does_not_bar_a_verdict():
 def test_outcomes_that_all_actions_lose_alike_do_not_bar_a_verdict():
     outcomes = trial([5.0, 5.3], units=400, seasons=10)
     lost = np.random.default_rng(1).random(len(outcomes.pair)) < 0.4
-    assert concluded(replace(design(1, 2), season_risk=0.1), outcomes, lost).can_stop(0.05)
+    assert concluded(design(1, 2), outcomes, lost).can_stop(0.05)
 
 
 def test_equal_actions_can_stop_and_name_no_winner():

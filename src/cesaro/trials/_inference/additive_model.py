@@ -45,6 +45,13 @@ def fit_additive(season: Ints, treatment: Ints, value: Floats, n_treatments: int
     return AdditiveFit(level, effect)
 
 
+def covariance_within(group: Ints, residual: Floats) -> tuple[float, float]:
+    """The covariance of two residuals of one group, and its standard error if it is 0."""
+    size, sums, squares = np.bincount(group), np.bincount(group, residual), residual @ residual
+    n_products = max(int(size @ (size - 1)), 1)
+    return float(sums @ sums - squares) / n_products, squares / len(group) * np.sqrt(2 / n_products)
+
+
 class UnitEffects(NamedTuple):
     """The lasting differences between units.
 
@@ -77,17 +84,15 @@ def predict_unit_effects(
     """
     unit = renumbered(unit)
     size, n = np.bincount(unit), len(unit)
-    n_products = size @ (size - 1)
 
-    def variances(effect: Floats) -> tuple[float, float]:
-        """The covariance of two residuals of one unit, and the variance of a residual."""
+    def variances(effect: Floats) -> tuple[float, float, float]:
+        """`covariance_within` the units, and then the variance of a residual."""
         residual = value - effect[treatment]
         residual -= residual.mean()
-        sums, squares = np.bincount(unit, residual), residual @ residual
-        return (sums @ sums - squares) / max(n_products, 1), float(squares) / n
+        return *covariance_within(unit, residual), float(residual @ residual) / n
 
-    between, total = variances(group_means(treatment, value))
-    if not n_products or between <= 2 * total * np.sqrt(2 / n_products):
+    between, error, total = variances(group_means(treatment, value))
+    if size.max() < 2 or between <= 2 * error:
         return None
     origin = n_treatments + renumbered(first_state)
     columns = np.column_stack([treatment, origin]).ravel()
@@ -101,7 +106,7 @@ def predict_unit_effects(
         prior = np.diag(np.where(np.arange(len(normal)) < n_treatments, 1e-4, ridge))
         covariance = np.linalg.inv(normal + prior - weighted @ counts)
         fitted = covariance @ (design.T @ value - weighted @ sums)
-        between, total = variances(fitted)
+        between, _, total = variances(fitted)
     effect = fitted[origin] + ((sums - counts @ fitted) / (size + ridge))[unit]
     added = covariance - np.diag(1 / (normal.diagonal() + 1e-4))
     values, vectors = np.linalg.eigh(noise * added[:n_treatments, :n_treatments])

@@ -11,6 +11,9 @@ pair's true mean is ``q * gap`` below the observed one. No data show ``gap``, so
   median is Lee's (2009) bound, at which the lost outcomes were the worst of a Gaussian sample. Once
   an excess is more likely than not, it reaches to Manski's (1990) bounds, at which they lay at an
   end of the reward range. They are three times as likely to have been worse as better.
+- A season that lost most of its outcomes may have been a disaster, and no outcome shows how each
+  action bore it. Each falls short there by its own exponential amount, whose mean is a third of the
+  way to the least reward.
 """
 
 from typing import NamedTuple
@@ -18,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from cesaro._util.arrays import Floats
+from cesaro._util.arrays import Floats, Ints
 from cesaro.trials._inference.data import (
     Design,
     Lost,
@@ -48,6 +51,32 @@ class Attrition(NamedTuple):
     excess: Floats
     shared: Floats
     chance: Floats
+
+
+def missing_seasons(outcomes: Outcomes, lost: Lost) -> tuple[Ints, float]:
+    """The seasons that are mostly `lost`, and their lost part as a share of all the seasons.
+
+    Losses count beyond those of the median season that has outcomes. In the latest such season,
+    only withdrawals count, since its sheets may come in parts.
+    """
+    kept = outcomes.season[outcomes.drawn >= 0]
+    settled = lost.season[(lost.season < kept.max()) | (lost.withdrawn > 0)]
+    size = max(kept.max(), lost.season.max()) + 1
+    seen, gone = (np.bincount(it, minlength=size) for it in (kept, settled))
+    rate = gone / (seen + gone).clip(1)
+    usual = np.median(rate[seen > 0])
+    excess = (rate - usual) / (1 - usual)
+    seasons = np.flatnonzero(excess > 0.5)
+    return seasons, float(excess[seasons].sum() / np.count_nonzero(seen + gone))
+
+
+def sample_shortfalls(
+    design: Design, outcomes: Outcomes, scale: float, n_draws: int, rng: np.random.Generator
+) -> Floats:
+    """Draws of what a missing season adds to each pair's effect in that season."""
+    action = renumbered(design.action)
+    size = max((outcomes.reward.mean() - design.reward_range[0]) / 3, scale)
+    return -rng.exponential(size, (n_draws, action.max() + 1))[:, action]
 
 
 def sample_attrition(

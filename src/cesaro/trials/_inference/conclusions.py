@@ -2,10 +2,11 @@
 
 Four safeguards keep these figures honest.
 
-- Estimates come from the pooled prior, which shrinks the lead of an action that was merely lucky
-  (the winner's curse).
-- Pooling can also shrink a lead that is real. So an interval spans those of the pooled and the
-  wide prior, and the loss from stopping is the larger of the two.
+- The pooled prior shrinks the lead of an action that was merely lucky (the winner's curse). It
+  gives the estimate of the long-run reward.
+- Pooling can also shrink a lead that is real. So an advantage is estimated midway between the
+  pooled and the wide prior, an interval spans those of both, and the loss from stopping is the
+  larger of the two.
 - Chances allow for a tie, and so for looking after every season: see `ranking`.
 - Chances, intervals and losses include what the outcomes cannot show: see `Posterior.doubts`.
 """
@@ -93,11 +94,16 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
     values = np.array([posterior.optimum(prior).action_value for prior in (POOLED, WIDE)])
     values *= posterior.unit
     chance, (_, best, runner_up, contested) = posterior.chance, posterior.ranking
+    # The doubts may make another action the likeliest rival.
+    order = np.where(tested, chance, -1.0)
+    order[best] = -1
+    order[runner_up] += 1e-9
+    runner_up = np.where(contested, first_maximum(order, part.state_ptr), runner_up)
     lead = values[..., best] - values[..., runner_up]
     is_control = tested & (part.action == part.control)
     control = first_maximum(is_control * 1.0, part.state_ptr)[part.state]
     losses, gains = posterior.gains(best)
-    long_run = (posterior.unit * _interval(gains)).clip(*design.reward_range)
+    long_run = (posterior.unit * _interval(gains, 0)).clip(*design.reward_range)
 
     def spread(found: Floats | Ints, known: object, fill: float, by_state: bool = False) -> Floats:
         """Place the model's entries among the trial's, with `fill` for those not known."""
@@ -122,10 +128,11 @@ def conclude(design: Design, posterior: Posterior) -> Conclusions:
     )
 
 
-def _interval(draws: Floats) -> Floats:
-    """Credible intervals from ``draws[prior, draw, ...]``, with (low, median, high) as last axis.
+def _interval(draws: Floats, unpooled: float = 0.5) -> Floats:
+    """Credible intervals from ``draws[prior, draw, ...]``, with (low, estimate, high) last.
 
-    Each interval covers those of both priors. The median is the pooled prior's.
+    Each interval covers those of both priors. The estimate is the pooled prior's median, moved
+    toward the wide prior's by the share `unpooled`.
     """
     ordered, last = np.sort(draws, axis=1), draws.shape[1] - 1
     low = ordered[:, int(_TAILS[0] * last)].min(axis=0)
@@ -133,4 +140,5 @@ def _interval(draws: Floats) -> Floats:
     pooled, wide = ordered[:, [last // 2, (last + 1) // 2]].mean(axis=1)
     # Pooling may shrink a difference to 0, but not reverse it.
     estimate = np.where(np.sign(pooled) == np.sign(wide), pooled, 0)
+    estimate += unpooled * (wide - estimate)
     return np.stack([low, estimate.clip(low, high), high], -1)

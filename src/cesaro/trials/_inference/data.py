@@ -12,6 +12,9 @@ from cesaro._util.arrays import Bools, Floats, Ints, row_indices
 SEASON_RISK = 0.23
 """The default of `Design.season_risk`, which takes about eight seasons to fall below 5%."""
 
+MOST_GROUPS = 48
+"""The most actions that get a trend or a carry-over of their own."""
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -55,6 +58,14 @@ class Design:
         """The odds of `season_risk`, as a multiple of the default's."""
         return self.season_risk / (1 - self.season_risk) / (SEASON_RISK / (1 - SEASON_RISK))
 
+    def lasting_caution(self, n_seasons: int) -> float:
+        """`caution` about effects that build up or fade, which the outcomes can always overcome.
+
+        Such effects take time to show, and each look is a chance to miss one. So, like the bar for
+        stopping, it starts high: three times as high up to season 5, and falling until season 10.
+        """
+        return max(self.caution, 0.02) * min(max(10 / n_seasons, 1) ** 2, 3)
+
     @cached_property
     def state(self) -> Ints:
         """The state of each pair."""
@@ -69,7 +80,7 @@ class Outcomes(NamedTuple):
     """Complete outcomes, with one entry for each unit and season.
 
     Attributes:
-        unit: A number for the unit.
+        unit: The unit's place in the user's list of units.
         season: A number for the season. Seasons of randomized outcomes are in order of time.
         pair: The state that the unit was in, and the action that was taken.
         reward: The reward, in the user's units.
@@ -102,24 +113,48 @@ class Outcomes(NamedTuple):
 
 
 class Lost(NamedTuple):
-    """The season and the pair of each draw that has no outcome, numbered as in `Outcomes`."""
+    """The draws that have no outcome, numbered as in `Outcomes`.
 
+    Attributes:
+        unit, season, pair: What was drawn.
+        withdrawn: Whether the user has said that no outcome will come.
+        excused: Whether the user also says that the loss had nothing to do with the outcome.
+    """
+
+    unit: Ints
     season: Ints
     pair: Ints
+    withdrawn: Ints
+    excused: Ints
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[int]] | Ints) -> "Lost":
+        """The draws of a table that has a column for each field."""
+        return cls(*np.array(rows, np.int64).reshape(-1, len(cls._fields)).T)
+
+    def select(self, rows: Bools | Ints) -> "Lost":
+        """The draws at a mask or at some indices."""
+        return Lost._make(column[rows] for column in self)
 
     def overdue(self, outcomes: Outcomes) -> "Lost":
-        """Those that are not simply still awaited.
+        """Those that are neither excused nor simply still awaited.
 
-        A draw is awaited while its season has no outcome or, in the last season that has some,
-        while its pair has none: one crop may be harvested after another.
+        Unless it is withdrawn, a draw is awaited until a later season has an outcome or, in the
+        last season that has some, until its pair has: one crop may be harvested after another.
         """
         if not len(self.pair):
             return self
-        seasons = outcomes.season[outcomes.drawn >= 0]
-        last = seasons.max(initial=-1)
+        last = outcomes.season[outcomes.drawn >= 0].max(initial=-1)
         begun = np.isin(self.pair, outcomes.drawn[outcomes.season == last])
-        due = np.isin(self.season, seasons) & ((self.season < last) | begun)
-        return Lost(self.season[due], self.pair[due])
+        due = (self.season < last + begun) | (self.withdrawn > 0)
+        return self.select(due & (self.excused == 0) & (last >= 0))
+
+
+def action_groups(design: Design, pairs: Ints) -> Ints:
+    """A number for each pair's action, below `MOST_GROUPS`. The rarest among `pairs` share one."""
+    action = renumbered(design.action)
+    uses = np.bincount(action[pairs], minlength=action.max() + 1)
+    return (-uses).argsort(kind="stable").argsort().clip(max=MOST_GROUPS - 1)[action]
 
 
 def renumbered(keys: Ints | Floats) -> Ints:

@@ -10,7 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cesaro._util.arrays import Bools, Floats, Ints
-from cesaro.trials._inference.additive_model import AdditiveFit, fit_additive, predict_unit_effects
+from cesaro.trials._inference.additive_model import (
+    AdditiveFit,
+    covariance_within,
+    fit_additive,
+    predict_unit_effects,
+)
 from cesaro.trials._inference.data import (
     Design,
     Outcomes,
@@ -23,6 +28,9 @@ from cesaro.trials._inference.mixed_model import Cells, sample_effects
 _PRIOR_DEGREES = 4
 """The degrees of freedom of the pooled variance, when it moderates a treatment's own."""
 
+_LEAST_NOISE = 0.5
+"""`Effects.noise` is at least this share of `Effects.scale`."""
+
 _PAIRS_AT_ONCE = 48
 """Larger trials are fitted in groups of this many pairs, given the seasons' effects."""
 
@@ -33,11 +41,13 @@ class Effects(NamedTuple):
     Attributes:
         draws: The pairs' effects, as ``[prior, draw, pair]``.
         scale: The outcomes' standard deviation within a season.
+        noise: The same, without the lasting differences between units.
         unit: For each outcome, the lasting effect of its unit.
     """
 
     draws: Floats
     scale: float
+    noise: float
     unit: Floats
 
 
@@ -103,7 +113,29 @@ def sample_pair_effects(
             unit_effect[rows] = units.effect
             errors = antithetic_normal(n_draws, len(kept), rng)
             draws[..., pairs] += errors @ units.root[: len(pairs)].T
-    return Effects(draws * scale, scale, unit_effect * scale)
+    between, errors = _lasting_parts(n_pairs, outcomes, centred)
+    draws += errors * antithetic_normal(n_draws, n_pairs, rng)
+    noise = scale * np.sqrt(max(1 - between, _LEAST_NOISE**2))
+    return Effects(draws * scale, scale, noise, unit_effect * scale)
+
+
+def _lasting_parts(n_pairs: int, outcomes: Outcomes, value: Floats) -> tuple[float, Floats]:
+    """The variance between units, and each pair's error from units that respond in their own ways.
+
+    If they do, two outcomes of one unit agree more if they are of one pair. That excess counts in
+    so far as a pair's outcomes come from the same units. Both are taken less one standard error.
+    """
+    cell = renumbered(outcomes.season * n_pairs + outcomes.pair)
+    residual, unit = value - group_means(cell, value)[cell], renumbered(outcomes.unit)
+    repeat = renumbered(unit * n_pairs + outcomes.pair)
+    (same, error), (either, doubt) = (covariance_within(it, residual) for it in (repeat, unit))
+    others, all_others = (np.bincount(it)[it] - 1 for it in (repeat, unit))
+    differing = all_others.sum() - others.sum()
+    across = (either * all_others.sum() - same * others.sum()) / max(differing, 1)
+    excess = max(same - max(across, 0) - error, 0)
+    counts = np.bincount(outcomes.pair, minlength=n_pairs).clip(1)
+    errors = np.sqrt(excess * np.bincount(outcomes.pair, others, n_pairs)) / counts
+    return max(either - doubt, 0), errors
 
 
 def _within(group: Ints, value: Floats) -> tuple[float, int]:

@@ -34,14 +34,16 @@ WIDE = 2.5
 _LEVEL = 4.0
 """The prior standard deviation of a state's level."""
 
-_INTERACTIONS, _INTERACTION_SCALE = 8.0 / 2.4 ** np.arange(8), 0.25
+INTERACTIONS, _INTERACTION_SCALE = 8.0 / 2.4 ** np.arange(8), 0.17
+"""The grid of the interaction's standard deviation, and the scale of its prior."""
+
 _LEAST_CAUTION = 0.1
 _DEVIATIONS, _DEVIATION_SCALE = 2.0 / 2.0 ** np.arange(7), 0.4
 
 _INTERACTION_PARTS = np.array([[0.5, 0.5, 0.5], [1.0, 0.02, 0.02], [0.1, 1.0, 0.05]])
 """Three ways to share the interaction's variance among the state, the action and the cell."""
 
-_PERSISTENCE, _PERSISTENCE_PRIOR = np.array([0, 0.6, 0.88]), np.array([0.68, 0.3, 0.02])
+_PERSISTENCE, _PERSISTENCE_PRIOR = np.array([0, 0.6, 0.88]), np.array([0.73, 0.25, 0.02])
 """The correlation between the interactions of consecutive seasons."""
 
 _SHARED_BY_ACTION = 0.3
@@ -91,9 +93,9 @@ def sample_effects(cells: Cells, caution: float, n_draws: int, rng: np.random.Ge
     weights = np.append([_PERSISTENCE_PRIOR[0] / len(parts)] * len(parts), _PERSISTENCE_PRIOR[1:])
     parts = np.vstack([parts, *[parts[0]] * len(_PERSISTENCE[1:])])
     shapes = np.tensordot(parts, [state, action, own], 1)
-    interactions = np.multiply.outer(_INTERACTIONS**2, shapes).reshape(-1, *own.shape)
+    interactions = np.multiply.outer(INTERACTIONS**2, shapes).reshape(-1, *own.shape)
     interactions += np.diag(_excess_interaction(cells.mean, cells.precision))
-    persistence = np.tile(persistence, len(_INTERACTIONS))
+    persistence = np.tile(persistence, len(INTERACTIONS))
     information, score, constant = _likelihood(cells, interactions, persistence)
 
     # The last of the priors is the wide one.
@@ -109,10 +111,7 @@ def sample_effects(cells: Cells, caution: float, n_draws: int, rng: np.random.Ge
     factor, whitened = factor[..., :-1, :-1], factor[..., -1, :-1]
     log_weights = constant[:, None] + (whitened**2).sum(axis=-1) / 2
     log_weights -= np.log(factor.diagonal(0, -1, -2)).sum(axis=-1) + _log_det(priors) / 2
-    sizes = _log_half_cauchy(
-        _INTERACTIONS, _INTERACTION_SCALE * min(max(caution, _LEAST_CAUTION), 1)
-    )
-    log_weights += np.add.outer(sizes, np.log(weights)).reshape(-1, 1)
+    log_weights += np.add.outer(interaction_prior(caution), np.log(weights)).reshape(-1, 1)
     log_weights[:, :-1] += _log_half_cauchy(_DEVIATIONS, _DEVIATION_SCALE)
 
     normal = antithetic_normal(n_draws, len(pair), rng).reshape(-1, 2, len(pair))
@@ -126,11 +125,17 @@ def sample_effects(cells: Cells, caution: float, n_draws: int, rng: np.random.Ge
     return np.reshape(draws, (2, -1, n_pairs))
 
 
+def interaction_prior(caution: float) -> Floats:
+    """The logarithm of the prior's weight on each of `INTERACTIONS`, less a constant."""
+    return _log_half_cauchy(INTERACTIONS, _INTERACTION_SCALE * min(max(caution, _LEAST_CAUTION), 1))
+
+
 def _excess_interaction(mean: Floats, precision: Floats) -> Floats:
     """By how much each treatment's interaction variance exceeds the median treatment's.
 
     Each cell is compared with the rest of its season. The variance of that difference over the
-    seasons, beyond what noise explains, is estimated as by DerSimonian and Laird (1986).
+    seasons, beyond what noise explains, is estimated as by DerSimonian and Laird (1986). The
+    excess is taken less one standard error, since small cells would often show one by chance.
     """
     variance, effect, typical = np.zeros(mean.shape[1]), np.zeros(mean.shape[1]), 1.0
     for _ in range(_SWEEPS):
@@ -151,7 +156,8 @@ def _excess_interaction(mean: Floats, precision: Floats) -> Floats:
             break
         found = (degrees > 0) * excess.clip(0) / (1 - (share**2).sum(axis=0)).clip(1e-9)
         typical = median(found[degrees > 0].tolist())
-        variance = (found - typical).clip(0)
+        error = np.sqrt(2 * ((share * (noise + typical)) ** 2).sum(axis=0))
+        variance = (found - typical - error).clip(0)
     return variance
 
 

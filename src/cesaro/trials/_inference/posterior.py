@@ -13,28 +13,31 @@ transitions alike, lies in the mean of `value`, to which `effects` fits the seas
 also covers weather that moves the transitions, and rewards that depend on the next state.
 
 Outcomes are compared by the action that was drawn (`compliance`). To the fitted effects are added
-draws of what the outcomes may hide: `carry_over`, `attrition`, and `unseen` seasons and states.
+draws of how the long run may differ from that comparison. Some of this is measured: `exposure` to
+earlier and to neighbouring actions, and a `trend`. The rest is assumed: `attrition`, and `unseen`
+seasons and states.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 
-from cesaro._numerics.scaling import power_of_two_at_most
-from cesaro._util.arrays import Bools, Floats, Ints, sizes_to_indptr
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.trials._inference import unseen
 from cesaro.trials._inference.additive_model import fit_additive
-from cesaro.trials._inference.attrition import sample_attrition
-from cesaro.trials._inference.carry_over import sample_carry_over
+from cesaro.trials._inference.attrition import missing_seasons, sample_attrition, sample_shortfalls
 from cesaro.trials._inference.compliance import fit_compliance
 from cesaro.trials._inference.data import Design, Lost, Outcomes, group_means, renumbered
-from cesaro.trials._inference.effects import sample_pair_effects, treatments
+from cesaro.trials._inference.effects import Effects, sample_pair_effects, treatments
+from cesaro.trials._inference.exposure import Exposed, Exposures
 from cesaro.trials._inference.mixed_model import sample_mean_error
+from cesaro.trials._inference.model_averaging import Averaged, effect_sizes
+from cesaro.trials._inference.preparation import blocks, reached_part, rescaled
 from cesaro.trials._inference.ranking import Ranking, chances_under, rank
 from cesaro.trials._inference.transitions import Solved, Transitions
+from cesaro.trials._inference.trend import sample_trend
 
 POOLED, WIDE = range(2)
 """The two priors of `mixed_model`."""
@@ -42,10 +45,11 @@ POOLED, WIDE = range(2)
 _MOST_DRAWN, _FEWEST_DRAWS = 2_000_000, 100
 """Large models get fewer draws, so that about this many probabilities are drawn in all."""
 
-EVIDENT = 0.8
-"""The chance from which carry-over, or an uneven loss of outcomes, counts as found."""
+EVIDENT, _LIKELY = 0.8, 0.5
+"""The chance from which a measured effect, or an uneven loss of outcomes, counts as found,
+and that from which the former is credited to the actions."""
 
-_LONE_SEASONS = 4
+_RESCORINGS = 3
 
 _UNSEEN_WEATHER = 2.0
 """An unseen kind of season moves all rewards by this multiple of a typical season's effect."""
@@ -57,7 +61,10 @@ class Doubt(Enum):
     UNSEEN_SEASONS = auto()
     UNSEEN_STATES = auto()
     LOST_OUTCOMES = auto()
+    MISSING_SEASONS = auto()
     CARRY_OVER = auto()
+    INTERFERENCE = auto()
+    TREND = auto()
 
 
 class Posterior:
@@ -77,17 +84,18 @@ class Posterior:
         n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
         doubts: Draws of what each doubt adds to the pairs' values, as ``[draw, pair]``.
-        carry_over: The chance that actions have effects on later seasons that the states miss.
+        measured: For carry-over, interference and a trend, the chance that there is such an effect.
+        missing_seasons: The seasons that lost most of their outcomes, with no excuse.
         attrition: The chance that each pair loses more outcomes than the rest of its state.
-        scale: The standard deviation of an outcome's value, within a season and state.
+        scale: The standard deviation of an outcome's value, within a season, state and unit.
     """
 
     def __init__(
         self, design: Design, outcomes: Outcomes, lost: Lost, n_draws: int, rng: np.random.Generator
     ) -> None:
-        n_pairs, lost = design.n_pairs, lost.overdue(outcomes)
-        self.pairs, design, outcomes = _reached_part(design, outcomes)
-        self.unit, design, outcomes = _rescaled(design, outcomes)
+        n_pairs, overdue, given = design.n_pairs, lost.overdue(outcomes), outcomes
+        self.pairs, design, outcomes = reached_part(design, outcomes)
+        self.unit, design, outcomes = rescaled(design, outcomes)
         compliance, as_recorded = fit_compliance(design, outcomes), outcomes
         outcomes = outcomes._replace(drawn=compliance.drawn)
         self.n_seasons = len(np.unique(outcomes.season[outcomes.drawn >= 0]))
@@ -97,41 +105,40 @@ class Posterior:
         self._transitions = Transitions(design, outcomes)
         n_draws = min(n_draws, max(_MOST_DRAWN // self._transitions.size // 2 * 2, _FEWEST_DRAWS))
 
-        self._value, bias = outcomes.reward, np.zeros(design.n_states)
+        self._value, self._bias = outcomes.reward, np.zeros(design.n_states)
         for _ in range(2 if design.n_states > 1 else 0):
-            bias += self._estimated_bias()
-            state = design.state[outcomes.pair]
-            self._value = outcomes.reward + bias[outcomes.next_state] - bias[state]
+            self._rescore(self._least_squares())
         as_drawn = outcomes._replace(
             pair=np.where(outcomes.drawn < 0, outcomes.pair, outcomes.drawn)
         )
-        least = unseen.least_variation(design, as_drawn, bias)
-        effects = sample_pair_effects(design, as_drawn, self._value, least, n_draws, rng)
-        self._fitted, self.scale = compliance.of_taking(effects.draws), effects.scale
-        self._seasons = unseen.seasons_compared(design, as_drawn, as_recorded.season)
-        by_lot = self._seasons > 0
-        stakes = unseen.stakes(design, self.tested, by_lot, self._fitted[POOLED], self.scale)
+        least = unseen.least_variation(design, as_drawn, self._bias)
 
+        def fit(value: Floats) -> Effects:
+            return sample_pair_effects(design, as_drawn, value, least, n_draws, rng)
+
+        effects = fit(self._value)
+        self._spread, self.scale = effects.scale, effects.noise
+        self._seasons = unseen.seasons_compared(design, as_drawn, as_recorded.season)
+        by_lot, pooled = self._seasons > 0, compliance.of_taking(effects.draws[POOLED])
+        stakes = unseen.stakes(design, self.tested, by_lot, pooled, self.scale)
+
+        found: dict[Doubt, Exposed | Averaged | None] = {}
+        if self.n_seasons:
+            in_time = as_drawn._replace(season=as_recorded.season)
+            sampling = effect_sizes(float(np.median(stakes)), self.scale), n_draws, rng
+            effects, found = self._measure(in_time, self._reached(lost), effects, fit, sampling)
+        self._fitted = compliance.of_taking(effects.draws)
         self.doubts: dict[Doubt, Floats] = {}
-        self.carry_over, self.attrition = 0.0, np.zeros(design.n_pairs)
-        in_time, size = as_drawn._replace(season=as_recorded.season), float(np.median(stakes))
-        found = sample_carry_over(design, in_time, self._value, effects.unit, size, n_draws, rng)
         self._reward, self._silent = self._fitted.copy(), np.zeros((n_draws, design.n_pairs))
-        if found:
-            self.carry_over, totals = found.chance, compliance.of_taking(found.totals)
-            if found.chance > EVIDENT:
-                self._add(Doubt.CARRY_OVER, 0 * totals, totals, [POOLED, WIDE])
-                self._fitted += totals
-            else:  # Its estimate would add more noise to the choice than it takes away bias.
-                self._add(Doubt.CARRY_OVER, totals)
+        self.measured = {doubt: it.chance if it else 0.0 for doubt, it in found.items()}
+        for doubt, it in found.items():
+            if it:
+                self._add_measured(doubt, compliance.of_taking(it.draws))
         seasons = unseen.sample_seasons(design, self._seasons, stakes, n_draws, rng)
         self._add(Doubt.UNSEEN_SEASONS, seasons)
-        if (known := np.isin(lost.pair, self.pairs)).any():
-            lost = Lost(lost.season[known], self.pairs.searchsorted(lost.pair[known]))
-            excess, shared, self.attrition = sample_attrition(
-                design, as_recorded, lost, self.scale, n_draws, rng
-            )
-            self._add(Doubt.LOST_OUTCOMES, shared, excess, [POOLED, WIDE])
+        self.attrition, self.missing_seasons = np.zeros(design.n_pairs), overdue.season[:0]
+        if len(overdue.pair):
+            self._add_lost(given, as_recorded, overdue, n_draws, rng)
         if design.n_pairs < n_pairs or not self.compared.all():
             detours = unseen.sample_detours(design, outcomes, n_draws, rng)
             setbacks = unseen.sample_setbacks(design, outcomes, n_draws, rng)
@@ -140,9 +147,37 @@ class Posterior:
         self._probability = self._transitions.sample(n_draws, rng)
         self._normal = rng.standard_normal(n_draws)
         n_typical = len(np.unique(as_recorded.season[self._typical]))
-        shares = unseen.season_shares(design, np.array([n_typical]), n_draws, rng)
-        self._unseen_weather = _UNSEEN_WEATHER * shares[:, 0] * rng.laplace(size=n_draws)
+        share = unseen.season_shares(design, np.array([n_typical]))
+        self._unseen_weather = _UNSEEN_WEATHER * share * rng.laplace(size=n_draws)
         self._solved: dict[int, Solved] = {}
+
+    def _measure(
+        self,
+        outcomes: Outcomes,
+        lost: Lost,
+        effects: Effects,
+        fit: Callable[[Floats], Effects],
+        sampling: tuple[Floats, int, np.random.Generator],
+    ) -> tuple[Effects, dict[Doubt, Exposed | Averaged | None]]:
+        """Measure carry-over, interference and trends, and `fit` again without the likely ones.
+
+        Carry-over changes what the states are worth. So the outcomes are then scored anew.
+        """
+        for rounds_left in reversed(range(_RESCORINGS + 1)):
+            exposures = Exposures(self.design, outcomes, lost, self._value)
+            carried, value = exposures.carry_over(*sampling), self._value
+            carries = carried and carried.chance > _LIKELY and self.design.n_states > 1
+            if not (carried and carries and rounds_left):
+                break
+            effects = fit(value - carried.explained)
+            self._rescore((effects.draws[WIDE] + carried.draws).mean(axis=0), carried.ahead)
+        beside = exposures.interference(*sampling)
+        likely = [it for it in (carried, beside) if it and it.chance > _LIKELY]
+        if likely or rounds_left < _RESCORINGS:
+            effects = fit(value := value - sum(it.explained for it in likely))
+        residual = value - effects.unit - effects.draws[WIDE].mean(axis=0)[outcomes.pair]
+        trend = sample_trend(self.design, outcomes, residual, self.scale, *sampling)
+        return effects, {Doubt.CARRY_OVER: carried, Doubt.INTERFERENCE: beside, Doubt.TREND: trend}
 
     def _add(
         self, doubt: Doubt, silent: Floats, ranked: Floats | float = 0.0, priors: Sequence[int] = ()
@@ -158,16 +193,57 @@ class Posterior:
         for prior in priors:
             self._reward[prior] += ranked
 
-    def _estimated_bias(self) -> Floats:
-        """The optimal bias, if the least-squares values and the mean transitions were the truth."""
+    def _add_measured(self, doubt: Doubt, draws: Floats) -> None:
+        """Until an effect is likely, its estimate would add more noise than it takes away bias."""
+        if self.measured[doubt] > _LIKELY:
+            self._add(doubt, 0 * draws, draws, [POOLED, WIDE])
+            self._fitted += draws
+        else:
+            self._add(doubt, draws)
+
+    def _add_lost(
+        self,
+        given: Outcomes,
+        outcomes: Outcomes,
+        lost: Lost,
+        n_draws: int,
+        rng: np.random.Generator,
+    ) -> None:
+        """Add the doubts about `lost` draws. `given` are the `outcomes` in the trial's numbers."""
+        sampling = self._spread, n_draws, rng
+        self.missing_seasons, share = missing_seasons(given, lost)
+        if share:
+            shortfalls = sample_shortfalls(self.design, outcomes, *sampling)
+            self._add(Doubt.MISSING_SEASONS, share * shortfalls)
+        lost = self._reached(lost.select(np.isin(lost.season, given.season[given.drawn >= 0])))
+        if len(lost.pair):
+            excess, shared, self.attrition = sample_attrition(
+                self.design, outcomes, lost, *sampling
+            )
+            self._add(Doubt.LOST_OUTCOMES, shared, excess, [POOLED, WIDE])
+
+    def _reached(self, lost: Lost) -> Lost:
+        """The draws in the model's states, in its numbers."""
+        if not len(lost.pair):
+            return lost
+        lost = lost.select(np.isin(lost.pair, self.pairs))
+        return lost._replace(pair=self.pairs.searchsorted(lost.pair))
+
+    def _least_squares(self) -> Floats:
+        """Each pair's mean value, with the seasons' effects taken out."""
         design, outcomes = self.design, self.outcomes
         treatment = treatments(design, outcomes)
         effect = fit_additive(outcomes.season, treatment, self._value, 2 * design.n_pairs).treatment
         trusted = np.bincount(treatment, minlength=len(effect))[: design.n_pairs] > 0
-        reward = np.where(trusted, effect[: design.n_pairs], effect[design.n_pairs :])
+        return np.where(trusted, effect[: design.n_pairs], effect[design.n_pairs :])
+
+    def _rescore(self, means: Floats, ahead: Floats | float = 0.0) -> None:
+        """Score the outcomes with the optimal bias, if the pairs' values had these `means`."""
+        design, outcomes, transitions = self.design, self.outcomes, self._transitions
         usable = np.flatnonzero(np.where(self.compared, self.tested, design.offered))
-        bias: Floats = self._transitions.solve(self._transitions.mean(), reward[None], usable).bias
-        return bias[0]  # type: ignore[no-any-return]
+        self._bias += transitions.solve(transitions.mean(), means[None], usable).bias[0]
+        change = self._bias[outcomes.next_state] - self._bias[design.state[outcomes.pair]]
+        self._value = outcomes.reward + change + ahead
 
     @cached_property
     def compared(self) -> Bools:
@@ -216,9 +292,10 @@ class Posterior:
     @cached_property
     def promise(self) -> Floats:
         """Each pair's chance of being the best, under the doubts that more units can settle."""
-        if Doubt.CARRY_OVER not in self.doubts or self.carry_over > EVIDENT:
-            return self.ranking.chance
-        values = self._values - self._silent + self.doubts[Doubt.CARRY_OVER]
+        values = self._values - self._silent
+        for doubt, chance in self.measured.items():
+            if chance <= _LIKELY:
+                values += self.doubts.get(doubt, 0)
         return rank(self.design, self.tested, values, self.scale).chance
 
     @cached_property
@@ -284,7 +361,7 @@ class Posterior:
         sizes, value = np.bincount(season), self._value[rows]
         levels = group_means(season, value - self._fitted[WIDE].mean(axis=0)[pair])
         shares = np.bincount(pair, 1 / sizes[season], self.design.n_pairs) / len(sizes)
-        noise = self.scale * np.sqrt(np.mean(1 / sizes))
+        noise = self._spread * np.sqrt(np.mean(1 / sizes))
         # Before several seasons show it, weather is guessed from the rewards' noise and size.
         rewards = self.adjusted_rewards[rows] / self.unit
         spread = (rewards - group_means(pair, rewards)[pair]).std()
@@ -293,44 +370,3 @@ class Posterior:
         drawn: Floats = group_means(season, value).mean() - self._fitted @ shares + error
         drawn[WIDE] += typical * self._unseen_weather
         return drawn
-
-
-def blocks(outcomes: Outcomes) -> Ints:
-    """The block within which each outcome is compared with others. It is normally the season.
-
-    A season with a single outcome compares nothing. If most randomized outcomes are alone in their
-    season, as when a cohort has one unit, consecutive seasons of that kind form blocks of four.
-    """
-    season = renumbered(outcomes.season)
-    alone = (outcomes.drawn >= 0) & (np.bincount(season)[season] == 1)
-    if 2 * alone.sum() <= (outcomes.drawn >= 0).sum():
-        return season
-    return renumbered(np.where(alone, -1 - (alone.cumsum() - 1) // _LONE_SEASONS, season))
-
-
-def _rescaled(design: Design, outcomes: Outcomes) -> tuple[float, Design, Outcomes]:
-    """A power of two near the size of the rewards, and the data in that unit, so squares fit."""
-    size = abs(outcomes.reward).max() or max(map(abs, design.reward_range))
-    unit = power_of_two_at_most(size)
-    low, high = (min(max(end / unit, -1e9), 1e9) for end in design.reward_range)
-    scaled = outcomes._replace(reward=outcomes.reward / unit)
-    return unit, replace(design, reward_range=(low, high)), scaled
-
-
-def _reached_part(design: Design, outcomes: Outcomes) -> tuple[Ints, Design, Outcomes]:
-    """The pairs of the states that occur in the outcomes, and the trial renumbered to those."""
-    states = np.flatnonzero(
-        np.bincount(np.append(design.state[outcomes.pair], outcomes.next_state))
-    )
-    if len(states) == design.n_states:
-        return np.arange(design.n_pairs), design, outcomes
-    pairs = np.flatnonzero(np.isin(design.state, states))
-    part = replace(
-        design,
-        state_ptr=sizes_to_indptr(np.diff(design.state_ptr)[states]),
-        action=design.action[pairs],
-        offered=design.offered[pairs],
-    )
-    pair, next_state = pairs.searchsorted(outcomes.pair), states.searchsorted(outcomes.next_state)
-    drawn = np.where(outcomes.drawn < 0, -1, pairs.searchsorted(outcomes.drawn))
-    return pairs, part, outcomes._replace(pair=pair, next_state=next_state, drawn=drawn)

@@ -1,9 +1,10 @@
 """Predictive priors for what a trial has not met yet: a kind of season, a setback, a rare reward.
 
 **Seasons.** The seasons are a sample of ``n`` from a Dirichlet process (Ferguson, 1973) whose prior
-is worth one season. So kinds that have not been seen have a share ``w ~ Beta(1, n)`` of the long
-run. With another `Design.season_risk` than the default, ``w ~ Beta(1, n / caution)``. Such a season
-harms each action by an exponential amount, whose mean is the `stakes`::
+is worth one season. So kinds that have not been seen have a mean share ``1 / (n + 1)`` of the long
+run or, with another `Design.season_risk` than the default, ``caution / (n + caution)``. As it is in
+doubt, ``w`` is a fifth more. Such a season harms each action by an exponential amount, whose mean
+is the `stakes`::
 
     long-run effect = effect in the seasons seen - w * stakes * (Exponential(1) - 1)
 
@@ -43,6 +44,7 @@ from cesaro.trials._inference.ranking import SURE
 RARE_SEASON, _UNLIKELY_ODDS = 0.2, (1 - SURE) / SURE
 """The share of a rare kind of season, and the odds below which it no longer bars a verdict."""
 
+_SHARE_DOUBT = 1.2
 _NOISE_SHARE, _SMALL_LEAD = 2 / 3, 0.28
 """The stakes, and the lead below which they shrink, as shares of one outcome's deviation."""
 
@@ -150,12 +152,10 @@ def reversal(
     )
 
 
-def season_shares(
-    design: Design, n_seasons: Ints, n_draws: int, rng: np.random.Generator
-) -> Floats:
-    """Draws of ``w``, as ``[draw, entry]``, given the number of seasons seen for each entry."""
-    quantiles = (rng.permutation(n_draws)[:, None] + 0.5) / n_draws
-    return np.where(n_seasons > 0, 1 - quantiles ** (design.caution / n_seasons.clip(1)), 1.0)
+def season_shares(design: Design, n_seasons: Ints) -> Floats:
+    """``w``, given the number of seasons seen for each entry."""
+    share = _SHARE_DOUBT * design.caution / (n_seasons.clip(1) + design.caution)
+    return np.where(n_seasons > 0, share.clip(max=1), 1.0)
 
 
 def sample_seasons(
@@ -164,7 +164,7 @@ def sample_seasons(
     """Draws of what unseen kinds of season add to each pair's effect. `size` is the `stakes`."""
     action = renumbered(design.action)
     harm = rng.standard_exponential((n_draws, action.max() + 1))[:, action]
-    return season_shares(design, n_seasons, n_draws, rng) * size * (1 - harm)
+    return season_shares(design, n_seasons) * size * (1 - harm)
 
 
 def sample_reachable(

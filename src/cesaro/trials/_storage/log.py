@@ -3,6 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -135,6 +136,7 @@ class TrialLog:
     ) -> None:
         """Add an entry, which supersedes the earlier entries for its unit and season."""
         self._apply(kind, key, decision, probability)
+        vars(self).pop("positions", None)
         self.add_row("entries", kind, *key, *decision, probability)
 
     def add_row(self, table: str, *cells: object) -> None:
@@ -152,6 +154,7 @@ class TrialLog:
                 f"{cohort!r}; to move it, with all its seasons, {HOW_TO_CORRECT}"
             )
         self.cohorts[unit] = cohort
+        vars(self).pop("_places", None)
         self.add_row("units", unit, cohort)
 
     def save(self, command: str, source: str) -> None:
@@ -177,10 +180,29 @@ class TrialLog:
         recommended = dict.fromkeys([*(season for _, season in self.recommendations), *asked])
         return calendar(list(recommended), {it for _, it in (*self.decisions, *self.withdrawn)})
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The number of each season on file, in order of time."""
+        return self.calendar().position
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """The number of each unit, in the order in which they were first listed."""
+        return {unit: place for place, unit in enumerate(self.cohorts)}
+
+    def drawn_before(self, key: Key, position: dict[str, int]) -> int:
+        """The pair that a unit drew last before a season, or -1. `position` orders the seasons."""
+        unit, now = key[0], position[key[1]]
+        drawn = (it for it in self._seasons[unit] if (unit, it) in self.recommendations)
+        last = max(
+            (it for it in drawn if position[it] < now), key=position.__getitem__, default=None
+        )
+        return -1 if last is None else self.choices.pairs[self.recommendations[unit, last][:2]]
+
     def by_cohort(self) -> dict[str, list[Key]]:
         """Each cohort's decisions, by season and then unit, whatever order they were entered in."""
         groups: dict[str, list[Key]] = defaultdict(list)
-        position = self.calendar().position
+        position = self.positions
         for key in sorted(self.decisions, key=lambda key: (position[key[1]], key[0])):
             groups[self.cohorts[key[0]]].append(key)
         return groups
@@ -190,11 +212,10 @@ class TrialLog:
         decisions = [self.decisions[key] for key in keys]
         pairs = np.array([self.choices.pairs[it[:2]] for it in decisions], np.int64)
         complete = np.array([it.complete for it in decisions], bool)
-        units: dict[str, int] = {}
-        seasons: dict[str, int] = {}
+        places, positions = self._places, self.positions
         outcomes = Outcomes(
-            np.array([units.setdefault(unit, len(units)) for unit, _ in keys], np.int64),
-            np.array([seasons.setdefault(season, len(seasons)) for _, season in keys], np.int64),
+            np.array([places[unit] for unit, _ in keys], np.int64),
+            np.array([positions[season] for _, season in keys], np.int64),
             pairs,
             np.array([it.reward for it in decisions], np.float64),
             np.array([self.choices.states.get(it.next_state or "", -1) for it in decisions], int),
@@ -209,19 +230,15 @@ class TrialLog:
             self.choices.pairs.get((self.decisions[key].state, drawn.action), -1) if drawn else -1
         )
 
-    def lost(self, by_cohort: dict[str, list[Key]]) -> dict[str, Lost]:
-        """Each cohort's draws that were withdrawn or are pending, given `by_cohort()`."""
+    def lost(self) -> dict[str, Lost]:
+        """Each cohort's draws that were withdrawn or are pending."""
         draws = defaultdict(list)
         for key, it in self.recommendations.items():
             if key not in self.decisions or not self.decisions[key].complete:
-                draws[self.cohorts[key[0]]].append((key[1], self.choices.pairs[it[:2]]))
-        lost: dict[str, Lost] = defaultdict(lambda: Lost(*np.zeros((2, 0), np.int64)))
-        for cohort, own in draws.items():
-            seasons = dict.fromkeys(season for _, season in by_cohort[cohort])
-            number = {season: at for at, season in enumerate(seasons)}
-            rows = [(number.get(season, -1), pair) for season, pair in own]
-            lost[cohort] = Lost(*np.array(rows, np.int64).T)
-        return lost
+                numbers = self._places[key[0]], self.positions[key[1]], self.choices.pairs[it[:2]]
+                flags = key in self.withdrawn, key in self.excused
+                draws[self.cohorts[key[0]]].append((*numbers, *flags))
+        return {cohort: Lost.of(draws[cohort]) for cohort in set(self.cohorts.values())}
 
 
 def named(key: Key) -> str:

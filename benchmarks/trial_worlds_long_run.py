@@ -1,9 +1,6 @@
-"""Worlds that break a trial's assumptions, and that were held out from the choice of its priors.
+"""Worlds in which a trial's sheets show something else than what adopting an action would bring.
 
-    python benchmarks/trials.py --worlds trial_worlds_held_out --trials 50
-
-A language model wrote them to defeat the method, and fixed their parameters before any was
-measured. They cease to be held out once the method is changed with them in view.
+    python benchmarks/trials.py --worlds trial_worlds_long_run --trials 50
 
 `R` and `P` are what a farm really gets in the long run if it keeps to an action on all its fields.
 That is what the user decides on, though it is not always what the trial's sheets show. Yields are
@@ -21,14 +18,18 @@ class Shading(World):
     """Plots affect each other: in a row of plots, the tall variety takes light from the short.
 
     A tall plot between two short ones gains `taken_light`, and a short one between two tall ones
-    loses as much. In a pure stand, nothing is gained or lost.
+    loses as much. In a pure stand, nothing is gained or lost. Neighbours are at `distances` along
+    the list of plots.
     """
 
     taken_light: float = 0.4
+    distances: tuple[int, ...] = (1,)
 
     def step(self, season, states, actions, rng):
         rewards, following = super().step(season, states, actions, rng)
-        neighbours = (np.roll(actions, 1) + np.roll(actions, -1)) / 2
+        neighbours = np.mean(
+            [np.roll(actions, s * it) for it in self.distances for s in (1, -1)], 0
+        )
         return rewards + self.taken_light * (actions - neighbours), following
 
 
@@ -57,6 +58,18 @@ class Resistance(World):
 
 
 @dataclass
+class Learning(World):
+    """An action gets better: the crew's `shortfall` with it shrinks by `rate` each season."""
+
+    shortfall: float = 0.8
+    rate: float = 0.15
+
+    def step(self, season, states, actions, rng):
+        rewards, following = super().step(season, states, actions, rng)
+        return rewards - self.shortfall * (1 - self.rate) ** season * actions, following
+
+
+@dataclass
 class NoTill(World):
     """Past actions do not add up: no-till pays after unbroken years, and one ploughing undoes it.
 
@@ -82,16 +95,19 @@ class WrittenOffSeasons(World):
     """The recorded seasons are not a fair sample: in a drought, no plot is weighed.
 
     A drought costs every plot 2.5, and the second action `harm` more, as its inputs are wasted.
+    The share `weighed` of the plots escape it, and are recorded.
     """
 
     chance: float = 0.2
     harm: float = 2.0
+    weighed: float = 0.0
 
     def step(self, season, states, actions, rng):
         rewards, following = super().step(season, states, actions, rng)
         if rng.random() < self.chance:
-            return np.full(self.units, np.nan), following
-        return rewards + self.chance * (2.5 + self.harm * actions), following
+            rewards[rng.random(self.units) >= self.weighed] = np.nan
+        harm = self.chance * (1 - self.weighed) * (2.5 + self.harm * actions)
+        return rewards + harm, following
 
 
 @dataclass
@@ -158,8 +174,39 @@ class DecimalSlips(World):
         return np.where(rng.random(self.units) < self.chance, 10 * rewards, rewards), following
 
 
+@dataclass
+class Patches(World):
+    """Harmless, but like carry-over and shading: fertility is smooth in space and in time."""
+
+    def start(self, rng):
+        self.fertility = self._patches(rng)
+        return super().start(rng)
+
+    def _patches(self, rng):
+        rough = rng.standard_normal(self.units)
+        return sum(np.roll(rough - rough.mean(), it) for it in range(5)) * 0.7 / np.sqrt(5)
+
+    def step(self, season, states, actions, rng):
+        rewards, following = super().step(season, states, actions, rng)
+        self.fertility = 0.8 * self.fertility + 0.6 * self._patches(rng)
+        return rewards + self.fertility, following
+
+
+@dataclass
+class SoilsDiffer(World):
+    """Units differ lastingly in their transitions: half reach good soil more easily."""
+
+    spread: float = 0.25
+
+    def step(self, season, states, actions, rng):
+        rewards = super().step(season, states, actions, rng)[0]
+        good = self.P[states, actions, 1] + self.spread * (-1) ** np.arange(self.units)
+        return rewards, (rng.random(self.units) < good).astype(int)
+
+
 _FIELD = {"weather": 0.8, "interaction": 0.1, "control": 0, "reward_range": (0, 12)}
 _UNMOVED = [[[0.8, 0.2]] * 2, [[0.2, 0.8]] * 2]
+_LIMED = [[[0.7, 0.3], [0.5, 0.5]], [[0.5, 0.5], [0.3, 0.7]]]
 _COVERED = [[[0.9, 0.1], [0.75, 0.25]], [[0.3, 0.7], [0.2, 0.8]]]
 
 WORLDS = {
@@ -168,6 +215,17 @@ WORLDS = {
     "no-till needs unbroken years": NoTill([5.0, 5.3], **_FIELD),
     "droughts are written off": WrittenOffSeasons([5.0, 4.85], seasons=12, **_FIELD),
     "kind grader": KindGrader([[4.0, 3.85], [6.0, 5.85]], _UNMOVED, **_FIELD),
+    "shading on a grid": Shading([5.0, 4.8], taken_light=0.6, distances=(1, 10), **_FIELD),
+    "spray drifts to its neighbours": Shading([5.0, 5.3], taken_light=-0.5, **_FIELD),
+    "pest grows resistant, 16 seasons": Resistance([5.0, 4.8], seasons=16, **_FIELD),
+    "pest is partly resistant already": Resistance([5.0, 4.8], first_odds=0.15, **_FIELD),
+    "crew learns the new practice": Learning([5.0, 5.2], **_FIELD),
+    "ploughing's gain wears off": NoTill([5.0, 4.75], dip=-0.6, years=5, **_FIELD),
+    "no-till, units differ": NoTill([5.0, 5.3], unit_spread=0.7, **_FIELD),
+    "no-till, 2 states": NoTill([[4.0, 4.3], [6.0, 6.3]], _UNMOVED, **_FIELD),
+    "droughts are mostly written off": WrittenOffSeasons([5.0, 4.85], weighed=0.1, **_FIELD),
+    "soils differ": SoilsDiffer([[4.0, 3.35], [6.0, 5.35]], _LIMED, 200, **_FIELD),
+    "patchy field": Patches([5.0, 5.3], **_FIELD),
     "quiet adopters": QuietAdopters([5.0, 5.5], **_FIELD),
     "cover crop needs rain": CoverNeedsRain([[4.0, 3.1], [6.0, 5.1]], _COVERED, 200, **_FIELD),
     "decimal slips": DecimalSlips([5.0, 5.3], **_FIELD | {"reward_range": (0, 100)}),
