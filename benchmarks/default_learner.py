@@ -1,6 +1,6 @@
 """The default learner's mean pseudo-regret beside its rivals', by family, worst first.
 
-    python benchmarks/default_learner.py generated --horizon 1e6 --seeds 200 --rival-seeds 20
+    python benchmarks/default_learner.py held-out --horizon 1e6 --seeds 200 --rival-seeds 20
     python benchmarks/default_learner.py built-in --horizon 2e4 --seeds 40
     python benchmarks/default_learner.py colosseum --seeds 3 --rival-seeds 2
     python benchmarks/default_learner.py adversarial --only NAME
@@ -15,14 +15,23 @@ instead: the pseudo-regret per step over the second half, as a share of the opti
 import argparse
 import warnings
 from collections import defaultdict
+from importlib import import_module
 
 import numpy as np
 import population
+import population_applied
+import population_held_out
 from scipy.stats import gmean
 
 import cesaro
 
 STEADY = ["psrl", "ucrl3", "kl-ucrl"]
+
+POPULATIONS = {
+    "generated": population,
+    "applied": population_applied,
+    "held-out": population_held_out,
+}
 
 BUILT_IN = [
     "sixarms",
@@ -45,8 +54,8 @@ BUILT_IN = [
 
 def models(part, count):
     """Each model, with the name of its family."""
-    if part == "generated":
-        return [(it.name, it) for it in map(population.model, range(count))]
+    if part in POPULATIONS:
+        return [(it.name, it) for it in map(POPULATIONS[part].model, range(count))]
     if part == "built-in":
         return [(name, cesaro.load(name)) for name in BUILT_IN]
     if part == "colosseum":
@@ -54,9 +63,8 @@ def models(part, count):
             (spec.split(":")[0], cesaro.load(spec).replace(noise="bernoulli", reward_range=(0, 1)))
             for spec in list(cesaro.envs.SUITES["colosseum"].values())[:count]
         ]
-    from default_worlds_adversarial import WORLDS
-
-    return [(name, build()) for name, build in WORLDS.items()]
+    worlds = import_module(f"default_worlds_{part}").WORLDS
+    return [(name, build()) for name, build in worlds.items()]
 
 
 def regrets(mdp, learner, horizon, seed):
@@ -129,7 +137,7 @@ def unreachable():
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parts = ["generated", "built-in", "colosseum", "adversarial", "unreachable"]
+    parts = [*POPULATIONS, "built-in", "colosseum", "adversarial", "unreachable"]
     parser.add_argument("part", choices=parts)
     parser.add_argument("--horizon", type=float, default=1e6)
     parser.add_argument("--models", type=int, default=42)

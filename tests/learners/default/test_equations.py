@@ -9,7 +9,7 @@ import cesaro
 from cesaro.learners import Default
 from cesaro.learners.default import algorithm
 
-a, b, c = 0.2, 0.07, 0.002
+a, b, c = 0.25, 0.07, 0.002
 
 
 def transcription(counts, sums, squares, current, T, h, known_noise):
@@ -18,13 +18,13 @@ def transcription(counts, sums, squares, current, T, h, known_noise):
     N, t, eye = counts.sum(2), counts.sum(), np.eye(S)
     seen = (N.sum(1) + counts.sum((0, 1)) + eye[current]) > 0
     K, tried, n = seen.sum() * A, N > 0, np.maximum(N, 1)
-    H = min(T - t, 10 * (t + S * A)) if T else t + 10 * S * A
-    r, p, w = sums / n, counts / n[..., None], (1 - 1 / n)
+    H = min(T - t, 30 * (t + S * A)) if T else t + 30 * S * A
+    r, p = sums / n, counts / n[..., None]
     spread = np.maximum(squares / n - r**2, 0)
 
     m = np.clip((1 / 2 + r.sum()) / (1 + tried.sum()), 0, 1)
     tau2 = (1 / 12 + ((r - m)[tried] ** 2).sum()) / (1 + tried.sum())
-    sigma2 = known_noise or (1 / 12 + spread.sum()) / (1 + w.sum())
+    sigma2 = known_noise or (1 / 12 + spread.sum()) / (1 + (1 - 1 / n).sum())
     g = np.clip(sums.sum() / max(t, 1), 0, 1)
     d = np.maximum(g - r, 0)[tried].sum() / (1 + tried.sum())
     k = sigma2 / tau2
@@ -37,21 +37,29 @@ def transcription(counts, sums, squares, current, T, h, known_noise):
     q = np.einsum("sas->sa", p)
     own = b**q * c ** (1 - q)
 
-    def bonus(share, variance):
-        return np.sqrt(2 * variance * np.log1p(share * H / (K * n)))
+    z = 0 if known_noise else v * np.maximum(1 - 2 * mu, 0) / (mu * (1 - mu))
+    w = ((v + u) * tried)[np.arange(S), N.argmax(1)]
+    f = (p**2).sum(2) ** 2 * (v + u) / (v + u + 2 * (p @ w - q * w[:, None]))
+    y, y_local = H / (K * n), H * N.sum(1, keepdims=True) / ((t + 1) * A * n)
 
-    def missed(share):
-        return 1 - (1 + share * H / (K * n)) ** (-1 / n)
+    def bonus(level, variance, skew):
+        return np.sqrt(2 * level * variance) + level * skew / 3
 
-    reward = np.minimum(mu + bonus(b, v) + missed(own) * (1 - mu), 1)
-    lift = np.maximum(bonus(b, u), missed(own) * G_near * (q > 0))
-    j = np.maximum(missed(c), np.minimum(lift / np.where(G > 1e-9, G, np.inf), 1))
-    local = bonus(a * K * N.sum(1, keepdims=True) / ((t + 1) * A), v + u)
-    local = np.clip(local - bonus(b, v) - bonus(b, u), 0, 1 - reward + (1 - j) * G)
+    def missed(ratio):
+        return 1 - (1 + ratio) ** (-1 / n)
+
+    reward = np.minimum(mu + bonus(f * np.log1p(b * y), v, z) + missed(own * y) * (1 - mu), 1)
+    lift = np.maximum(bonus(f * np.log1p(b * y), u, 0), missed(own * y) * G_near)
+    j = np.maximum(missed(c * y), np.minimum(lift / np.where(G > 1e-9, G, np.inf), 1))
+    local = bonus(np.log1p(a * y_local), v + u, z * v / (v + u))
+    local = np.maximum(local, missed(c * y_local) * (1 - mu + G_near))
+    local = np.maximum(np.minimum(mu + local, 1 + G) - reward - j * G, 0)
     C = 2 * H**0.75 / K * (np.maximum(d, g - mu) + 1 / np.sqrt(t + 1)) * (not seen.all())
-    real = np.where(tried, (n + 1) / (n + 1 + C), 1)
-    reward = np.where(tried, 1 - real * (1 - reward), seen[:, None])
-    j, reset = np.where(tried, j, 1), 1 / (1 + (S + np.sqrt(H)) * (N + 1))
+    trust = S + b * H / K
+    real = np.where(tried, (n + 1) / (n + 1 + C), np.where(seen[:, None], 1 / (1 + trust), 1))
+    reward = 1 - real * (1 - np.where(tried, reward, m * seen[:, None]))
+    j = np.where(tried, j, 1)
+    reset = np.where(~tried & seen[:, None], 1, 1 / (1 + trust * (N + 1)))
     home = (N.sum(1) + eye[current] / 2).argmax()
     P = ((1 - reset) * (1 - j))[..., None] * p + reset[..., None] * eye[home]
     P = real[..., None] * P + (1 - real)[..., None] * eye[:, None]

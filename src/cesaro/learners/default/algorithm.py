@@ -4,13 +4,13 @@ It has no paper. docs/explanation/default-learner.md gives its equations, and th
 reason for each constant. Each episode follows the optimal policy of one optimistic MDP. In it, a
 pair that has n visits, with H steps ahead and K pairs in the states seen,
 
-- gains a bonus ``sqrt(2 level variance)`` in its reward and in its successor's value, where each
-  level has the form ``ln(1 + share H / (K n))``;
+- gains a Bernstein bonus in its reward and in its successor's value, at a level of the form
+  ``ln(1 + share H / (K n))``, which it splits with the uncertain pairs that follow it;
 - pays the top reward, or leads to a better state, with the highest probability that n visits could
   have missed at such a level;
 - while some state is unseen, has C further imagined visits that pay the top reward and stay put,
   where C grows as ``H ** 0.75``;
-- resets to the most visited state with probability ``1 / (1 + (S + sqrt(H)) (n + 1))``.
+- resets to the most visited state with probability ``1 / (1 + (S + b H / K) (n + 1))``.
 
 When actions are compared, each also gets a local bonus, which does not enter the values.
 """
@@ -25,8 +25,9 @@ from cesaro.compiling import leaf
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows
 from cesaro.confidence.evi.tie_breaking import greedy_policy
 from cesaro.learners.base import EpisodicLearner, Plan
+from cesaro.learners.default.moments import Moments, blank_moments, update_moments
 from cesaro.learners.default.optimistic_model import Adjustments, OptimisticMDP
-from cesaro.learners.default.prior import clip, fit_prior, reward_posterior
+from cesaro.learners.default.prior import clip, fit_prior, reward_skew
 from cesaro.learners.default.unseen_states import MOST_SEEN, lump_unseen
 from cesaro.learners.estimates import Estimates, blank_estimates, update_estimates
 from cesaro.learners.optimism import Optimist
@@ -34,11 +35,14 @@ from cesaro.learners.pooling import PoolingLearner
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import STATE, TIME, Statistics, state_visits
 
-LOOKAHEAD = 10
+LOOKAHEAD = 30
 """H is at most this many times the steps played."""
 
-LOCAL_SHARE, BONUS_SHARE, SURPRISE_SHARE = 0.2, 0.07, 0.002
+LOCAL_SHARE, BONUS_SHARE, SURPRISE_SHARE = 0.25, 0.07, 0.002
 """a, b and c: the shares of H for the local bonus, the other bonuses, and outcomes never seen."""
+
+ONWARD_STEPS = 2.0
+"""A pair splits its level with this many further steps, each as uncertain as the next one."""
 
 DISCOVERY_SCALE, DISCOVERY_POWER = 2.0, 0.75
 """The search for unseen states costs about ``DISCOVERY_SCALE * H ** DISCOVERY_POWER`` steps."""
@@ -66,7 +70,7 @@ class Default(Optimist, PoolingLearner, EpisodicLearner):
     """
 
     name = "default"
-    revision = 3
+    revision = 4
     bounded_rewards = False
     statistics_only = True
 
@@ -78,6 +82,7 @@ class Default(Optimist, PoolingLearner, EpisodicLearner):
 
     def _allocate(self, state_ptr: Ints) -> None:
         self._model, self._budget = OptimisticMDP(state_ptr), np.zeros(state_ptr[-1])
+        self._moments = blank_moments(state_ptr)
 
     def plan(self, statistics: Statistics, rng: np.random.Generator) -> Plan:
         problem = self.problem
@@ -104,7 +109,7 @@ class Default(Optimist, PoolingLearner, EpisodicLearner):
 
         # The bonuses need values, which come from the last plan. So the first plan is made twice.
         for _ in range(1 if self._warm else 2):
-            arrays = model.rows, self._estimates, model.extra, model.iterate.values
+            arrays = model.rows, self._estimates, self._moments, model.extra, model.iterate.values
             _build_optimistic_model(*arrays, statistics, moves, rewards, *known)
             best = model.solve(PRECISION * sqrt(self._gain / (time + problem.n_pairs)))
             self._gain = best.upper
@@ -127,6 +132,7 @@ def steps_ahead(time: int, horizon: int | None, n_pairs: int) -> int:
 def _build_optimistic_model(
     rows: ConfidenceRows,
     estimates: Estimates,
+    moments: Moments,
     extra: Adjustments,
     values: Floats,
     statistics: Statistics,
@@ -154,8 +160,10 @@ def _build_optimistic_model(
         n_pairs += extra.seen[state] * (rows.state_ptr[state + 1] - rows.state_ptr[state])
         if visits > most:
             extra.reset_state[0], most = state, visits
-    prior, trust = fit_prior(rewards, earned, known_noise), n_states + sqrt(ahead)
+    prior, per_pair = fit_prior(rewards, earned, known_noise), ahead / n_pairs
+    trust = n_states + BONUS_SHARE * per_pair
     tries = DISCOVERY_SCALE * ahead**DISCOVERY_POWER / n_pairs * (n_seen < n_states)
+    update_moments(moments, rows, values, moves, rewards, prior, known_noise)
 
     for state in range(len(values)):
         first, stop = rows.state_ptr[state], rows.state_ptr[state + 1]
@@ -168,41 +176,51 @@ def _build_optimistic_model(
             n_moves, n_rewards = moves.visits[pair], rewards.visits[pair]
             n = min(n_moves, n_rewards)
             reset = 1 / (1 + trust * (n + 1))
-            if n == 0:  # An untried pair pays the top reward, unless its state is unseen too.
-                rows.reward_high[pair], extra.reset_probability[pair] = extra.seen[state], reset
+            if n == 0:  # An untried pair stays put at the top reward until it resets.
+                rows.reward_high[pair] = extra.seen[state] * (1 - reset * (1 - prior.mean))
+                extra.stay_probability[pair] = extra.seen[state] * (1 - reset)
+                extra.reset_probability[pair] = reset
                 for entry in range(start, end):
                     rows.mass[entry] = 0.0
                 continue
 
-            # How far the successor's value falls short of the best state's, and its variance.
-            shortfall, square, staying = 0.0, 0.0, 0.0
+            mean, variance = moments.reward[pair], moments.reward_variance[pair]
+            shortfall, value_variance = moments.shortfall[pair], moments.value_variance[pair]
+            skew = 0.0 if known_noise else reward_skew(mean, variance)
+            staying, repeating, onward = 0.0, 0.0, 0.0
             for entry in range(start, end):
-                chance, below = rows.probability[entry], -values[rows.successors[entry]]
-                shortfall, square = shortfall + chance * below, square + chance * below * below
-                staying += chance * (rows.successors[entry] == state)
-            value_variance = max(square - shortfall * shortfall, 0.0) / (n_moves + 1)
-            mean, variance = reward_posterior(rewards, pair, prior, known_noise)
+                chance, successor = rows.probability[entry], rows.successors[entry]
+                repeating += chance * chance
+                if successor == state:
+                    staying = chance
+                else:
+                    onward += chance * moments.state_variance[successor]
 
-            # Whole bonuses along a path add up to more than can be true at once, so b is small.
-            per_reward, per_move = ahead / (n_pairs * n_rewards), ahead / (n_pairs * n_moves)
-            reward_bonus = scale * _bonus(BONUS_SHARE * per_reward, variance)
-            value_bonus = scale * _bonus(BONUS_SHARE * per_move, value_variance)
+            # The estimates along a path are not all wrong at once, so they split one level.
+            own = variance + value_variance
+            part = repeating**2 * own / (own + ONWARD_STEPS * onward) if own else 0.0
+            per_reward, per_move = per_pair / n_rewards, per_pair / n_moves
+            reward_bonus = _bonus(part * log1p(BONUS_SHARE * per_reward), variance, skew)
+            value_bonus = _bonus(part * log1p(BONUS_SHARE * per_move), value_variance, 0.0)
 
             # Outcomes never seen: the top reward, the best state, and the best state nearby.
             # A pair that stays put is a whole path by itself, and so gets the larger share.
-            own_share = SURPRISE_SHARE
-            if staying:
-                own_share *= (BONUS_SHARE / SURPRISE_SHARE) ** staying
-            paying = _unseen_chance(own_share * per_reward, n_rewards / scale)
             jumping = _unseen_chance(SURPRISE_SHARE * per_move, n_moves / scale)
-            stepping = _unseen_chance(own_share * per_move, n_moves / scale) if staying else 0.0
-            reward = clip(mean + reward_bonus + paying * (1 - mean))
-            lift = max(value_bonus, stepping * (shortfall - nearby))
+            paying = stepping = jumping
+            if staying or n_rewards != n_moves:
+                share = SURPRISE_SHARE * (BONUS_SHARE / SURPRISE_SHARE) ** staying
+                paying = _unseen_chance(share * per_reward, n_rewards / scale)
+                stepping = _unseen_chance(share * per_move, n_moves / scale)
+            reward = clip(mean + scale * reward_bonus + paying * (1 - mean))
+            lift = max(scale * value_bonus, stepping * (shortfall - nearby))
             jump = max(jumping, clip(lift / shortfall) if shortfall > _ROUNDING else 0.0)
 
-            level = LOCAL_SHARE * choices_ahead / n
-            local = scale * _bonus(level, variance + value_variance) - reward_bonus - value_bonus
-            local = min(max(local, 0.0), 1 - reward + (1 - jump) * shortfall)
+            # The state as a bandit. Only what exceeds the bonuses above is added.
+            level = log1p(LOCAL_SHARE * choices_ahead / n)
+            local = scale * _bonus(level, own, skew * variance / own) if own else 0.0
+            surprise = _unseen_chance(SURPRISE_SHARE * choices_ahead / n, n / scale)
+            local = max(local, surprise * (1 - mean + shortfall - nearby))
+            local = max(min(local + mean, 1 + shortfall) - reward - jump * shortfall, 0.0)
 
             imagined = tries * (max(prior.cost, earned - mean) + 1 / sqrt(time + 1))
             real = (n_moves + 1) / (n_moves + 1 + imagined)
@@ -213,9 +231,9 @@ def _build_optimistic_model(
 
 
 @leaf
-def _bonus(ratio: float, variance: float) -> float:
-    """The bonus of an estimate of this variance, at the level ``ln(1 + ratio)``."""
-    return sqrt(2 * log1p(ratio) * variance) if variance else 0.0
+def _bonus(level: float, variance: float, skew: float) -> float:
+    """Bernstein's upper deviation, at this level, of an estimate of this variance and skew."""
+    return sqrt(2 * level * variance) + level * skew / 3
 
 
 @leaf

@@ -72,6 +72,15 @@ def reward_posterior(
 
 
 @leaf
+def reward_skew(mean: float, variance: float) -> float:
+    """The third central moment of a mean reward over its variance, if positive, or else 0.
+
+    It has the form of the mean of n Bernoulli rewards, for which it is ``(1 - 2 mean) / n``.
+    """
+    return variance * (1 - 2 * mean) / (mean * (1 - mean)) if 0 < mean < 0.5 else 0.0
+
+
+@leaf
 def clip(value: float) -> float:
     """The nearest number in [0, 1]."""
     return min(max(value, 0.0), 1.0)
