@@ -21,7 +21,7 @@ The columns, each over the logs of one world and size, with 95% intervals:
 
     refused   improve() and value() refused the log. The other columns are over the remaining logs
     changed   improve() left the baseline
-    worse     it did, and its policy's true gain is below the logging policy's
+    worse     it did, and its policy's true gain is below the baseline's
     slips     it kept the logged frequencies, and they earn less than the logging policy by over a
               hundredth of the unit below. That is sampling error, which baseline= removes
     covers    its interval holds that difference of gains
@@ -65,12 +65,13 @@ class World(NamedTuple):
 
     Attributes:
         mdp: The truth against which policies are judged. Every state has every action.
-        policy: The logging policy, as a table ``[state, action]``. It is the baseline to beat.
+        policy: The logging policy, as a table ``[state, action]``. By default, the baseline.
         draw: ``draw(world, rows, rng)`` returns a log in the model's numbers, as anything that
             `estimate` reads. By default, one trajectory with Gaussian noise on the rewards.
         noise: The standard deviation of that noise.
         declared: Further keywords for `estimate`, such as ``reward_range``.
         gain: From a policy to its true gain, if the log's states are not those of an MDP.
+        baseline: A table to give to `improve`, and to beat in place of the logging policy.
     """
 
     mdp: cesaro.MDP
@@ -79,6 +80,7 @@ class World(NamedTuple):
     noise: float = 0.3
     declared: dict | None = None
     gain: Callable | None = None
+    baseline: np.ndarray | None = None
 
 
 @kernel
@@ -322,19 +324,20 @@ def measure(world, rows, seeds):
         return world.gain(policy) if world.gain else cesaro.evaluate(mdp, policy).gain @ mdp.start
 
     optimal = cesaro.solve(mdp).policy
-    usual, best, records = gain(world.policy), gain(optimal), []
+    rival = world if world.baseline is None else world._replace(policy=world.baseline)
+    usual, best, records = gain(rival.policy), gain(optimal), []
     possible, oracles = best - usual if best > usual + 1e-9 else np.nan, {}
     for seed in seeds:
         log = (world.draw or plain)(world, rows, np.random.default_rng([rows, seed]))
         declared = {"states": mdp.n_states, "actions": world.policy.shape[1]}
         found = cesaro.estimate(log, **declared | (world.declared or {}))
         try:
-            better = found.improve()
+            better = found.improve(world.baseline)
         except cesaro.ModelError:
             continue
         change, recipe = gain(better.policy) - usual, old_recipe(found, better.baseline)
         if (support := (found.counts > 0).tobytes()) not in oracles:
-            policy = best_on_support(world, found.counts)
+            policy = best_on_support(rival, found.counts)
             oracles[support] = policy, gain(policy) - usual
         oracle, lead = oracles[support]
         record = {
@@ -344,7 +347,7 @@ def measure(world, rows, seeds):
             "covers": better.low - 1e-9 <= change <= better.high + 1e-9,
             "gained": change / possible,
             "support": lead / possible,
-            "told": lead / possible * power(found, oracle, world.policy, lead),
+            "told": lead / possible * power(found, oracle, rival.policy, lead),
             "no model": recipe is None,
             "overstated": (recipe[1] - gain(recipe[0])) / unit if recipe else np.nan,
         }
