@@ -110,6 +110,22 @@ def test_carry_over_is_refused_until_the_state_shows_it(late):
     assert policy.argmax(axis=1).tolist() == ([0, 0] if late == "payment" else [1, 1])
 
 
+@pytest.mark.parametrize(("late", "best", "least"), [("payment", 0, 6), ("switching cost", 1, 14)])
+def test_a_carry_over_that_the_state_shows_is_answered_by_default(late, best, least):
+    """The gains are 0.05 and 0.15. The first is near the least that 3,000 rows can show."""
+    policies = []
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        action = rng.integers(2, size=3000)
+        previous = np.roll(action, 1)
+        owed = previous if late == "payment" else previous != action
+        log = one_state(action, 0.1 * action - 0.2 * owed + rng.normal(0, 0.3, len(action)))
+        better = estimate(log.assign(state=previous, next_state=action)).improve()
+        policies += [better.policy.argmax(axis=1).tolist()] * better.improved
+    assert len(policies) >= least
+    assert all(it == [best, best] for it in policies)
+
+
 @pytest.mark.parametrize(("lag", "named"), [(2, "2"), (7, "5 to 8")])
 def test_a_payment_some_steps_later_is_refused(lag, named):
     rng = np.random.default_rng(0)

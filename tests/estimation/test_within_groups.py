@@ -48,5 +48,9 @@ def test_a_true_lead_is_shown_however_actions_go_with_units(tie, level):
     log = sales(0, 0.2, tie, level)
     better = estimate(log, delayed_effects=False).improve()
     assert better.improved
-    assert sum(estimate(sales(it, 0.2, tie, level)).improve().improved for it in range(10)) >= 7
     assert better.low < 0.2 * (1 - log.action.mean()) < better.high
+    shown = 0
+    for log in (sales(seed, 0.2, tie, level) for seed in range(10)):
+        better = estimate(log).improve()
+        shown += better.improved and better.low < 0.2 * (1 - log.action.mean()) < better.high
+    assert shown >= 7
