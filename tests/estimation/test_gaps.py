@@ -8,6 +8,7 @@ from cesaro import estimate
 
 pytestmark = pytest.mark.filterwarnings("ignore::cesaro.formats.LossWarning")
 ROWS = 6000
+ROW = np.arange(ROWS)
 
 
 def ring(n_states=7):
@@ -77,3 +78,40 @@ def test_breaks_by_design_are_no_missing_rows():
         gaps.assign(episode=gaps.index - np.arange(len(gaps))),
     ]:
         assert missing(sound) == 0
+
+
+def calendars():
+    """Whole logs whose clocks or states skip by design."""
+    rng = np.random.default_rng(2)
+    opened = np.cumsum(1 + (rng.random(ROWS) < 0.05))
+    month = rng.integers(36, size=ROWS)[ROW // 8] + ROW % 8
+    crew = rng.integers(20, size=ROWS)[np.cumsum(rng.random(ROWS) < 0.2)]
+    dates, shuffled = pd.bdate_range("2001-01-01", periods=ROWS), rng.permutation(ROWS)
+    return {
+        "holidays of shops": ring(1).assign(store=ROW % 20, day=opened[ROW // 20]),
+        "weekends of shops": ring(1).assign(store=ROW % 20, date=dates[opened[ROW // 20]]),
+        "months of cohorts": ring(1).assign(user=ROW // 8, year=month // 12, month=month % 12),
+        "turns on one clock": ring(1).assign(machine=crew, t=ROW),
+        "weekends": ring(1).assign(date=dates),
+        "episodes of one length": ring().iloc[np.argsort(shuffled[ROW // 10], kind="stable")],
+    }
+
+
+@pytest.mark.parametrize("name", calendars())
+def test_gaps_by_design_are_not_counted_and_hide_no_others(name):
+    whole = calendars()[name]
+    log = whole[(whole.action == 0) | (whole.reward > -0.5)]
+    assert missing(whole) == 0
+    assert 0.5 < missing(log) / (len(whole) - len(log)) < 1.5
+
+
+def test_holidays_that_the_states_bridge_are_no_missing_rows():
+    opened = np.cumsum(1 + (np.random.default_rng(1).random(ROWS) < 0.04))
+    assert missing(ring().assign(date=np.busday_offset("2001-01-01", opened).astype(str))) == 0
+
+
+def test_days_that_all_shops_lack_are_missing_if_each_day_has_one_action():
+    rng, day = np.random.default_rng(1), ROW // 20
+    log = ring(1).assign(store=ROW % 20, day=day, action=rng.integers(2, size=ROWS)[day])
+    log = log[(rng.random(ROWS) > 0.1)[day]]
+    assert missing(log) == pytest.approx(ROWS - len(log), rel=0.1)

@@ -73,7 +73,7 @@ def centred(pair: Ints, values: Floats) -> Floats:
     return residuals
 
 
-def numbered(keys: Ints) -> Ints:
+def numbered(keys: Ints | Floats) -> Ints:
     """Number the distinct keys 0, 1, 2 and so on, in their order."""
     return np.unique(keys, return_inverse=True)[1]
 

@@ -10,8 +10,9 @@ rows leave two kinds of trace.
   does not depend on the last state. The likelihood of this mixture gives the share of such breaks
   that are missing rows. If it cannot tell the two apart, all are.
 
-A gap is by design if the unit or episode changes there, if it is marked as truncated, or if most
-gaps lie the same number of rows apart, as weekends and episodes of one length do.
+A gap is by design if the unit or episode changes there, or if it is marked as truncated. So is one
+that keeps the spacing of most gaps, as weekends and episodes of one length do, and a date on which
+all of many units pause, as on a holiday.
 """
 
 import re
@@ -23,6 +24,7 @@ from scipy import sparse
 
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.estimation.carry_over import Steps, common_actions
+from cesaro.estimation.effects import numbered
 from cesaro.estimation.logs import TransitionLog
 from cesaro.estimation.sample import Sample
 from cesaro.formats._tabular.sheet import heading_key
@@ -33,6 +35,8 @@ _FEW = 4
 """Every interval already allows for this many unseen outcomes."""
 _MOST_PER_GAP = 10
 """The most rows that one gap is taken to hide. A longer one is a pause in the record."""
+_MANY_UNITS = 5
+"""With this many rows to a date, chance seldom leaves a date with none."""
 _MOST_BREAKS = 0.4
 """If a larger share of an action's moves end in a break, the rows were sorted or shuffled."""
 
@@ -57,14 +61,15 @@ def missing_rows(
     def by_state(order: Ints, rows: Floats) -> Any:
         return np.bincount(sample.next_state[order[:-1]], rows, sample.spaces.n_states)
 
-    counts = [np.zeros(1)]
+    counts, by_unit = [np.zeros(1)], np.lexsort([np.arange(len(goes_on)), *units])
     for clock in (it[kept] for it in _clocks(log)):
-        # Steps that are counted anew in each episode are even only in the order of the rows.
-        for order in np.lexsort([clock, *units]), np.arange(len(clock)):
-            ticks = np.diff(clock[order])
-            if (skipped := _skipped(ticks, within_trajectory(order))) is not None:
-                counts.append(by_state(order, skipped))
-                break
+        # Months and the steps of episodes begin anew, so they may be even only in the order of the
+        # rows. Units may also take turns on one clock. The order with most even ticks is taken.
+        orders = [np.lexsort([clock, *units]), by_unit]
+        orders += [np.argsort(clock, kind="stable")] if units else []
+        found = [(it, *_skipped(sample, clock, it, within_trajectory(it))) for it in orders]
+        order, _, skipped = max(found, key=lambda it: (it[1], -it[2].sum()))
+        counts.append(by_state(order, skipped))
     if steps:
         order, linked = max(steps, key=lambda it: int(it.linked.sum()))
         inside = within_trajectory(order)
@@ -87,29 +92,47 @@ def _named(log: TransitionLog, headings: str) -> list[Any]:
     return [cells for it, cells in log.unused.items() if re.fullmatch(headings, heading_key(it))]
 
 
-def _skipped(ticks: Floats, inside: Bools) -> Floats | None:
-    """The steps that are skipped after each row, or None if the ticks are not mostly even."""
+def _skipped(sample: Sample, clock: Floats, order: Ints, inside: Bools) -> tuple[int, Floats]:
+    """How many ticks are even, and the steps skipped after each row; 0 unless most are even."""
+    ticks, spaces = np.diff(clock[order]), sample.spaces
     inside = inside & np.isfinite(ticks)
     if not inside.any() or not (usual := np.median(ticks[inside])):
-        return None
+        return 0, np.zeros(len(ticks))
     steps = np.where(inside, ticks / usual, 1)
-    if np.mean(np.abs(steps[inside] - 1) < 0.15) < 0.6:
-        return None
+    if (even := int(np.sum(np.abs(steps[inside] - 1) < 0.15))) < 0.6 * inside.sum():
+        return 0, np.zeros(len(ticks))
     skipped: Floats = np.clip(steps.round() - 1, 0, _MOST_PER_GAP)
-    return skipped * (not _regular(skipped > 0))
+    if not skipped.any():
+        return even, skipped
+    date = numbered(clock)
+    n_dates, plays = date.max() + 1, np.unique(date + len(date) * spaces.actions[sample.pair])
+    # A date that all units lack is a holiday, unless most dates have one action, which it may hide.
+    if _MANY_UNITS * n_dates <= len(date) and len(plays) > 1.5 * n_dates:
+        skipped = skipped.clip(0, np.maximum(np.abs(np.diff(date[order])) - 1, 0))
+    regular = _regular(skipped > 0)
+    # A calendar with weekends has holidays too. Only breaks in the states tell those from losses.
+    if regular.any() and (spaces.pair_state[sample.pair] != sample.next_state).sum() > _FEW:
+        return even, 0 * skipped
+    return even, skipped * ~regular
 
 
-def _regular(gaps: Bools) -> bool:
-    """Whether most gaps lie the same number of rows apart, and that is not 1."""
-    apart = np.diff(np.flatnonzero(gaps))
-    return bool(len(apart) and np.bincount(apart)[2:].max(initial=0) > len(apart) / 2)
+def _regular(gaps: Bools) -> Bools:
+    """If most gaps lie k > 1 rows apart, those that lie a multiple of k from a neighbour."""
+    at, regular = np.flatnonzero(gaps), np.zeros(len(gaps), bool)
+    apart = np.diff(at)
+    counts = np.bincount(apart, minlength=3)[2:]
+    if counts.max() > len(apart) / 2:
+        spaced = apart % (counts.argmax() + 2) == 0
+        regular[at[:-1][spaced]] = regular[at[1:][spaced]] = True
+    return regular
 
 
 def _behind_breaks(sample: Sample, order: Ints, inside: Bools, breaks: Bools) -> Floats:
     """The rows that are missing after each row but the last, as far as the `breaks` show them."""
     rows, spaces = np.zeros(len(breaks)), sample.spaces
     state, ended = spaces.pair_state[sample.pair[order]], sample.next_state[order[:-1]]
-    if breaks.sum() <= _FEW or _regular(breaks):
+    breaks = breaks & ~_regular(breaks)
+    if breaks.sum() <= _FEW:
         return rows
     # A row out of order breaks off about as often as it moves, or as two random states differ.
     action, shares = spaces.actions[sample.pair[order[:-1]]], sample.state_visits / len(order)
