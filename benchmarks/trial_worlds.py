@@ -1,8 +1,8 @@
 """Simulated worlds for benchmarks/trials.py, and the interface that further worlds follow.
 
 A module of worlds has a dict ``WORLDS`` from names to `World` objects. For a new kind of world,
-subclass `World` and override any of `start`, `step`, `old_records`, `offered`, `taken`
-and `trend`.
+subclass `World` and override any of `start`, `step`, `old_records`, `offered`, `taken`,
+`replaced` and `trend`.
 """
 
 from dataclasses import dataclass, replace
@@ -116,6 +116,10 @@ class World:
     def taken(self, season, states, recommended, rng):
         """The actions that are carried out."""
         return recommended
+
+    def replaced(self):
+        """After `step`, whether each unit leaves for a new one. No outcome may then be missing."""
+        return np.zeros(self.units, bool)
 
 
 YIELDS = World([5.0, 5.1, 5.2, 5.5])

@@ -73,7 +73,7 @@ def play(world, learner, seed, look):
 
     def record(states, actions, rewards, following, drawn=None):
         size = len(states)
-        columns = np.arange(size), np.full(size, len(parts)), states * n_actions + actions
+        columns = units.copy(), np.full(size, len(parts)), states * n_actions + actions
         outcomes = Outcomes(
             *columns, rewards, following, np.full(size, -1) if drawn is None else drawn
         )
@@ -93,8 +93,10 @@ def play(world, learner, seed, look):
         rewards, following = world.step(season, states, taken, rng)
         record(states, taken, rewards, following, drawn)
         if (world.offered(season) == world.offered(world.seasons - 1)).all():
-            regret += (values.max(axis=1)[states] - values[states, taken])[units].mean()
-        states = following
+            regret += (values.max(axis=1)[states] - values[states, taken]).mean()
+        states, new = following, world.replaced()
+        units[new] = units.max() + 1 + np.arange(new.sum())
+        cohort.replace_units(new)
         if look or season == world.seasons - 1:
             looks.append(cohort.conclusions())
     return regret, Outcomes.joined(parts[n_old:]), looks

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from cesaro._util.arrays import Floats, Ints
+from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.learners import Learner
 from cesaro.trials._inference.conclusions import Conclusions, conclude
 from cesaro.trials._inference.data import Design, Lost, Outcomes
@@ -34,7 +34,7 @@ class SimulatedCohort:
         self._fitted_design = design
 
     def recommend(self, states: Ints, limits: Floats | None = None) -> Ints:
-        """The pair of each unit. The units are the same in every season."""
+        """The pair of each unit. The units are those of the last season, unless replaced."""
         informed = self._learner.name != "uniform"
         posterior = self._fitted(_REFIT_GROWTH) if informed else None
         rng = generator(self._seed, "allocation", self._n_recommended)
@@ -45,6 +45,10 @@ class SimulatedCohort:
         self._awaited.append(pairs)
         self._pending += np.bincount(pairs, minlength=self.design.n_pairs)
         return pairs
+
+    def replace_units(self, new: Bools) -> None:
+        """Put new units, which have no action to keep, in these places."""
+        self._last = np.where(new, -1, self._last)
 
     def record(self, outcomes: Outcomes) -> None:
         """Take in the outcomes of the earliest awaited season or, before the first, old records.
