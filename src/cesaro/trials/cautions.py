@@ -24,6 +24,10 @@ _MEASURED = {
         "The differences between actions have changed steadily over the seasons. The advantages "
         "allow that this may go on or turn back, and the mean rewards are those of the past."
     ),
+    Doubt.TURNOVER: (
+        "The units that left the trial had other results than those that stayed. The advantages "
+        "are those for all the units that entered, and the mean rewards lean to those that stayed."
+    ),
 }
 
 
@@ -52,6 +56,10 @@ def obstacles(log: TrialLog, posterior: Posterior) -> list[str]:
         Doubt.TREND: (
             "The lead may be fading or growing from season to season. It takes more seasons to "
             "tell where it is heading."
+        ),
+        Doubt.TURNOVER: (
+            "The answer depends on how the units that left would have fared. Keep units in the "
+            "trial whatever their results."
         ),
         Doubt.CARRY_OVER: (
             "An action may help or harm later seasons in a way that the states do not show. It "

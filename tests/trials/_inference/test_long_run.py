@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from cesaro import Trial
+from cesaro.trials._inference.conclusions import conclude
 from cesaro.trials._inference.data import Design, Lost, Outcomes
 from cesaro.trials._inference.model_averaging import Candidate, average
 from cesaro.trials._inference.posterior import Doubt
 from cesaro.trials._inference.trend import sample_trend
+from cesaro.trials._inference.turnover import Turnover, fit_turnover
 from cesaro.trials.allocation import posterior_of
 from cesaro.trials.learner_shares import check_trial_learner
 from cesaro.trials.simulated_cohort import SimulatedCohort
@@ -45,8 +47,9 @@ def beside(action, *distances):
         (lambda had: 0.12 * 0.88 ** np.arange(len(had)) @ had - 0.5 * had[0], Doubt.CARRY_OVER),
         (lambda had: 0.8 * beside(had[0], 1) - 0.3 * had[0], Doubt.INTERFERENCE),
         (lambda had: 0.8 * beside(had[0], 1, 20) - 0.3 * had[0], Doubt.INTERFERENCE),
+        (lambda had: 0.5 * had[0] + beside(had[0], 1) * (1 - had[0]), Doubt.INTERFERENCE),
     ],
-    ids=["unbroken years", "slow build-up", "a row", "a grid"],
+    ids=["unbroken years", "slow build-up", "a row", "a grid", "the other action alone"],
 )
 def test_an_action_is_credited_with_what_keeping_to_it_everywhere_earns(step, doubt):
     found, evident = played(step, units=400)
@@ -77,6 +80,39 @@ def test_units_that_respond_in_their_own_ways_do_not_count_again_each_season():
         errors.append(found.over_control[1, 1])
         widths.append(np.ptp(found.over_control[1]))
     assert np.sqrt(np.mean(np.square(errors))) < np.mean(widths) / 3.3
+
+
+@pytest.mark.parametrize("selective", [True, False])
+def test_an_action_is_not_flattered_by_the_units_that_it_drives_away(selective):
+    rng, parts, unit = np.random.default_rng(0), [], np.arange(600)
+    own, action = rng.normal(0, [[0.5], [1.0]], (2, 6000)), unit % 2
+    for season in range(8):
+        reward = rng.normal(5 + rng.normal() + own[action, unit] - 0.3 * action, 0.5)
+        parts.append(Outcomes(unit, np.full(600, season), action, reward, 0 * unit, action))
+        poor = reward < np.quantile(reward, 0.3)
+        leaves = (action == 1) & (poor if selective else rng.permutation(poor))
+        unit = np.where(leaves, unit.max() + leaves.cumsum(), unit)
+        action = np.where(leaves | (rng.random(600) < 0.25), rng.integers(2, size=600), action)
+    outcomes = Outcomes.joined(parts)
+    posterior = posterior_of(design(), outcomes, Lost.of([]), 0)
+    likely = [doubt for doubt, chance in posterior.measured.items() if chance > 0.5]
+    assert likely == [Doubt.TURNOVER] * selective
+    low, estimate, high = conclude(design(), posterior).over_control[1]
+    assert low < -0.3 < high
+    assert estimate == pytest.approx(-0.3, abs=0.15)
+    # Units whose next outcome is still awaited have not left.
+    awaited = Lost.of([(it, 8, 0, 0, 0) for it in np.unique(outcomes.unit)])
+    assert fit_turnover(design(), outcomes, awaited, outcomes.reward) is None
+
+
+def test_levels_and_responses_are_decorrelated():
+    unit, group = np.array([0, 2, 0, 2, 0, 2, 3]), np.array([0, 2, 1, 2, 0, 2, 5])
+    of_response = np.array([0.5, 2.0])[group % 2]
+    turnover = Turnover(1.0, *[None] * 3, unit, group, 0.7, of_response)
+    same_unit, same_group = (np.equal.outer(it, it) for it in (unit, group))
+    covariance = np.eye(7) + 0.7 * same_unit + of_response * same_group
+    matrix = turnover.decorrelated(np.arange(7), np.eye(7))
+    assert matrix @ covariance @ matrix.T == pytest.approx(np.eye(7))
 
 
 def test_a_state_that_one_action_gets_graded_kindly_earns_it_nothing():

@@ -45,6 +45,25 @@ def fit_additive(season: Ints, treatment: Ints, value: Floats, n_treatments: int
     return AdditiveFit(level, effect)
 
 
+class Grouping:
+    """Sums and means of a matrix's rows, by the `number` of each row's group."""
+
+    def __init__(self, number: Ints, n_groups: int = 0) -> None:
+        self.number, self.size = number, np.bincount(number, minlength=n_groups)
+        entries = np.ones(len(number)), number, np.arange(len(number) + 1)
+        self._matrix = sparse.csc_array(entries, (len(self.size), len(number)))
+
+    def sums(self, rows: Floats) -> Floats:
+        """Each group's sum of the rows."""
+        found: Floats = self._matrix @ rows
+        return found
+
+    def means(self, rows: Floats) -> Floats:
+        """Each group's mean row, or 0 for an empty group."""
+        found: Floats = self.sums(rows) / self.size.clip(1)[:, None]
+        return found
+
+
 def covariance_within(group: Ints, residual: Floats) -> tuple[float, float]:
     """The covariance of two residuals of one group, and its standard error if it is 0."""
     size, sums, squares = np.bincount(group), np.bincount(group, residual), residual @ residual

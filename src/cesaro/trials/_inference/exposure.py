@@ -13,6 +13,8 @@ the trial's own comparison already holds. The candidate measures of exposure are
   got; and, where there are several states, the last season's pair and whether it moved the unit;
 - for *interference*, the share of the adjacent units that have the action, along the list of units
   or on a grid whose rows the list follows. The list may also show only half of the neighbours.
+  The effect may fall only on units that have another action, as a herbicide's drift does. It then
+  ends when all units have the same action, so none of it is earned.
 
 The lottery made the exposures differ among units of one season and pair, and only those differences
 are used. The fit is by generalized least squares, with a variance that is robust to any correlation
@@ -23,10 +25,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from cesaro._util.arrays import Floats, Ints
-from cesaro.trials._inference.additive_model import covariance_within
+from cesaro.trials._inference.additive_model import Grouping, covariance_within
 from cesaro.trials._inference.data import (
     MOST_GROUPS,
     Design,
@@ -37,6 +38,7 @@ from cesaro.trials._inference.data import (
     renumbered,
 )
 from cesaro.trials._inference.model_averaging import Candidate, average
+from cesaro.trials._inference.turnover import Turnover
 
 _LAGS = 16
 _DECAYS = np.array([0, 0.5, 0.75, 0.88])[:, None]
@@ -51,6 +53,9 @@ _PAIR_PRIOR = 0.05
 
 _CARRY_OVER_ODDS, _INTERFERENCE_ODDS = 0.13, 0.08
 """The prior odds. Those of carry-over follow `Design.lasting_caution`."""
+
+_ONE_SIDED = 0.25
+"""The prior chance that interference, if any, falls only on units that have another action."""
 
 _WIDEST_GRID, _SWEEPS = 50, 6
 _MOST_CELLS = 500_000
@@ -92,9 +97,18 @@ class Exposures:
         design, outcomes: The trial, with each outcome under the pair that it drew.
         lost: The draws that have no outcome, which still expose others.
         value: Each outcome's value.
+        turnover: If units leave because of their results, the model of how they differ. Without it,
+            long runs would seem to pay, as the units that an action suits have them.
     """
 
-    def __init__(self, design: Design, outcomes: Outcomes, lost: Lost, value: Floats) -> None:
+    def __init__(
+        self,
+        design: Design,
+        outcomes: Outcomes,
+        lost: Lost,
+        value: Floats,
+        turnover: Turnover | None,
+    ) -> None:
         self._design, rows = design, np.flatnonzero(outcomes.drawn >= 0)
         self._group = action_groups(design, outcomes.pair[rows])
         self._earned = _indicators(np.arange(design.n_pairs), self._group).T
@@ -113,8 +127,13 @@ class Exposures:
         self._pair, self._season = outcomes.pair[self._rows], renumbered(season[order])
         unit, value = renumbered(outcomes.unit[self._rows]), value[self._rows]
         cell = renumbered(self._season * design.n_pairs + self._pair)
-        self._cell, self._unit = _Grouping(cell), _Grouping(unit)
+        self._cell, self._unit = Grouping(cell), Grouping(unit)
         self._degrees = len(cell) - len(self._cell.size)
+        self._turnover = turnover
+        if turnover:
+            residual = value - group_means(cell, value - turnover.lasting[self._rows])[cell]
+            self._residual = turnover.decorrelated(self._rows, residual[:, None])[:, 0]
+            return
 
         # A lucky transition predicts later states, so it must not pass for a lasting reward.
         reward = outcomes.reward[self._rows]
@@ -155,6 +174,15 @@ class Exposures:
             yield _Measure(odds * _PAIR_PRIOR, exposure, earned, np.vstack([own, -own]))
 
     def _beside(self) -> Iterator[_Measure]:
+        other = 1 - _indicators(self._pair, self._group)
+        for prior, exposure in self._neighbourhoods():
+            odds = prior * _INTERFERENCE_ODDS
+            yield _Measure(odds * (1 - _ONE_SIDED), exposure, self._earned)
+            yield _Measure(odds * _ONE_SIDED, exposure * other, 0 * self._earned)
+
+    def _neighbourhoods(self) -> Iterator[tuple[float, Floats]]:
+        """The prior of each way to be adjacent, and each action's share of a unit's neighbours."""
+
         def share(distance: int) -> Floats:
             pairs = self._draws_at(self._stride * np.array([-distance, distance]))
             known = (pairs >= 0).sum(axis=0).clip(1)[:, None]
@@ -162,15 +190,14 @@ class Exposures:
             return found
 
         in_line = share(1)
-        yield _Measure(0.4 * _INTERFERENCE_ODDS, in_line, self._earned)
-        yield _Measure(0.1 * _INTERFERENCE_ODDS, (2 * in_line + share(2)) / 3, self._earned)
+        yield 0.4, in_line
+        yield 0.1, (2 * in_line + share(2)) / 3
         # Half of a unit's neighbours may be elsewhere in the list.
-        yield _Measure(0.3 * _INTERFERENCE_ODDS, in_line / 2, self._earned)
+        yield 0.3, in_line / 2
         if len(widths := np.arange(2, min(len(self._unit.size) // 2, _WIDEST_GRID) + 1)):
             # Only the likeliest width is fitted, with the prior of one among them all.
             across = share(widths[self._association(widths).argmax()])
-            odds = 0.2 * _INTERFERENCE_ODDS / len(widths)
-            yield _Measure(odds, (in_line + across) / 2, self._earned)
+            yield 0.2 / len(widths), (in_line + across) / 2
 
     def _association(self, distances: Ints) -> Floats:
         """For each distance along the list, how strongly actions go with residuals that far off."""
@@ -202,11 +229,13 @@ class Exposures:
         measures, design = list(given), self._design
         exposure = np.hstack([it.exposure for it in measures])
         within = exposure - self._cell.means(exposure)[self._cell.number]
-        if self._shrinkage.any():
+        if self._turnover:
+            within = self._turnover.decorrelated(self._rows, within)
+        elif self._shrinkage.any():
             within -= (self._shrinkage[:, None] * self._unit.means(within))[self._unit.number]
-        seasons = _Grouping(self._season)
+        seasons = Grouping(self._season)
         exposure -= seasons.means(exposure)[self._season]
-        held = _Grouping(self._pair, design.n_pairs).means(exposure)
+        held = Grouping(self._pair, design.n_pairs).means(exposure)
         ends, candidates = np.cumsum([0, *(it.exposure.shape[1] for it in measures)]), []
         for it, part in zip(measures, map(slice, ends, ends[1:]), strict=True):
             credit = it.earned - held[:, part].T
@@ -233,23 +262,6 @@ class Exposures:
         # A variance from few outcomes may be small by luck.
         variance = max(left @ left / self._degrees, robust, 1e-18) * (1 + 8 / self._degrees)
         return score / variance, information / variance
-
-
-class _Grouping:
-    """Sums and means of a matrix's rows, by the `number` of each row's group."""
-
-    def __init__(self, number: Ints, n_groups: int = 0) -> None:
-        self.number, self.size = number, np.bincount(number, minlength=n_groups)
-        entries = np.ones(len(number)), number, np.arange(len(number) + 1)
-        self._matrix = sparse.csc_array(entries, (len(self.size), len(number)))
-
-    def sums(self, rows: Floats) -> Floats:
-        found: Floats = self._matrix @ rows
-        return found
-
-    def means(self, rows: Floats) -> Floats:
-        found: Floats = self.sums(rows) / self.size.clip(1)[:, None]
-        return found
 
 
 def _shrinkage(unit: Ints, residual: Floats) -> Floats:

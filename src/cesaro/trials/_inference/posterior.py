@@ -14,8 +14,8 @@ also covers weather that moves the transitions, and rewards that depend on the n
 
 Outcomes are compared by the action that was drawn (`compliance`). To the fitted effects are added
 draws of how the long run may differ from that comparison. Some of this is measured: `exposure` to
-earlier and to neighbouring actions, and a `trend`. The rest is assumed: `attrition`, and `unseen`
-seasons and states.
+earlier and to neighbouring actions, a `trend`, and the `turnover` of units. The rest is assumed:
+`attrition`, and `unseen` seasons and states.
 """
 
 from collections.abc import Callable, Sequence
@@ -38,6 +38,7 @@ from cesaro.trials._inference.preparation import blocks, reached_part, rescaled
 from cesaro.trials._inference.ranking import Ranking, chances_under, rank
 from cesaro.trials._inference.transitions import Solved, Transitions
 from cesaro.trials._inference.trend import sample_trend
+from cesaro.trials._inference.turnover import fit_turnover
 
 POOLED, WIDE = range(2)
 """The two priors of `mixed_model`."""
@@ -65,6 +66,7 @@ class Doubt(Enum):
     CARRY_OVER = auto()
     INTERFERENCE = auto()
     TREND = auto()
+    TURNOVER = auto()
 
 
 class Posterior:
@@ -84,7 +86,7 @@ class Posterior:
         n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
         doubts: Draws of what each doubt adds to the pairs' values, as ``[draw, pair]``.
-        measured: For carry-over, interference and a trend, the chance that there is such an effect.
+        measured: For carry-over, interference, a trend and turnover, the chance of such an effect.
         missing_seasons: The seasons that lost most of their outcomes, with no excuse.
         attrition: The chance that each pair loses more outcomes than the rest of its state.
         scale: The standard deviation of an outcome's value, within a season, state and unit.
@@ -126,7 +128,7 @@ class Posterior:
         if self.n_seasons:
             in_time = as_drawn._replace(season=as_recorded.season)
             sampling = effect_sizes(float(np.median(stakes)), self.scale), n_draws, rng
-            effects, found = self._measure(in_time, self._reached(lost), effects, fit, sampling)
+            effects, found = self._measure(in_time, lost, effects, fit, sampling)
         self._fitted = compliance.of_taking(effects.draws)
         self.doubts: dict[Doubt, Floats] = {}
         self._reward, self._silent = self._fitted.copy(), np.zeros((n_draws, design.n_pairs))
@@ -159,12 +161,14 @@ class Posterior:
         fit: Callable[[Floats], Effects],
         sampling: tuple[Floats, int, np.random.Generator],
     ) -> tuple[Effects, dict[Doubt, Exposed | Averaged | None]]:
-        """Measure carry-over, interference and trends, and `fit` again without the likely ones.
+        """Measure turnover, carry-over, interference and trends.
 
-        Carry-over changes what the states are worth. So the outcomes are then scored anew.
+        The pairs are `fit` again without the likely exposures. Carry-over changes what the states
+        are worth, so the outcomes are then scored anew.
         """
+        turnover, lost = fit_turnover(self.design, outcomes, lost, self._value), self._reached(lost)
         for rounds_left in reversed(range(_RESCORINGS + 1)):
-            exposures = Exposures(self.design, outcomes, lost, self._value)
+            exposures = Exposures(self.design, outcomes, lost, self._value, turnover)
             carried, value = exposures.carry_over(*sampling), self._value
             carries = carried and carried.chance > _LIKELY and self.design.n_states > 1
             if not (carried and carries and rounds_left):
@@ -176,8 +180,13 @@ class Posterior:
         if likely or rounds_left < _RESCORINGS:
             effects = fit(value := value - sum(it.explained for it in likely))
         residual = value - effects.unit - effects.draws[WIDE].mean(axis=0)[outcomes.pair]
-        trend = sample_trend(self.design, outcomes, residual, self.scale, *sampling)
-        return effects, {Doubt.CARRY_OVER: carried, Doubt.INTERFERENCE: beside, Doubt.TREND: trend}
+        residual -= turnover.flattery if turnover else 0
+        return effects, {
+            Doubt.CARRY_OVER: carried,
+            Doubt.INTERFERENCE: beside,
+            Doubt.TREND: sample_trend(self.design, outcomes, residual, self.scale, *sampling),
+            Doubt.TURNOVER: turnover.sample(*sampling[1:]) if turnover else None,
+        }
 
     def _add(
         self, doubt: Doubt, silent: Floats, ranked: Floats | float = 0.0, priors: Sequence[int] = ()
