@@ -135,5 +135,6 @@ def _refusal(first: int, last: int) -> ModelError:
     return ModelError(
         f"outcomes in the log depend on {cause}, which the state does not show, so one action "
         f"could get the credit for another. Make {cure} part of state and next_state, or move "
-        "each late reward to the row that earned it. If seasons or units differ, add their columns"
+        "each late reward to the row that earned it. If seasons or units differ, add their "
+        "columns, or put what sets them apart in the state. If rows are repeated, remove the copies"
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cesaro.certificates import Certificate, certify
 from cesaro.errors import ModelError
+from cesaro.estimation.gaps import describe_missing
 from cesaro.estimation.logs import labels_of
 from cesaro.estimation.sample import AdjustedSample
 from cesaro.estimation.unseen import unseen_states
@@ -25,6 +26,9 @@ def certify_log(
             "a certificate needs outcomes that depend on the state and the action alone, but this "
             "log's are grouped, as by season, unit or drift; improve() and value() allow for that"
         )
+    if sample.missing is not None:
+        cause = describe_missing(sample.missing, "break its bounds")
+        raise ModelError(f"a certificate needs a whole log. {cause}")
     if minimize:
         low, high = sample.reward_range
         sample = replace(sample, reward=0 - sample.reward, reward_range=(0 - high, 0 - low))

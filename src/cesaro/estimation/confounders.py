@@ -37,7 +37,7 @@ def refuse_confounder(
     transition = numbered(sample.pair * spaces.n_states + sample.next_state)
     if 2 * transition.max() < len(group) and not centred(transition, group.astype(float)).any():
         return  # It only describes the transition.
-    if any(groups_differ(group, it, false_alarm) for it in _choices(sample)):
+    if any(groups_differ(group, it, false_alarm) for it in choices(sample)):
         raise ModelError(
             f"the column {heading!r:.60} goes with both the action and the outcome, beyond what "
             "the state explains, so an action could get the credit for it. If it was known before "
@@ -60,7 +60,7 @@ def refuse_small_groups(
         # Effects that were fitted to stretches of rows hide part of these groups' differences.
         if fit.effects is None and not groups_differ(group, fit.residuals, false_alarm):
             continue
-        for choice in _choices(sample):
+        for choice in choices(sample):
             others = np.bincount(group, choice)[group] - choice
             scores = np.bincount(group, others * centred(sample.pair, fit.residuals))
             if scores.sum() ** 2 - 1e-12 > special.chdtri(1, _MUNDLAK_LEVEL) * (scores @ scores):
@@ -72,7 +72,7 @@ def refuse_small_groups(
                 )
 
 
-def _choices(sample: Sample) -> Iterator[Floats]:
+def choices(sample: Sample) -> Iterator[Floats]:
     """For each common action, whether a row played it, less the share of its state that did."""
     state, action = sample.spaces.pair_state[sample.pair], sample.spaces.actions[sample.pair]
     return (centred(state, 1.0 * (action == it)) for it in common_actions(action))

@@ -27,6 +27,7 @@ from cesaro.chains.evaluation import chain_values, class_masses
 from cesaro.estimation.delayed_effects import delayed_margins
 from cesaro.estimation.effects import Effects, batchings, centred
 from cesaro.estimation.sample import ENOUGH_ROWS, AdjustedSample
+from cesaro.estimation.standardization import standardizations
 from cesaro.estimation.unseen import unseen_margins
 from cesaro.estimation.within_groups import within_group_margins
 
@@ -183,13 +184,20 @@ def difference(
 
 def allowances(sample: AdjustedSample, linear: Linearization, delta: float) -> dict[str, Floats]:
     """How much further down and up than `interval_of` the truth may lie, by its cause."""
-    _, low, high = interval_of(sample, linear._replace(estimate=0.0, margins=np.zeros(2)), delta)
+    linear = linear._replace(estimate=0.0, margins=np.zeros(2))
+    _, low, high = interval_of(sample, linear, delta)
     of_pairs = sample.visits * sample.pair_means(linear.weights)
     groups = within_group_margins(sample, linear.weights, linear.scores, delta)
+    radii, uptake = np.array([-low, high]) + groups, np.zeros(2)
+    for factors in standardizations(sample, linear.scores):
+        scores, shift = factors * linear.scores, float((factors - 1) @ linear.scores)
+        _, low, high = interval_of(sample, linear._replace(estimate=shift, scores=scores), delta)
+        uptake = np.maximum(uptake, [-low, high] - radii)
     return {
         "unseen": unseen_margins(sample, of_pairs),
         "groups": groups,
-        "delays": delayed_margins(sample, linear.weights, np.array([-low, high]) + groups, delta),
+        "uptake": uptake,
+        "delays": delayed_margins(sample, linear.weights, radii, delta),
         "gaps": linear.missing,
     }
 

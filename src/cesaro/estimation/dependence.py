@@ -31,7 +31,15 @@ from cesaro.estimation.carry_over import Steps, refuse_carry_over, refuse_reacti
 from cesaro.estimation.confounders import refuse_confounder, refuse_small_groups
 from cesaro.estimation.copies import original_rows
 from cesaro.estimation.delta_method import completed_model
-from cesaro.estimation.effects import STRETCH_ROWS, Fit, centred, fit_effects, numbered, stretches
+from cesaro.estimation.effects import (
+    STRETCH_ROWS,
+    Fit,
+    centred,
+    fit_effects,
+    numbered,
+    season_stretches,
+    stretches,
+)
 from cesaro.estimation.gaps import missing_rows
 from cesaro.estimation.logs import TransitionLog
 from cesaro.estimation.sample import AdjustedSample
@@ -76,9 +84,8 @@ def adjusted(log: TransitionLog, assumed: Assumptions) -> AdjustedSample:
     stretch = stretches(position * in_order)
     groupings = [it for it in seasons + units if 2 * it.max() < len(pair)] + [stretch]
     for season in seasons:  # Dates and times are also grouped in stretches, for drift.
-        sizes = np.bincount(season)
-        if len(sizes) > stretches(position)[-1] + 1:
-            groupings.append(stretches((sizes.cumsum() - sizes)[season]))
+        if season.max() > stretches(position)[-1]:
+            groupings.append(season_stretches(season))
 
     bias = _logged_bias(sample)
     fits = _fit_outcomes(sample, bias, groupings)

@@ -59,6 +59,12 @@ def stretches(position: Ints) -> Ints:
     return position * (n_stretches if n_stretches >= 5 else 1) // len(position)
 
 
+def season_stretches(season: Ints) -> Ints:
+    """`stretches` in the order of the seasons, each of which stays whole."""
+    sizes = np.bincount(season)
+    return stretches((sizes.cumsum() - sizes)[season])
+
+
 def batchings(n_groups: int) -> Iterator[Ints]:
     """The batch of each group: first on its own, and then joined with neighbours in 20 and in 5."""
     coarse = [it for it in (20, 5) if 3 * it <= n_groups <= _MAX_STRETCHES]

@@ -13,7 +13,7 @@ from cesaro.certificates import Certificate
 from cesaro.errors import ModelError
 from cesaro.estimation import improvement, off_policy
 from cesaro.estimation.certificate import certify_log
-from cesaro.estimation.delta_method import evaluate_policy, gain_interval
+from cesaro.estimation.delta_method import Interval, evaluate_policy, gain_interval
 from cesaro.estimation.dependence import Assumptions, adjusted
 from cesaro.estimation.empirical_mdp import empirical_mdp
 from cesaro.estimation.improvement import Improvement
@@ -207,8 +207,8 @@ class Estimate:
             minimize: Treat the rewards as costs.
 
         Raises:
-            ModelError: If the rewards have no known range, or the outcomes depend on more than the
-                state and the action.
+            ModelError: If the rewards have no known range, if the outcomes depend on more than the
+                state and the action, or if rows seem to be missing.
         """
         return certify_log(self._adjusted, self._log.numbered, delta, minimize)
 
@@ -224,7 +224,9 @@ class Estimate:
         """A policy's gain, with an interval that holds it with probability 1 - `delta`.
 
         The default interval is a large-sample one. It allows for rare outcomes, for seasons, and
-        for the policy's having been chosen for its high gain on this log.
+        for the policy's having been chosen for its high gain on this log. The other two are proved
+        for the whole log of an MDP. If the log shows seasons, units, gaps or copied rows, they are
+        extended to hold the default interval, and take its estimate.
 
         Args:
             policy: One action number per state, a table of probabilities, or a dict from each
@@ -250,18 +252,23 @@ class Estimate:
                 "reward_range=(low, high) to estimate"
             )
         sample = self._adjusted if first == log.start else replace(self._adjusted, start=first)
-        if bounds and t_mix is not None:
-            path = off_policy.path_gain(log, weights, first, t_mix, bounds, delta)
-            return Value(*path, unobserved)
-        evaluation = evaluate_policy(sample, weights)
+        evaluation, proved = evaluate_policy(sample, weights), None
         found = gain_interval(sample, evaluation, delta)
-        if bounds and worst_case:
+        if bounds and t_mix is not None:
+            proved = off_policy.path_gain(log, weights, first, t_mix, bounds, delta)
+        elif bounds and worst_case:
             ends = off_policy.plausible_gains(self._sample, weights, bounds, delta)
-            return Value(found.estimate * sample.unit, *ends, unobserved)
+            proved = Interval(found.estimate * sample.unit, *ends)
+        whole = sample.missing is None and len(sample.pair) == self.n_observations
+        if proved and whole and not sample.effects:
+            return Value(*proved, unobserved)
         if policy is not None:
             low = found.low - self._selection_bias.of(weights, evaluation)
             found = found._replace(low=max(low, sample.reward_range[0]))
-        return Value(*found.times(sample.unit), unobserved)
+        gain, low, high = found.times(sample.unit)
+        if proved:
+            low, high = min(low, proved.low), max(high, proved.high)
+        return Value(gain, low, high, unobserved)
 
     @cached_property
     def _adjusted(self) -> AdjustedSample:

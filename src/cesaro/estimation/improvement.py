@@ -31,6 +31,7 @@ from cesaro.estimation.delta_method import (
     linearized_gain,
     pair_errors,
 )
+from cesaro.estimation.gaps import describe_missing
 from cesaro.estimation.logs import label_columns, labels_of
 from cesaro.estimation.optimism import optimism
 from cesaro.estimation.proposals import RULES, Proposer, Rule, advantages
@@ -138,6 +139,13 @@ def _reason(sample: AdjustedSample, cause: str) -> str:
             "Other policies look better, but not when actions are compared within each unit, "
             "season or period. Their lead may only reflect which of those got which actions."
         )
+    if cause == "uptake":
+        return (
+            "Other policies look better, but their actions were played most in the units, seasons "
+            "or periods where they did best, and may lose in the rest. Make what sets those apart "
+            "part of state and next_state. If the latest outcomes are not yet complete, leave out "
+            "those periods."
+        )
     if cause == "delays":
         return (
             "Other policies look better, but the log cannot rule out that their actions have "
@@ -145,12 +153,7 @@ def _reason(sample: AdjustedSample, cause: str) -> str:
             "that an action leaves behind, give estimate delayed_effects=False."
         )
     if cause == "gaps" and sample.missing is not None:
-        return (
-            f"About {sample.missing.sum():,.0f} rows seem to be missing, since rows do not always "
-            "start where or when the last one ended, and their outcomes could undo the gain. Add "
-            "them, or mark the ends of trajectories in a column truncated. If their outcomes are "
-            "not why they are missing, give estimate missing_at_random=True."
-        )
+        return describe_missing(sample.missing, "undo the gain") + "."
     first, *others = np.flatnonzero(unseen_states(sample))
     return (
         f"The log never shows the state {labels_of(sample.spaces)[0][first]!r:.60}"

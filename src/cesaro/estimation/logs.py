@@ -47,7 +47,7 @@ class TransitionLog(NamedTuple):
             are 0, 1, 2 and so on.
         seasons, units: For each column of that kind, the number of each row's group.
         times: For each column of seasons that holds numbers or ISO dates, each row's value.
-        truncated: The rows after which the record is marked as ending.
+        terminated, truncated: The rows after which the process, or the record, is marked as ending.
         unused: The other columns, as Arrow arrays of text.
     """
 
@@ -60,6 +60,7 @@ class TransitionLog(NamedTuple):
     seasons: list[Ints]
     units: list[Ints]
     times: list[Floats]
+    terminated: Bools
     truncated: Bools
     unused: dict[str, Any]
 
@@ -126,7 +127,7 @@ def read_log(
             (states, actions), labels_of(spaces), labels_of(spaces, numbers=True), strict=True
         )
     )
-    groups = seasons, units, times, truncated, dict(table.unused)
+    groups = seasons, units, times, terminated, truncated, dict(table.unused)
     return TransitionLog(spaces, pair, reward, next_state, bounds, numbered, *groups)
 
 
