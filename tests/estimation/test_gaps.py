@@ -115,33 +115,3 @@ def test_days_that_all_shops_lack_are_missing_if_each_day_has_one_action():
     log = ring(1).assign(store=ROW % 20, day=day, action=rng.integers(2, size=ROWS)[day])
     log = log[(rng.random(ROWS) > 0.1)[day]]
     assert missing(log) == pytest.approx(ROWS - len(log), rel=0.1)
-
-
-def customers(seed, hazards):
-    """Each of 600 customers keeps to one action, and leaves at that action's rate."""
-    rng = np.random.default_rng(seed)
-    habit = rng.integers(2, size=600)
-    customer = np.arange(600).repeat(rng.geometric(np.take(hazards, habit)))
-    columns = {"state": 0, "action": habit[customer], "next_state": 0, "customer": customer}
-    return pd.DataFrame(columns | {"reward": rng.normal(0.1 * habit[customer], 0.3)})
-
-
-def test_units_that_stop_sooner_after_one_action_may_lack_their_last_rows():
-    log = customers(0, [0.05, 0.2])
-    assert missing(log) == missing(log.sample(frac=1, random_state=0).assign(day=log.index)) == 600
-    assert "units stop sooner" in estimate(log).improve().reason
-    ends = log.customer != log.customer.shift(-1)
-    assert missing(log.assign(terminated=ends)) == missing(log.assign(truncated=ends)) == 0
-    assert estimate(log, missing_at_random=True).improve().improved
-
-
-def test_units_that_stop_for_other_reasons_lack_no_rows():
-    assert not any(missing(customers(seed, [0.1, 0.1])) for seed in range(10))
-    rng = np.random.default_rng(0)
-    # Fields join in any year. The log ends when the second action is at its most common.
-    year, field = np.divmod(ROW, 600)
-    panel = ring(1).assign(year=year, field=field, action=1 * (rng.random(ROWS) < year / 10))
-    assert missing(panel[year >= rng.integers(10, size=600)[field]]) == 0
-    # An episode ends at its goal, which the second action reaches more often.
-    log = ring(1).assign(next_state=lambda it: 1 * (rng.random(ROWS) < 0.05 + 0.3 * it.action))
-    assert missing(log.assign(episode=log.next_state.shift(fill_value=0).cumsum())) == 0

@@ -54,3 +54,28 @@ def test_a_true_lead_is_shown_however_actions_go_with_units(tie, level):
         better = estimate(log).improve()
         shown += better.improved and better.low < 0.2 * (1 - log.action.mean()) < better.high
     assert shown >= 7
+
+
+def adoptions(seed, lead, trigger):
+    """Each of 500 stores keeps the second action from the week after its first bad `trigger`."""
+    rng = np.random.default_rng(seed)
+    level, noise, other = rng.normal(0, 0.3, (500, 1)), *rng.normal(0, 0.3, (2, 500, 8))
+    bad = {"luck": noise, "sales": level + noise, "other": level + other}[trigger] < -0.3
+    action, (store, week) = 1 * (bad.cumsum(axis=1) > bad), np.indices(bad.shape)
+    columns = {"action": action, "reward": level + noise + lead * action}
+    columns |= {"store": store, "week": week}
+    return pd.DataFrame({name: it.ravel() for name, it in columns.items()}).assign(
+        state=0, next_state=0
+    )
+
+
+@pytest.mark.parametrize("trigger", ["luck", "sales"])
+def test_an_action_gets_no_credit_for_the_end_of_a_bad_spell(trigger):
+    for seed in range(4):
+        found = estimate(adoptions(seed, -0.05, trigger))
+        assert "return to normal" in found.improve([0]).reason
+
+
+def test_poor_units_may_adopt_an_action_on_other_grounds_than_their_luck():
+    results = [estimate(adoptions(seed, 0.2, "other")).improve([0]) for seed in range(8)]
+    assert sum(it.improved and it.low < 0.2 < it.high for it in results) >= 7

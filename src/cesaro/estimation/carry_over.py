@@ -27,6 +27,8 @@ Those that begin at lag 1 suit an effect that fades, and the others a late payme
 """
 _REACTION_LAGS = 1, 12
 """The numbers of latest outcomes to which a logger may have reacted."""
+_REACTION_LEVEL = 0.01
+"""The level of the test for such a reaction, where it only widens an interval."""
 _TESTED_ACTIONS = 8
 _BATCHES = 40
 
@@ -87,23 +89,42 @@ def refuse_reaction(
     """
     rows = steps.order[1:][steps.linked]
     pair, state, action = pair[rows], state[rows], action[rows]
-    choices = [centred(state, 1.0 * (action == it)) for it in common_actions(action)]
     limit = special.chdtri(1, false_alarm / (len(fits) * len(_REACTION_LAGS)))
     for fit, lags in product(fits, _REACTION_LAGS):
-        sums = np.pad(fit.residuals[steps.order[:-1]].cumsum(), (lags, 0))
-        latest = (sums[lags:] - sums[:-lags])[steps.linked]
+        latest = _latest(fit, steps, lags)
         contrast, values = centred(pair, latest), fit.residuals[rows]
         # Fitting the groups makes a correlation too, but only a negative one.
         spurious = (contrast @ values < 0) * lags * (2 * fit.fitted_share) ** 2 * len(rows)
-        if _correlated(contrast, values, max(limit, spurious), in_batches=True) and any(
-            _correlated(it, centred(state, latest), limit, in_batches=True) for it in choices
-        ):
+        lingers = _correlated(contrast, values, max(limit, spurious), in_batches=True)
+        if lingers and _follows(state, action, latest, limit):
             raise ModelError(
                 "the log's actions follow its latest outcomes, and those outcomes linger, beyond "
                 "what the state shows, so an action could get the credit for a good spell. Make "
                 "what the actions reacted to, such as whether the last rewards were high, part of "
                 "state and next_state. If seasons or units differ, add their columns"
             )
+
+
+def actions_react(state: Ints, action: Ints, fits: list[Fit], steps: Steps) -> bool:
+    """Whether the latest outcomes predict the action."""
+    rows = steps.order[1:][steps.linked]
+    limit = special.chdtri(1, _REACTION_LEVEL / len(_REACTION_LAGS))
+    return any(
+        _follows(state[rows], action[rows], _latest(fit, steps, lags), limit)
+        for fit, lags in product(fits, _REACTION_LAGS)
+    )
+
+
+def _latest(fit: Fit, steps: Steps, lags: int) -> Floats:
+    """The sum of the residuals of the `lags` rows before each linked row."""
+    sums = np.pad(fit.residuals[steps.order[:-1]].cumsum(), (lags, 0))
+    latest: Floats = (sums[lags:] - sums[:-lags])[steps.linked]
+    return latest
+
+
+def _follows(state: Ints, action: Ints, latest: Floats, limit: float) -> bool:
+    choices = (centred(state, 1.0 * (action == it)) for it in common_actions(action))
+    return any(_correlated(it, centred(state, latest), limit, in_batches=True) for it in choices)
 
 
 def _shares(played: Ints, actions: Ints, linked: Bools) -> Iterator[Floats]:

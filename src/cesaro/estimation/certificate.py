@@ -26,8 +26,8 @@ def certify_log(
             "a certificate needs outcomes that depend on the state and the action alone, but this "
             "log's are grouped, as by season, unit or drift; improve() and value() allow for that"
         )
-    if sample.missing is not None:
-        cause = describe_missing(sample.missing, "break its bounds")
+    if sample.lacks_rows:
+        cause = describe_missing(sample, "break its bounds")
         raise ModelError(f"a certificate needs a whole log. {cause}")
     if minimize:
         low, high = sample.reward_range

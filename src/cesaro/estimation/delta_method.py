@@ -29,7 +29,7 @@ from cesaro.estimation.effects import Effects, batchings, centred
 from cesaro.estimation.sample import ENOUGH_ROWS, AdjustedSample
 from cesaro.estimation.standardization import standardizations
 from cesaro.estimation.unseen import unseen_margins
-from cesaro.estimation.within_groups import within_group_margins
+from cesaro.estimation.within_groups import reaction_margins, within_group_margins
 
 _RESTART = 1e-9
 """With several closed classes, restarts at this rate weigh each by the chance of reaching it."""
@@ -197,6 +197,7 @@ def allowances(sample: AdjustedSample, linear: Linearization, delta: float) -> d
         "unseen": unseen_margins(sample, of_pairs),
         "groups": groups,
         "uptake": uptake,
+        "reaction": reaction_margins(sample, linear.weights),
         "delays": delayed_margins(sample, linear.weights, radii, delta),
         "gaps": linear.missing,
     }
@@ -233,6 +234,7 @@ def _linearize(
     z, visits = -special.ndtri(delta / 2), np.maximum(sample.visits, 1)
     state, variance = sample.spaces.pair_state, 0.0
     scores, reach = np.zeros(len(sample.pair)), np.zeros((2, 2, sample.spaces.n_pairs))
+    missing = np.zeros(2)
     for weight, bias, paid in terms:
         target = paid * sample.reward + bias[sample.next_state]
         means, per_row = sample.pair_means(target), weight / visits
@@ -243,14 +245,16 @@ def _linearize(
         anywhere = paid * np.array(sample.reward_range)[:, None] + _successor_range(sample, bias)
         shifts = weight * (np.array([in_state, anywhere]) - means)
         reach += np.maximum(np.stack([-shifts.min(axis=1), shifts.max(axis=1)], axis=1), 0)
+        if paid and sample.dropped is not None:  # The last rows of units may all be the worst.
+            lost = shifts[0, 0] * sample.dropped / (sample.dropped + visits)
+            missing += np.maximum([-lost, lost], 0).sum(axis=1)
     # A pair's mean can move no further than its most extreme outcome.
     of_pairs = (reach[0] * np.minimum(z * z / visits, 1)).max(axis=1)
     skew = np.maximum(of_pairs, [z * z * sample.per_action_row(it) for it in reach[1]])
     weights = (terms[0].weight / visits)[sample.pair]
-    missing = np.zeros(2)
     if sample.missing is not None:  # A state's missing rows may all be the worst of one pair.
         moved = reach[0] * sample.missing[state] / (sample.missing[state] + visits)
-        missing = np.maximum.reduceat(moved, sample.spaces.state_ptr[:-1], axis=1).sum(axis=1)
+        missing += np.maximum.reduceat(moved, sample.spaces.state_ptr[:-1], axis=1).sum(axis=1)
     return Linearization(estimate, weights, scores, variance, skew, missing, np.zeros(2))
 
 

@@ -27,10 +27,11 @@ from cesaro._util.arrays import Floats, Ints
 from cesaro.chains.chain import chain_of
 from cesaro.chains.evaluation import chain_values
 from cesaro.errors import ModelError
-from cesaro.estimation.carry_over import Steps, refuse_carry_over, refuse_reaction
+from cesaro.estimation.carry_over import Steps, actions_react, refuse_carry_over, refuse_reaction
 from cesaro.estimation.confounders import refuse_confounder, refuse_small_groups
 from cesaro.estimation.copies import original_rows
 from cesaro.estimation.delta_method import completed_model
+from cesaro.estimation.dropouts import dropped_rows
 from cesaro.estimation.effects import (
     STRETCH_ROWS,
     Fit,
@@ -120,7 +121,9 @@ def adjusted(log: TransitionLog, assumed: Assumptions) -> AdjustedSample:
         periods = stretch * min(_PERIODS, stretch.max() + 1) // (stretch.max() + 1)
         periods = periods[np.argsort(sure[0])] if sure else periods
         unfitted.append((periods, _unfitted_errors(stretch, fits)))
-    stay = assumed_stay(sample)
+    levelled = [it for it in units if any(it is each for fit in fits for each in fit.groupings)]
+    reacts = bool(levelled) and any(actions_react(state, action, fits, it) for it in steps)
+    stay, taken = assumed_stay(sample), sample.reward - net_reward
     return replace(
         sample,
         reward=net_reward,
@@ -132,6 +135,8 @@ def adjusted(log: TransitionLog, assumed: Assumptions) -> AdjustedSample:
             (it, residuals[it]) for it in sure[:1] or played.values() if assumed.delayed_effects
         ],
         missing=None if assumed.missing_at_random else missing_rows(log, kept, sample, steps),
+        dropped=None if assumed.missing_at_random else dropped_rows(log, kept, sample),
+        unit_levels=[taken - centred(it, taken) for it in levelled * reacts],
         unseen_stay=assumed.unseen_stay if stay and assumed.unseen_stay is not None else stay,
     )
 

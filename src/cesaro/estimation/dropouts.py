@@ -7,14 +7,21 @@ machine breaks, the log has lost an action's worst outcomes, and no gap shows it
 As in a log-rank test, stopping is compared between rows of the same age. It is also compared within
 the same states, seasons and stretches of rows. So a panel may end when a new action is most common,
 and an episode may end at its goal.
+
+An action after which units stop sooner is taken to lack a row for each such stop, with the worst
+outcome of its state. Regular customers who get other actions than the rest leave the same trace, so
+the doubt falls on that action alone, and only counts against it.
 """
 
 import numpy as np
 from scipy import special
 
-from cesaro._util.arrays import Bools, Floats, Ints
+from cesaro._util.arrays import Bools, Floats
+from cesaro.estimation.carry_over import common_actions
 from cesaro.estimation.confounders import choices
 from cesaro.estimation.effects import centred, numbered, season_stretches, stretches
+from cesaro.estimation.gaps import trajectory_columns
+from cesaro.estimation.logs import TransitionLog
 from cesaro.estimation.sample import Sample
 
 _LEVEL = 0.01
@@ -22,8 +29,14 @@ _LEVEL = 0.01
 _SWEEPS = 3
 
 
-def dropouts(sample: Sample, units: list[Ints], seasons: list[Ints], marked: Bools) -> Ints:
-    """The last rows of the units with no `marked` end, or none if no action goes with stopping."""
+def dropped_rows(log: TransitionLog, kept: Bools, sample: Sample) -> Floats | None:
+    """How many last rows each pair may lack, or None if units stop no sooner after any action.
+
+    `sample` holds the rows of the log that are `kept`.
+    """
+    if not (units := [it[kept] for it in trajectory_columns(log)]):
+        return None
+    seasons, marked = [it[kept] for it in log.seasons], (log.terminated | log.truncated)[kept]
     position = np.arange(len(marked))
     unit = np.zeros_like(position)
     for it in units:
@@ -40,7 +53,7 @@ def dropouts(sample: Sample, units: list[Ints], seasons: list[Ints], marked: Boo
     for it in 2 * strata:  # A stratum in which all units stop, or none, tells nothing.
         rows = rows[centred(it[rows], stops[rows]) != 0]
         if not len(rows):
-            return rows
+            return None
 
     def net(values: Floats) -> Floats:
         values = values[rows]
@@ -48,10 +61,17 @@ def dropouts(sample: Sample, units: list[Ints], seasons: list[Ints], marked: Boo
             values = centred(it[rows], values)
         return values
 
-    stops, tested = net(stops), [net(it) for it in choices(sample)]
-    limit = special.chdtri(1, _LEVEL / len(tested))
-    scores = (stops * it for it in tested)
-    found: Ints = (
-        last if any(it.sum() ** 2 - 1e-9 > limit * (it @ it) for it in scores) else last[:0]
-    )
-    return found
+    action, dropped = sample.spaces.actions[sample.pair], np.zeros(sample.spaces.n_pairs)
+    tested, surprise = common_actions(action), net(stops)
+    for it, choice in zip(tested, choices(sample), strict=True):
+        scores = surprise * net(choice)
+        if scores.sum() - 1e-6 > -special.ndtri(_LEVEL / len(tested)) * np.linalg.norm(scores):
+            dropped += stops[rows][action[rows] == it].sum() * _shares(sample, it)
+    return dropped if dropped.any() else None
+
+
+def _shares(sample: Sample, action: int) -> Floats:
+    """Each pair's share of the rows of an action."""
+    visits = sample.visits * (sample.spaces.actions == action)
+    shares: Floats = visits / visits.sum()
+    return shares

@@ -259,7 +259,7 @@ class Estimate:
         elif bounds and worst_case:
             ends = off_policy.plausible_gains(self._sample, weights, bounds, delta)
             proved = Interval(found.estimate * sample.unit, *ends)
-        whole = sample.missing is None and len(sample.pair) == self.n_observations
+        whole = not sample.lacks_rows and len(sample.pair) == self.n_observations
         if proved and whole and not sample.effects:
             return Value(*proved, unobserved)
         if policy is not None:

@@ -2,19 +2,17 @@
 
 Rows that were left out because of their outcome bias every estimate, and no test can show why a row
 is missing. So the intervals allow for the worst, as Manski's bounds do (cited from memory). Missing
-rows leave three kinds of trace.
+rows leave two kinds of trace.
 
 - A column of steps or dates, whose values are mostly evenly spaced, skips some.
 - A row does not start in the state in which the last one ended. That is also how a new trajectory
   begins. But after a missing row the state follows the log's transitions, and at a new beginning it
   does not depend on the last state. The likelihood of this mixture gives the share of such breaks
   that are missing rows. If it cannot tell the two apart, all are.
-- Units or episodes stop, unmarked, more often after some actions than after others. Each may then
-  lack its last row (dropouts.py).
 
-Otherwise a gap is by design if the unit or episode changes there, or if it is marked as truncated.
-So is one that keeps the spacing of most gaps, as weekends and episodes of one length do, and a date
-on which all of many units pause, as on a holiday.
+A gap is by design if the unit or episode changes there, or if it is marked as truncated. So is one
+that keeps the spacing of most gaps, as weekends and episodes of one length do, and a date on which
+all of many units pause, as on a holiday.
 """
 
 import re
@@ -26,10 +24,9 @@ from scipy import sparse
 
 from cesaro._util.arrays import Bools, Floats, Ints
 from cesaro.estimation.carry_over import Steps, common_actions
-from cesaro.estimation.dropouts import dropouts
 from cesaro.estimation.effects import numbered
 from cesaro.estimation.logs import TransitionLog
-from cesaro.estimation.sample import Sample
+from cesaro.estimation.sample import AdjustedSample, Sample
 from cesaro.formats._tabular.sheet import heading_key
 
 _STEP_HEADINGS = "(step|timestep|t|round|row|index)(id|no|number)?"
@@ -51,9 +48,7 @@ def missing_rows(
 
     `sample` holds the rows of the log that are `kept`, and `steps` their plausible orders.
     """
-    named = _named(log, _EPISODE_HEADINGS)
-    episodes = [it.dictionary_encode().indices.to_numpy().astype(np.int64) for it in named]
-    units, goes_on = [it[kept] for it in episodes + log.units], ~log.truncated[kept]
+    units, goes_on = [it[kept] for it in trajectory_columns(log)], ~log.truncated[kept]
 
     def within_trajectory(order: Ints) -> Bools:
         inside: Bools = goes_on[order[:-1]]
@@ -78,20 +73,27 @@ def missing_rows(
         inside = within_trajectory(order)
         counts.append(by_state(order, _behind_breaks(sample, order, inside, inside & ~linked)))
     most = max(counts, key=np.sum)
-    if units:
-        seasons, marked = [it[kept] for it in log.seasons], (log.terminated | log.truncated)[kept]
-        last = dropouts(sample, units, seasons, marked)
-        most = most + np.bincount(sample.next_state[last], minlength=sample.spaces.n_states)
     return most if most.sum() > _FEW else None
 
 
-def describe_missing(missing: Floats, harm: str) -> str:
+def trajectory_columns(log: TransitionLog) -> list[Ints]:
+    """Each row's group in each column of episodes or units."""
+    named = _named(log, _EPISODE_HEADINGS)
+    return [it.dictionary_encode().indices.to_numpy().astype(np.int64) for it in named] + log.units
+
+
+def describe_missing(sample: AdjustedSample, harm: str) -> str:
     """Why rows seem to be missing, the `harm` that their outcomes could do, and the cures."""
+    signs = (
+        (sample.missing, "rows do not always start where or when the last one ended"),
+        (sample.dropped, "units stop sooner after some actions, and may lack their last rows"),
+    )
+    found = [(rows.sum(), sign) for rows, sign in signs if rows is not None]
     return (
-        f"About {missing.sum():,.0f} rows seem to be missing, since rows do not always start where "
-        "or when the last one ended, or units stop sooner after some actions. Their outcomes could "
-        f"{harm}. Add them, or mark the ends of trajectories in a column terminated or truncated. "
-        "If their outcomes are not why they are missing, give estimate missing_at_random=True"
+        f"About {sum(rows for rows, _ in found):,.0f} rows seem to be missing, since "
+        f"{', and '.join(sign for _, sign in found)}. Their outcomes could {harm}. Add them, or "
+        "mark the ends of trajectories in a column terminated or truncated. If their outcomes are "
+        "not why they are missing, give estimate missing_at_random=True"
     )
 
 

@@ -139,6 +139,12 @@ def _reason(sample: AdjustedSample, cause: str) -> str:
             "Other policies look better, but not when actions are compared within each unit, "
             "season or period. Their lead may only reflect which of those got which actions."
         )
+    if cause == "reaction":
+        return (
+            "Other policies look better, but only within each unit, and the units' actions follow "
+            "their latest outcomes. An action that is taken up after a bad spell then gets the "
+            "credit for the return to normal. Actions chosen at random would tell."
+        )
     if cause == "uptake":
         return (
             "Other policies look better, but their actions were played most in the units, seasons "
@@ -152,8 +158,8 @@ def _reason(sample: AdjustedSample, cause: str) -> str:
             "delayed effects that undo the gain. A longer log would tell. If the state shows all "
             "that an action leaves behind, give estimate delayed_effects=False."
         )
-    if cause == "gaps" and sample.missing is not None:
-        return describe_missing(sample.missing, "undo the gain") + "."
+    if cause == "gaps":
+        return describe_missing(sample, "undo the gain") + "."
     first, *others = np.flatnonzero(unseen_states(sample))
     return (
         f"The log never shows the state {labels_of(sample.spaces)[0][first]!r:.60}"
@@ -259,7 +265,7 @@ def _frequency_error(
     spread = squared_z * design_effect * (variance + design_effect * sample.visits @ errors**2)
     single = 4 * np.count_nonzero(sample.state_visits == 1) / len(sample.pair)
     margin = (logged.margins + unseen_margins(sample, logged.occupancy * logged.known)).max()
-    if sample.missing is not None:
+    if sample.lacks_rows:
         margin += linearized_gain(sample, logged, delta).missing.max()
     radius = spread**0.5 + margin + single * np.ptp(sample.reward_range)
     # On average, the errors in the advantages overstate the variance by this much.

@@ -132,6 +132,9 @@ class AdjustedSample(Sample):
             and their residuals in the parts of the outcome to which no such effects were fitted.
         sequences: Each order in which the rows may have been played, with their residuals in it.
         missing: How many rows of each state the log seems to lack, if it lacks any.
+        dropped: How many last rows of units each pair may lack, if units stop sooner after any.
+        unit_levels: If the actions follow the latest outcomes: for each column of units, what was
+            subtracted from each row's unit on average.
         unseen_stay: The steps that a stay in states with no row may last, or 0 if there are none.
     """
 
@@ -145,7 +148,14 @@ class AdjustedSample(Sample):
     unfitted: list[tuple[Ints, Floats]] = field(default_factory=list)
     sequences: list[tuple[Ints, Floats]] = field(default_factory=list)
     missing: Floats | None = None
+    dropped: Floats | None = None
+    unit_levels: list[Floats] = field(default_factory=list)
     unseen_stay: float = 0.0
+
+    @property
+    def lacks_rows(self) -> bool:
+        """Whether any rows seem to be missing."""
+        return self.missing is not None or self.dropped is not None
 
     @property
     def statistics(self) -> Statistics:

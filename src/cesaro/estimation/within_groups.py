@@ -53,3 +53,14 @@ def within_group_margins(
             wider = z * ((variance + added) ** 0.5 - variance**0.5)
             margins = np.maximum(margins, [wider - shift, wider + shift])
     return margins
+
+
+def reaction_margins(sample: AdjustedSample, weights: Floats) -> Floats:
+    """How much further down and up an interval must reach, to hold that with no effects of units.
+
+    If a unit takes up an action after a bad spell, the spell lowers its fitted level, and the
+    action gets the credit for the return to normal. Without the levels, it gets the blame for the
+    poor units, which have more bad spells. The truth lies between the two.
+    """
+    shifts = [0.0, *(float(weights @ it) for it in sample.unit_levels)]
+    return np.array([-min(shifts), max(shifts)])
