@@ -1,6 +1,6 @@
 """Logs in which a new action spreads as it does in a business, and not at random.
 
-    python benchmarks/logs.py --worlds benchmarks/log_worlds_adoption.py --logs 40,20,5
+    python benchmarks/logs.py --worlds benchmarks/log_worlds_adoption.py --logs 40,20,10
 
 The baseline is the first action. The second is better only in `stepped` and `loyal`.
 """

@@ -1,6 +1,6 @@
 """Logs that were written after the method, to defeat its allowance for luck or to cost it power.
 
-    python benchmarks/logs.py --worlds benchmarks/log_worlds_held_out.py --logs 40,20,5
+    python benchmarks/logs.py --worlds benchmarks/log_worlds_held_out.py --logs 40,20,10
 
 In the first eight worlds the baseline is given and is optimal, so any change is worse. The next six
 share one model, and differ from `tidy` only in how the records are kept.

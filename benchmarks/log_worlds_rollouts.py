@@ -1,6 +1,6 @@
 """Logs in which a new action looks better than it is, for reasons that are common in practice.
 
-    python benchmarks/logs.py --worlds benchmarks/log_worlds_rollouts.py --logs 40,20,5
+    python benchmarks/logs.py --worlds benchmarks/log_worlds_rollouts.py --logs 40,20,10
 
 In each world the baseline is the first action, which is the better one, so any change is worse.
 """

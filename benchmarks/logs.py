@@ -1,8 +1,7 @@
 """How safe `estimate(log).improve()` is, and how often the intervals from a log hold.
 
     python benchmarks/logs.py --quick                   # about a minute
-    python benchmarks/logs.py --logs 200 --only maintenance,ties --rows 1000,200000
-    python benchmarks/logs.py --rows 1000,200000 --logs 40,8
+    python benchmarks/logs.py --logs 40,8 --only maintenance,ties --rows 1000,200000
     python benchmarks/logs.py --worlds my_worlds.py     # your own worlds instead
 
 A world is a `World`: the true model, the logging policy, and optionally a function that makes a
@@ -198,9 +197,8 @@ def heavy_tails(world, rows, rng):
 
 
 def short_trajectories(world, rows, rng):
-    return plain(
-        world, rows, rng, length=3, starts=np.ones(world.mdp.n_states) / world.mdp.n_states
-    )
+    n_states = world.mdp.n_states
+    return plain(world, rows, rng, length=3, starts=np.ones(n_states) / n_states)
 
 
 def shuffled(world, rows, rng):
