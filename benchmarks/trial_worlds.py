@@ -2,7 +2,7 @@
 
 A module of worlds has a dict ``WORLDS`` from names to `World` objects. For a new kind of world,
 subclass `World` and override any of `start`, `step`, `old_records`, `offered`, `taken`,
-`replaced` and `trend`.
+`replaced`, `enrolled`, `delays` and `trend`.
 """
 
 from dataclasses import dataclass, replace
@@ -120,6 +120,14 @@ class World:
     def replaced(self):
         """After `step`, whether each unit leaves for a new one. No outcome may then be missing."""
         return np.zeros(self.units, bool)
+
+    def enrolled(self, season):
+        """How many units, from the start of the list, are in the trial. It may only grow."""
+        return self.units
+
+    def delays(self, actions, rewards):
+        """By how many seasons each unit's outcome is late."""
+        return np.zeros(self.units, int)
 
 
 YIELDS = World([5.0, 5.1, 5.2, 5.5])

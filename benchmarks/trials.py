@@ -69,16 +69,21 @@ def play(world, learner, seed, look):
     design = Design(np.arange(n_states + 1) * n_actions, action, everything, world.reward_range)
     design = replace(design, control=world.control, season_risk=world.season_risk)
     cohort = SimulatedCohort(design, check_trial_learner(learner, design), seed)
-    parts, looks, regret = [], [], 0.0
+    parts, due, looks, regret = [], defaultdict(list), [], 0.0
 
     def record(states, actions, rewards, following, drawn=None):
-        size = len(states)
-        columns = units.copy(), np.full(size, len(parts)), states * n_actions + actions
+        size, now = len(states), len(parts)
+        columns = units.copy(), np.full(size, now), states * n_actions + actions
         outcomes = Outcomes(
             *columns, rewards, following, np.full(size, -1) if drawn is None else drawn
         )
-        parts.append(outcomes.select(~np.isnan(rewards)))
-        cohort.record(parts[-1])
+        delays = np.where(np.isnan(rewards), -1, world.delays(actions, rewards))
+        for delay in np.unique(delays[delays > 0]):
+            due[now + delay].append(outcomes.select(delays == delay))
+        cohort.record(prompt := outcomes.select(delays == 0))
+        for late in due[now]:
+            cohort.record_late(late)
+        parts.append(Outcomes.joined([prompt, *due[now]]))
 
     states = world.start(rng)
     for old in world.old_records(rng):
@@ -88,15 +93,17 @@ def play(world, learner, seed, look):
     for season in range(world.seasons):
         if (world.offered(season)[action] != cohort.design.offered).any():
             cohort.design = replace(design, offered=world.offered(season)[action])
-        drawn = cohort.recommend(states)
+        size, drawn = world.enrolled(season), states * n_actions
+        drawn[:size] = cohort.recommend(states[:size])
         taken = world.taken(season, states, action[drawn], rng)
         rewards, following = world.step(season, states, taken, rng)
+        rewards[size:] = np.nan
         record(states, taken, rewards, following, drawn)
         if (world.offered(season) == world.offered(world.seasons - 1)).all():
-            regret += (values.max(axis=1)[states] - values[states, taken]).mean()
+            regret += (values.max(axis=1)[states] - values[states, taken])[:size].mean()
         states, new = following, world.replaced()
         units[new] = units.max() + 1 + np.arange(new.sum())
-        cohort.replace_units(new)
+        cohort.replace_units(new[:size])
         if look or season == world.seasons - 1:
             looks.append(cohort.conclusions())
     return regret, Outcomes.joined(parts[n_old:]), looks

@@ -34,11 +34,11 @@ class SimulatedCohort:
         self._fitted_design = design
 
     def recommend(self, states: Ints, limits: Floats | None = None) -> Ints:
-        """The pair of each unit. The units are those of the last season, unless replaced."""
+        """The pair of each unit. Those of the last season come first, unless replaced."""
         informed = self._learner.name != "uniform"
         posterior = self._fitted(_REFIT_GROWTH) if informed else None
         rng = generator(self._seed, "allocation", self._n_recommended)
-        previous = self._last if len(self._last) else np.full(len(states), -1)
+        previous = np.append(self._last, np.full(len(states) - len(self._last), -1))
         request = Request(posterior, self._pending, states, previous)
         self._last = pairs = allocate(self.design, self._learner, [request], rng, limits)[0].pairs
         self._n_recommended += len(pairs)
@@ -66,6 +66,14 @@ class SimulatedCohort:
                 lost = units, no + self._n_seasons, drawn[units], no, no
                 self._lost = Lost(*map(np.append, self._lost, lost))
         self._n_seasons += 1
+
+    def record_late(self, outcomes: Outcomes) -> None:
+        """Take in outcomes that were missing when their season, which is one, was recorded."""
+        joined, lost = Outcomes.joined([*self._parts, outcomes]), self._lost
+        self._parts = [joined.select(joined.season.argsort(kind="stable"))]
+        self._n_outcomes += len(outcomes.pair)
+        found = np.isin(lost.season, outcomes.season) & np.isin(lost.unit, outcomes.unit)
+        self._lost = lost.select(~found)
 
     def conclusions(self) -> Conclusions | None:
         """What the outcomes so far show, or None if there are none."""
