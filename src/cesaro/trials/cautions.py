@@ -28,6 +28,16 @@ _MEASURED = {
         "The units that left the trial had other results than those that stayed. The advantages "
         "are those for all the units that entered, and the mean rewards lean to those that stayed."
     ),
+    Doubt.ENROLMENT: (
+        "The units that joined the trial early respond otherwise than those that joined later. The "
+        "advantages count each unit once, and the mean rewards lean to the early ones. Units that "
+        "have yet to join may differ more."
+    ),
+    Doubt.LATE_OUTCOMES: (
+        "The seasons that still lack outcomes compare the actions otherwise than the complete ones. "
+        "The advantages are those of complete seasons, and the mean rewards lean to the outcomes "
+        "that came first."
+    ),
 }
 
 
@@ -60,6 +70,13 @@ def obstacles(log: TrialLog, posterior: Posterior) -> list[str]:
         Doubt.TURNOVER: (
             "The answer depends on how the units that left would have fared. Keep units in the "
             "trial whatever their results."
+        ),
+        Doubt.ENROLMENT: (
+            "The units that joined later may respond otherwise than the first. It takes more "
+            "seasons with them to tell."
+        ),
+        Doubt.LATE_OUTCOMES: (
+            "Outcomes that are late may differ from those that came first. Record them as they come."
         ),
         Doubt.CARRY_OVER: (
             "An action may help or harm later seasons in a way that the states do not show. It "

@@ -105,6 +105,49 @@ def test_an_action_is_not_flattered_by_the_units_that_it_drives_away(selective):
     assert fit_turnover(design(), outcomes, awaited, outcomes.reward) is None
 
 
+@pytest.mark.parametrize("keenness", [0.0, 1.0])
+def test_the_first_units_to_join_count_once_and_pass_for_no_carry_over(keenness):
+    cohort = SimulatedCohort(design(), check_trial_learner("default", design()), 0)
+    rng = np.random.default_rng(0)
+    order, parts = np.linspace(1, -1, 400), []
+    for season in range(8):
+        unit = np.arange(50 * (season + 1))
+        action = cohort.recommend(0 * unit)
+        # The early units are better with either action, which alone must change nothing.
+        mean = 5 + rng.normal() + order[unit] * (1 + keenness * action) - 0.2 * action
+        reward = rng.normal(mean, 0.5)
+        parts.append(Outcomes(unit, 0 * unit + season, action, reward, 0 * unit, action))
+        cohort.record(parts[-1])
+    measured = posterior_of(design(), Outcomes.joined(parts), Lost.of([]), 0).measured
+    assert [it for it in measured if measured[it] > 0.5] == [Doubt.ENROLMENT] * int(keenness)
+    low, estimate, high = cohort.conclusions().over_control[1]
+    assert low < -0.2 < high
+    assert estimate == pytest.approx(-0.2, abs=0.12)
+
+
+@pytest.mark.parametrize("telling", [True, False])
+def test_seasons_whose_late_outcomes_differ_do_not_mislead(telling):
+    cohort = SimulatedCohort(design(), check_trial_learner("uniform", design()), 0)
+    rng = np.random.default_rng(0)
+    unit, seen, lost = np.arange(1000), [], []
+    for season in range(8):
+        action, error = cohort.recommend(0 * unit), rng.normal(0, 0.7, 1000)
+        reward = 5 + rng.normal() - 0.15 * action + error
+        # Equal shares are late: the first action's best, and the second's worst.
+        late = (error * (1 - 2 * action) if telling else rng.permutation(error)) > 0.5
+        outcomes = Outcomes(unit, 0 * unit + season, action, reward, 0 * unit, action)
+        cohort.record(outcomes.select(~late))
+        if season < 5:
+            cohort.record_late(outcomes.select(late))
+        seen.append(outcomes.select(~late | (season < 5)))
+        lost += [(it, season, action[it], 0, 0) for it in unit[late & (season >= 5)]]
+    measured = posterior_of(design(), Outcomes.joined(seen), Lost.of(lost), 0).measured
+    assert [it for it in measured if measured[it] > 0.5] == [Doubt.LATE_OUTCOMES] * telling
+    low, estimate, high = cohort.conclusions().over_control[1]
+    assert low < -0.15 < high
+    assert estimate == pytest.approx(-0.15, abs=0.08)
+
+
 def test_levels_and_responses_are_decorrelated():
     unit, group = np.array([0, 2, 0, 2, 0, 2, 3]), np.array([0, 2, 1, 2, 0, 2, 5])
     of_response = np.array([0.5, 2.0])[group % 2]
@@ -145,7 +188,8 @@ def test_a_trend_is_the_slope_of_the_seasons_comparisons(seasons):
     pair = 1 * (unit < 20 + season)
     value = rng.normal(2 * pair * (season / seasons - 0.5) + np.sin(season), 0.1)
     outcomes = Outcomes(unit, season, pair, value, 0 * pair, pair)
-    found = sample_trend(design(), outcomes, value, 1.0, np.array([1.0, 2, 5]), 2000, rng)
+    sizes = np.array([1.0, 2, 5])
+    found, _ = sample_trend(design(), outcomes, Lost.of([]), value, 1.0, sizes, 2000, rng)
     shifts = np.quantile(found.draws[:, 1] - found.draws[:, 0], [0, 0.5, 0.9])
     assert shifts == pytest.approx([0, 1.5, 2.7], abs=0.12)
 

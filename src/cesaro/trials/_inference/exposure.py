@@ -16,9 +16,13 @@ the trial's own comparison already holds. The candidate measures of exposure are
   The effect may fall only on units that have another action, as a herbicide's drift does. It then
   ends when all units have the same action, so none of it is earned.
 
-The lottery made the exposures differ among units of one season and pair, and only those differences
-are used. The fit is by generalized least squares, with a variance that is robust to any correlation
-within a unit (Liang and Zeger, 1986). `model_averaging` weighs the candidates.
+The lottery made the exposures differ among units of one season and pair that joined the trial
+together, and only those differences are used. The fit is by generalized least squares, with a
+variance that is robust to any correlation within a unit (Liang and Zeger, 1986). `model_averaging`
+weighs the candidates.
+
+The same fit shows whether the response to an action depends on the order of *enrolment*. The first
+units have the most outcomes, but the long run is that of all the units, each counted once.
 """
 
 from collections.abc import Iterable, Iterator
@@ -53,6 +57,8 @@ _PAIR_PRIOR = 0.05
 
 _CARRY_OVER_ODDS, _INTERFERENCE_ODDS = 0.13, 0.08
 """The prior odds. Those of carry-over follow `Design.lasting_caution`."""
+
+_ENROLMENT_ODDS = 0.15
 
 _ONE_SIDED = 0.25
 """The prior chance that interference, if any, falls only on units that have another action."""
@@ -99,6 +105,11 @@ class Exposures:
         value: Each outcome's value.
         turnover: If units leave because of their results, the model of how they differ. Without it,
             long runs would seem to pay, as the units that an action suits have them.
+        by_wave: Whether to compare only units that joined in the same season. Those that joined
+            earlier have longer histories, and may differ in other ways too.
+
+    Attributes:
+        staggered: Whether some season has units that joined at different times.
     """
 
     def __init__(
@@ -108,6 +119,7 @@ class Exposures:
         lost: Lost,
         value: Floats,
         turnover: Turnover | None,
+        by_wave: bool = True,
     ) -> None:
         self._design, rows = design, np.flatnonzero(outcomes.drawn >= 0)
         self._group = action_groups(design, outcomes.pair[rows])
@@ -127,6 +139,11 @@ class Exposures:
         self._pair, self._season = outcomes.pair[self._rows], renumbered(season[order])
         unit, value = renumbered(outcomes.unit[self._rows]), value[self._rows]
         cell = renumbered(self._season * design.n_pairs + self._pair)
+        first = self._keys.searchsorted(self._key - self._key % self._stride)
+        self._wave = self._keys[first] % self._stride
+        waves = renumbered(cell * self._stride + self._wave)
+        self.staggered = bool(waves.max() > cell.max())
+        cell = waves if by_wave else cell
         self._cell, self._unit = Grouping(cell), Grouping(unit)
         self._degrees = len(cell) - len(self._cell.size)
         self._turnover = turnover
@@ -152,6 +169,16 @@ class Exposures:
     def interference(self, sizes: Floats, n_draws: int, rng: np.random.Generator) -> Exposed | None:
         """The effects of the neighbours' actions, or None if the outcomes cannot show any."""
         return self._averaged(self._beside(), sizes, n_draws, rng)
+
+    def enrolment(self, sizes: Floats, n_draws: int, rng: np.random.Generator) -> Exposed | None:
+        """The effects of a response that changes with the order of joining. Not for `by_wave`."""
+        units = np.bincount(self._wave, 1 / self._unit.size[self._unit.number])
+        rank = (units.cumsum() - units / 2) / units.sum() - 0.5
+        # Centred actions leave out what the order of joining does to every action alike.
+        has = _indicators(self._pair, self._group)
+        has -= Grouping(self._season).means(has)[self._season]
+        measure = _Measure(_ENROLMENT_ODDS, has * rank[self._wave, None], 0 * self._earned)
+        return self._averaged([measure], sizes, n_draws, rng)
 
     def _earlier(self) -> Iterator[_Measure]:
         design, group = self._design, self._group

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cesaro._util.arrays import Floats
+from cesaro._util.arrays import Floats, Ints
 from cesaro.trials._inference.data import antithetic_normal, stratified_choice
 
 _SIZE_PRIOR = np.array([0.15, 0.8, 0.05])
@@ -43,11 +43,18 @@ class Averaged(NamedTuple):
         draws: What the effect adds to each pair's long-run value, as ``[draw, pair]``.
         chance: The chance that there is an effect.
         means: The posterior mean of each candidate's coefficients, which are 0 in other models.
+        models: The candidate of each draw, or their number for no effect.
     """
 
     draws: Floats
     chance: float
     means: list[Floats]
+    models: Ints
+
+    def of(self, first: int, last: int) -> "Averaged":
+        """The part that is due to the candidates from `first`, up to but not including `last`."""
+        own = (first <= self.models) & (self.models < last)
+        return self._replace(draws=self.draws * own[:, None], chance=float(own.mean()))
 
 
 def effect_sizes(stakes: float, scale: float) -> Floats:
@@ -77,4 +84,4 @@ def average(
         drawn = mean[size[rows]] + deviation[size[rows]] * (normal[rows, : len(vectors)] @ vectors)
         draws[rows] = drawn @ vectors.T @ candidates[number].credit
     means = [it[0] @ (chance @ it[1]) for it, chance in zip(posteriors, chances, strict=True)]
-    return Averaged(draws, float(1 - weights[-1]), means)
+    return Averaged(draws, float(1 - weights[-1]), means, which)

@@ -14,8 +14,8 @@ also covers weather that moves the transitions, and rewards that depend on the n
 
 Outcomes are compared by the action that was drawn (`compliance`). To the fitted effects are added
 draws of how the long run may differ from that comparison. Some of this is measured: `exposure` to
-earlier and to neighbouring actions, a `trend`, and the `turnover` of units. The rest is assumed:
-`attrition`, and `unseen` seasons and states.
+earlier and to neighbouring actions, the order of enrolment, a `trend`, late outcomes, and the
+`turnover` of units. The rest is assumed: `attrition`, and `unseen` seasons and states.
 """
 
 from collections.abc import Callable, Sequence
@@ -67,6 +67,8 @@ class Doubt(Enum):
     INTERFERENCE = auto()
     TREND = auto()
     TURNOVER = auto()
+    ENROLMENT = auto()
+    LATE_OUTCOMES = auto()
 
 
 class Posterior:
@@ -86,7 +88,7 @@ class Posterior:
         n_seasons: The number of seasons that have randomized outcomes.
         tested: Whether each pair is offered and has an outcome.
         doubts: Draws of what each doubt adds to the pairs' values, as ``[draw, pair]``.
-        measured: For carry-over, interference, a trend and turnover, the chance of such an effect.
+        measured: For each doubt that is measured, the chance that there is such an effect.
         missing_seasons: The seasons that lost most of their outcomes, with no excuse.
         attrition: The chance that each pair loses more outcomes than the rest of its state.
         scale: The standard deviation of an outcome's value, within a season, state and unit.
@@ -128,7 +130,7 @@ class Posterior:
         if self.n_seasons:
             in_time = as_drawn._replace(season=as_recorded.season)
             sampling = effect_sizes(float(np.median(stakes)), self.scale), n_draws, rng
-            effects, found = self._measure(in_time, lost, effects, fit, sampling)
+            effects, found = self._measure(in_time, lost, overdue, effects, fit, sampling)
         self._fitted = compliance.of_taking(effects.draws)
         self.doubts: dict[Doubt, Floats] = {}
         self._reward, self._silent = self._fitted.copy(), np.zeros((n_draws, design.n_pairs))
@@ -157,11 +159,12 @@ class Posterior:
         self,
         outcomes: Outcomes,
         lost: Lost,
+        overdue: Lost,
         effects: Effects,
         fit: Callable[[Floats], Effects],
         sampling: tuple[Floats, int, np.random.Generator],
     ) -> tuple[Effects, dict[Doubt, Exposed | Averaged | None]]:
-        """Measure turnover, carry-over, interference and trends.
+        """Measure how the long run differs from the seasons' comparisons.
 
         The pairs are `fit` again without the likely exposures. Carry-over changes what the states
         are worth, so the outcomes are then scored anew.
@@ -177,15 +180,24 @@ class Posterior:
             self._rescore((effects.draws[WIDE] + carried.draws).mean(axis=0), carried.ahead)
         beside = exposures.interference(*sampling)
         likely = [it for it in (carried, beside) if it and it.chance > _LIKELY]
+        value, joined = value - sum(it.explained for it in likely), None
+        if exposures.staggered and not turnover:  # Turnover has its own model of who stays longest.
+            across_waves = Exposures(self.design, outcomes, lost, value, None, by_wave=False)
+            if (joined := across_waves.enrolment(*sampling)) and joined.chance > _LIKELY:
+                value, likely = value - joined.explained, [*likely, joined]
         if likely or rounds_left < _RESCORINGS:
-            effects = fit(value := value - sum(it.explained for it in likely))
+            effects = fit(value)
         residual = value - effects.unit - effects.draws[WIDE].mean(axis=0)[outcomes.pair]
         residual -= turnover.flattery if turnover else 0
+        overdue = self._reached(overdue)
+        trend, late = sample_trend(self.design, outcomes, overdue, residual, self.scale, *sampling)
         return effects, {
             Doubt.CARRY_OVER: carried,
             Doubt.INTERFERENCE: beside,
-            Doubt.TREND: sample_trend(self.design, outcomes, residual, self.scale, *sampling),
+            Doubt.TREND: trend,
             Doubt.TURNOVER: turnover.sample(*sampling[1:]) if turnover else None,
+            Doubt.ENROLMENT: joined,
+            Doubt.LATE_OUTCOMES: late,
         }
 
     def _add(

@@ -59,7 +59,7 @@ class Turnover(NamedTuple):
     def sample(self, n_draws: int, rng: np.random.Generator) -> Averaged:
         """Draws of the correction. As it assumes much, they run from none of it to twice it."""
         share = 2 * (rng.permutation(n_draws) + 0.5) / n_draws
-        return Averaged(-np.outer(share, self.bias), self.chance, [])
+        return Averaged(-np.outer(share, self.bias), self.chance, [], np.zeros(n_draws, np.int64))
 
     def decorrelated(self, rows: Ints, matrix: Floats) -> Floats:
         """A matrix with a row for each of some outcomes, transformed to have independent errors."""
