@@ -4,31 +4,51 @@ import numpy as np
 import pytest
 
 from cesaro import Trial
+from cesaro.report import write_trial
 
 
-def test_a_drought_does_not_decide_the_trial(tmp_path):
-    rng, stops = np.random.default_rng(1), []
+@pytest.mark.parametrize("seed", range(4))
+def test_a_drought_does_not_decide_the_trial(tmp_path, seed):
+    rng, stops = np.random.default_rng(seed), []
     trial = Trial.create(
         tmp_path / "t", states=["s"], actions=["old", "new"], reward_range=(0, 12), margin=0.1
     )
-    for year, weather in enumerate([0, -1.5, 0, 0, 0, 0]):
+    for year, weather in enumerate([0, -1.5, 0, 0, 0, 0, 0, 0]):
         plan = trial.recommend({"unit": range(100)}, year)
         noise = np.where(plan.action == "new", 0.8, 0.4)
         rewards = rng.normal(5 + 0.5 * (plan.action == "new") + weather, noise)
         assert trial.record(plan.assign(reward=rewards)).new == 100
-        stops.append(trial.status().cohorts[0].can_stop)
+        (cohort,) = (status := trial.status()).cohorts
+        stops.append(cohort.can_stop)
+        assert cohort.policy == {"s": "new"}
         if year == 4:
-            assert "a verdict takes at least 1 more season" in str(trial.status())
-            assert "absent from 5 seasons with a chance of 33%" in str(trial.status())
-    (cohort,) = trial.status().cohorts
-    assert (cohort.policy, stops[0], stops[-1]) == ({"s": "new"}, False, True)
-    assert cohort.long_run_reward[0] < 5.25 < cohort.long_run_reward[2]
+            # The lead is near a twentieth of the range, which takes six seasons, or seven if less.
+            assert cohort.seasons_short in (1, 2)
+            assert f"a verdict takes at least {cohort.seasons_short} more season" in str(status)
+            assert "absent from 5 seasons with a chance of 33%" in str(status)
+        if cohort.seasons_short:  # No figure may promise what the verdict withholds.
+            assert cohort.chance_within_margin < 0.95
+            assert cohort.loss_bound > 0.1
+    assert (any(stops[:5]), stops[-1]) == (False, True)
+    assert cohort.long_run_reward[0] < 5.5 - 1.5 / 8 < cohort.long_run_reward[2]
     assert cohort.expected_loss < 0.01
     old, new = cohort.actions
     assert (old.spread, new.spread) == pytest.approx((0.4, 0.8), rel=0.15)
-    assert (old.low_reward, new.low_reward) == pytest.approx((4.24, 4.22), abs=0.15)
-    assert "The trial can stop" in str(trial.status())
+    assert (old.low_reward, new.low_reward) == pytest.approx((4.30, 4.29), abs=0.15)
+    assert "The trial can stop" in str(status)
     assert not cohort.obstacles
+
+
+def test_a_claim_says_where_it_holds_even_with_no_margin(tmp_path):
+    trial = Trial.create(tmp_path / "t", states=["s"], actions=["a", "b"], reward_range=(0, 12))
+    rng, claims = np.random.default_rng(0), []
+    for year in range(7):
+        plan = trial.recommend({"unit": range(100)}, year)
+        trial.record(plan.assign(reward=rng.normal(5 + 0.8 * (plan.action == "b"), 0.5)))
+        claims.append((status := trial.status()).cohorts[0].states[0].chance >= 0.95)
+        assert (f"seasons like the {year + 1} on file" in str(status)) == claims[-1]
+    assert (claims[0], claims[-1]) == (False, True)
+    assert "seasons like the 7 on file" in write_trial(trial).read_text(encoding="utf-8")
 
 
 def test_old_records_of_other_years_compare_nothing(tmp_path):

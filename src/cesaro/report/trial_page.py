@@ -87,7 +87,7 @@ def _section(status: Status, cohort: Cohort, drawn: bool) -> dict[str, Any]:
         if not it.outcomes and not it.retired
     ]
     sure = bool(cohort.policy) and all(it.chance >= SURE for it in cohort.states)
-    stopping = wording.stopping_lines(cohort, status.margin, status.season_risk, "this advice")
+    stopping = wording.stopping_lines(cohort, status.margin, "this advice")
     return {
         "cohort": cohort,
         "advice": [
@@ -96,6 +96,7 @@ def _section(status: Status, cohort: Cohort, drawn: bool) -> dict[str, Any]:
         ],
         "firm": sure and not cohort.cautions if status.margin is None else cohort.can_stop,
         "stopping": stopping[:1] if status.margin is None else stopping,
+        "scope": wording.scope_lines(cohort, status.season_risk),
         "untested": untested,
         "outcomes": sum(it.outcomes for it in cohort.actions),
         "policy": as_html([policy]),

@@ -115,8 +115,9 @@ def cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]:
     reported = [key for key in keys if key in log.recommendations and key in log.reported]
     overruled = sum(not log.is_randomized(key) for key in reported)
     if overruled > len(reported) / 20:
+        verb = "was" if overruled == 1 else "were"
         found.append(
-            f"{overruled:,} of {len(reported):,} recommendations were overruled. Units are "
+            f"{overruled:,} of {len(reported):,} recommendations {verb} overruled. Units are "
             "compared by the action that they drew, and the difference is scaled up to that of "
             "taking it. So the advantages are those for units that follow the plan."
         )

@@ -72,14 +72,14 @@ class Status:
         if not everything and len(actions.rows) > _LISTED_ACTIONS:
             note = f"And {len(actions.rows) - _LISTED_ACTIONS:,} more (--all lists them)."
             actions = actions._replace(rows=actions.rows[:_LISTED_ACTIONS], note=note)
-        stopping = _listing(
-            "Whether to stop", stopping_lines(cohort, self.margin, self.season_risk)
-        )
+        stopping = _listing("Whether to stop", stopping_lines(cohort, self.margin))
+        scope = scope_lines(cohort, self.season_risk)
         obstacles = [_listing("What the outcomes cannot show", cohort.obstacles)]
         return [
             Table(title, []),
             policy_table(cohort, self.control, with_states),
             stopping._replace(warnings=cohort.cautions),
+            *[_listing("Where this holds", scope)] * bool(scope),
             *obstacles * bool(cohort.obstacles),
             actions,
             _listing("Still uncertain", _cut(doubts(cohort, with_states), everything)),
@@ -151,9 +151,7 @@ def actions_table(cohort: Cohort, control: str | None, with_states: bool) -> Tab
     return Table(title, [row[first:] for row in rows], heads[first:], n_left=2 - first)
 
 
-def stopping_lines(
-    cohort: Cohort, margin: float | None, season_risk: float, policy: str = "the policy"
-) -> list[str]:
+def stopping_lines(cohort: Cohort, margin: float | None, policy: str = "the policy") -> list[str]:
     """Sentences on the cost of stopping now, and the verdict on `policy` if there is a margin."""
     if cohort.expected_loss is None:
         return ["The trial should go on: units have reached states with no outcome yet."]
@@ -169,16 +167,7 @@ def stopping_lines(
         f"{percent(cohort.chance_within_margin)}"
     )
     if cohort.can_stop:
-        seen = counted(len({it.season for it in cohort.seasons if it.outcomes}), "season")
-        scope = (
-            f"That allows for kinds of season that the {seen} on file did not show, but not for a "
-            "rare one in which the actions differ many times as much as they have so far, nor for "
-            "a change that has not begun, such as a pest's resistance. Keep some units on the "
-            "runner-up to see such a change."
-        )
-        if season_risk < SEASON_RISK:  # The verdict rests on the user's word.
-            scope = assumption(season_risk)
-        return [f"The trial can stop: {within}.", cost, scope]
+        return [f"The trial can stop: {within}.", cost]
     if cohort.seasons_short:
         more = counted(cohort.seasons_short, "more season")
         needed = f", and at the present lead a verdict takes at least {more}"
@@ -187,6 +176,22 @@ def stopping_lines(
     else:
         needed = ", but a verdict takes two randomized seasons"
     return [f"The trial should go on: {within}{needed}.", cost]
+
+
+def scope_lines(cohort: Cohort, season_risk: float) -> list[str]:
+    """Sentences on what a verdict or a chance of 95% does not cover. None, if there is neither."""
+    if not (cohort.can_stop or any(it.runner_up and it.chance >= SURE for it in cohort.states)):
+        return []
+    seen = len({it.season for it in cohort.seasons if it.outcomes})
+    allowance = "" if season_risk < SEASON_RISK else ", and allow for ordinary bad ones"
+    return [
+        f"The chances are for seasons like the {seen:,} on file{allowance}. They do not cover a "
+        "rare, extreme season, or a change that does not show yet, such as a pest's resistance. "
+        "Keep some units on the runner-up to see such a change.",
+        "They are for units like these, and assume that an action does as well on all units as on "
+        "some. It may not, if units share staff or a market, or affect neighbours that are not "
+        "next to them in the list of units.",
+    ]
 
 
 def doubts(cohort: Cohort, with_states: bool) -> list[str]:

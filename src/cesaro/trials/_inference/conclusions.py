@@ -62,11 +62,13 @@ class Conclusions(NamedTuple):
     @property
     def loss_bound(self) -> float:
         """The least margin that the policy is within, with a chance of `SURE`."""
-        return float(np.quantile(self.losses, SURE, axis=1, method="higher").max())
+        drawn = float(np.quantile(self.losses, SURE, axis=1, method="higher").max())
+        return max(drawn, self.reversal.loss_bound)
 
     def chance_within(self, margin: float) -> float:
         """The chance that the policy's gain is within `margin` of the optimal gain."""
-        return float((self.losses <= margin).mean(axis=1).min())
+        drawn = float((self.losses <= margin).mean(axis=1).min())
+        return min(drawn, self.reversal.chance_within(margin))
 
     @property
     def chance_needed(self) -> float | None:
@@ -84,8 +86,7 @@ class Conclusions(NamedTuple):
         """Whether the policy is within `margin` of the best, with the chance that is needed."""
         if self.chance_needed is None or np.isnan(self.long_run_reward[1]):
             return False
-        short = self.reversal.seasons_short(margin)
-        return self.chance_within(margin) >= self.chance_needed and not short
+        return self.chance_within(margin) >= self.chance_needed
 
 
 def conclude(design: Design, posterior: Posterior) -> Conclusions:

@@ -125,6 +125,16 @@ class Reversal(NamedTuple):
         chance: Floats = self.odds[1] / (1 + self.odds[1])
         return chance
 
+    @property
+    def loss_bound(self) -> float:
+        """The largest loss that is not yet unlikely."""
+        return float(self.loss[self.odds > _UNLIKELY_ODDS].max(initial=0))
+
+    def chance_within(self, margin: float) -> float:
+        """The chance of no loss above `margin`, which counts as 1 once such a loss is unlikely."""
+        odds = self.odds[self.loss > margin].max(initial=0)
+        return float(1 / (1 + odds)) if odds > _UNLIKELY_ODDS else 1.0
+
     def seasons_short(self, margin: float) -> int:
         """The further seasons that it takes to make a loss of more than `margin` unlikely."""
         odds = self.odds[self.loss > margin].max(initial=_UNLIKELY_ODDS)
