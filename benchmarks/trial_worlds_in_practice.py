@@ -29,7 +29,7 @@ class Clinics(World):
 
 
 class UnequalFarms(World):
-    """Rewards are totals of farms that differ ninetyfold in size. The small gain, the large lose."""
+    """Rewards are totals of farms that differ ninetyfold in size. Only the large ones lose."""
 
     def start(self, rng):
         logs = rng.permutation(ndtri((np.arange(self.units) + 0.5) / self.units))
@@ -43,7 +43,7 @@ class UnequalFarms(World):
 
 
 class Visitors(World):
-    """Most rewards are 0, and every unit is new. The second page sells seldom, but at times much."""
+    """Most rewards are 0, and every unit is new. The second page sells less often, for more."""
 
     def step(self, season, states, actions, rng):
         chance, spread = np.array([[0.06, 0.04], [0.6, 1.5]])[:, actions]
@@ -93,7 +93,10 @@ class Ratings(World):
 
 
 class PastedSheet(World):
-    """In three seasons out of ten, the column of rewards is the last season's, left in by mistake."""
+    """In three seasons out of ten, the rewards are the last season's, left in by mistake.
+
+    A live trial refuses such a sheet. The benchmark's takes it in.
+    """
 
     def step(self, season, states, actions, rng):
         rewards, following = super().step(season, states, actions, rng)

@@ -29,12 +29,12 @@ _MEASURED = {
         "are those for all the units that entered, and the mean rewards lean to those that stayed."
     ),
     Doubt.ENROLMENT: (
-        "The units that joined the trial early respond otherwise than those that joined later. The "
-        "advantages count each unit once, and the mean rewards lean to the early ones. Units that "
-        "have yet to join may differ more."
+        "The units that joined the trial early respond differently from those that joined later. "
+        "The advantages count each unit once, and the mean rewards lean to the early ones. Units "
+        "that have yet to join may differ more."
     ),
     Doubt.LATE_OUTCOMES: (
-        "The seasons that still lack outcomes compare the actions otherwise than the complete ones. "
+        "The comparison differs between the seasons that still lack outcomes and the rest. "
         "The advantages are those of complete seasons, and the mean rewards lean to the outcomes "
         "that came first."
     ),
@@ -72,11 +72,11 @@ def obstacles(log: TrialLog, posterior: Posterior) -> list[str]:
             "trial whatever their results."
         ),
         Doubt.ENROLMENT: (
-            "The units that joined later may respond otherwise than the first. It takes more "
+            "The units that joined later may respond differently from the first. It takes more "
             "seasons with them to tell."
         ),
         Doubt.LATE_OUTCOMES: (
-            "Outcomes that are late may differ from those that came first. Record them as they come."
+            "Late outcomes may differ from those that came first. Record them as they come."
         ),
         Doubt.CARRY_OVER: (
             "An action may help or harm later seasons in a way that the states do not show. It "

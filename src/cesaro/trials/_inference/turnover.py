@@ -112,7 +112,7 @@ def fit_turnover(design: Design, outcomes: Outcomes, lost: Lost, value: Floats) 
 
 def _chance_of_selection(cell: Ints, action: Ints, value: Floats, left: Bools) -> float:
     """The chance that, under some action, those who `left` differed from the rest of their cell."""
-    residual, leaving = (it - group_means(cell, it)[cell] for it in (value, left * 1.0))
+    residual, leaving = (it - group_means(cell, it)[cell] for it in (value, left.astype(float)))
     variance, weight = group_means(action, residual**2), np.bincount(action, leaving**2)
     if not (shown := (weight > 0) & (variance > 1e-18)).any():
         return 0.0

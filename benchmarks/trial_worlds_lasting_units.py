@@ -1,6 +1,6 @@
 """Worlds in which units last: they differ, drift, quit, and mostly keep their action.
 
-    python benchmarks/trials.py --worlds trial_worlds_held_out --trials 50
+    python benchmarks/trials.py --worlds trial_worlds_lasting_units --trials 50
 
 A language model wrote them after reading the method, and fixed their parameters before any run.
 `R` and `P` are what the farms that enter the trial would get if all kept to one action for good.
