@@ -8,6 +8,7 @@ from scipy import stats
 import cesaro
 from cesaro import ModelError, envs
 from cesaro.learners import PSRL, Problem
+from cesaro.learners.posterior_sampling.imagined_returns import imagined_returns
 
 N_DRAWS = 3000
 
@@ -54,6 +55,32 @@ def test_only_untried_pairs_get_the_weight_of_staying(options, returns):
     assert follows(laws[::4, 0], stats.beta(75 + alpha, 29 * alpha))
 
 
+def test_imagined_returns_fade_with_visits_and_skip_states_that_were_left_for_good():
+    counts = np.zeros((6, 3))
+    counts[0, 1], counts[2, 1], counts[3, 2], counts[4, 1] = 1, 10**8 - 8, 5, 2
+    statistics, returns = logged([0, 2, 4, 6], counts, 0.5), np.zeros(6)
+    imagined_returns(statistics, returns)
+    assert returns.tolist() == [10**4, 10**4, 0, 16, 625, 10**4]
+    counts[2, 1], counts[3, 2], counts[4, 1] = 10**8 - 1501, 500, 1000
+    imagined_returns(
+        logged([0, 2, 4, 6], counts, 0.5)._replace(clock=np.array([10**8, 1, 4])), returns
+    )
+    # 10^8 / 6 times the mean of 1/500^2, 1/1000^2 and nearly 0.
+    assert returns.tolist() == [0, 27, 0, 0, 0, 27]
+
+
+@pytest.mark.parametrize("alpha", [1, 0.05])
+def test_imagined_returns_add_to_the_real_ones_and_pay_the_top_reward(alpha):
+    state_ptr, counts = np.array([0, N_DRAWS + 1, N_DRAWS + 2]), np.ones((N_DRAWS + 2, 2))
+    counts[-2, 0] = 10**6  # So a pair with 2 visits has 6 returns.
+    learner = started(f"psrl:alpha={alpha}", Problem(state_ptr))
+    learner.plan(logged(state_ptr, counts, 0.5), np.random.default_rng(1))
+    rows = learner.sample.rows
+    stays = learner.sample.matrix(rows.probability).toarray()[:N_DRAWS, 0]
+    assert follows(stays, stats.beta(alpha + 7, alpha + 1))
+    assert follows(rows.reward_high[:N_DRAWS], stats.beta(2, 2, loc=2 / 3, scale=1 / 3))
+
+
 def test_a_settled_run_keeps_drawing():
     def late_draws(spec):
         run = cesaro.simulate(envs.bandit([0.1, 0.9]), spec, 2**21, diagnose=True)
@@ -91,6 +118,11 @@ def test_gaussian_rewards_get_the_conjugate_posterior():
     precision = 1 / 0.5**2 + 9 / 1.5**2
     mean = (0.5 / 0.5**2 + 9 * 1.4 / 1.5**2) / precision
     assert follows(rewards, stats.norm(mean, precision**-0.5))
+
+
+def test_gaussian_rewards_that_vary_far_more_than_their_noise_widen_the_posterior():
+    _, rewards = drawn("psrl", [99], 0.5, 0.25, deviation=0.01)
+    assert follows(rewards, stats.norm(0.5, 0.05))
 
 
 def test_it_learns_a_gaussian_model():

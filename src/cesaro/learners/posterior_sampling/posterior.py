@@ -1,11 +1,13 @@
 """Drawing an MDP from its posterior, one pair at a time.
 
-The transitions are ``Dirichlet(alpha + N(s, a, .))``. A pair that was never played may have a
-further weight, `stay`, on its own state. The mean reward has one of three posteriors:
+The transitions are ``Dirichlet(alpha + N(s, a, .))``. A pair that is little tried may have a
+further weight, `stay`, on its own state, and those imagined returns pay the top reward. The mean
+reward has one of three posteriors:
 
 - `BETA`: ``Beta(1 + reward_sum, 1 + N - reward_sum)``;
 - `BOOTSTRAP`: the Bayesian bootstrap of Riou and Honda (ALT 2020);
-- `GAUSSIAN`: the conjugate normal law, for a known deviation of the rewards.
+- `GAUSSIAN`: the conjugate normal law, for a known deviation of the rewards. Rewards that depend on
+  the successor vary more than that. If they vary over twice as much, their own deviation is used.
 """
 
 from math import ceil, log, sqrt
@@ -13,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from cesaro._util.arrays import Ints
+from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import kernel, leaf
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, Indices
-from cesaro.learners.statistics import Statistics
+from cesaro.learners.statistics import Statistics, reward_moments
 
 BOOTSTRAP, BETA, GAUSSIAN = range(3)
 """The posteriors of a mean reward."""
@@ -25,6 +27,7 @@ LARGE_STATES = 256
 """Past this many states, stick-breaking is truncated, and a draw is solved less precisely."""
 
 _VARIANCE_ERROR = 0.015
+_EXCESS_VARIANCE = 4.0
 _NEGLIGIBLE = 2.0**-53
 _TAIL_MASS = 0.01
 _DENSE_ALPHA = 0.12
@@ -53,7 +56,7 @@ def draw_model(
     rows: ConfidenceRows,
     tail_start: Indices,
     statistics: Statistics,
-    stay: float,
+    stay: Floats,
     alpha: float,
     pieces: int,
     law: int,
@@ -69,8 +72,8 @@ def draw_model(
     for pair in range(len(rows.visits)):
         own += pair == rows.state_ptr[own + 1]
         rows.visits[pair] = statistics.visits[pair]
-        rows.reward_high[pair] = _draw_reward(statistics, pair, law, deviation, rng)
-        weight = stay if statistics.first_slot[pair] < 0 else 0.0
+        weight, reward = stay[pair], _draw_reward(statistics, pair, law, deviation, rng)
+        rows.reward_high[pair] = reward + (1 - reward) * weight / (weight + rows.visits[pair] + 1)
         if alpha >= _DENSE_ALPHA:
             tail = end = _draw_dense(rows, statistics, pair, own, end, alpha, weight, rng)
         else:
@@ -147,10 +150,12 @@ def _draw_sparse(
         total += probability[stop]
         stop, slot = stop + 1, statistics.next_slot[slot]
     if stay > 0:
-        rows.successors[stop], entry_of[own] = own, stop
-        probability[stop] = _gamma(stay, rng)
-        total += probability[stop]
-        stop += 1
+        if entry_of[own] < start:
+            rows.successors[stop], probability[stop], entry_of[own] = own, 0.0, stop
+            stop += 1
+        weight = _gamma(stay, rng)
+        probability[entry_of[own]] += weight
+        total += weight
     for entry in range(start, stop):
         probability[entry] = probability[entry] / total if total > 0 else 0.0
     left = left / total if total > 0 else 1.0
@@ -183,15 +188,16 @@ def _draw_reward(statistics: Statistics, pair: int, law: int, deviation: float, 
     the Beta law with its mean and variance. That is exact if they are binary, or all equal.
     """
     n, total = statistics.visits[pair], statistics.reward_sum[pair]
+    mean, variance = reward_moments(statistics, pair)
     if law == GAUSSIAN:
+        if variance > _EXCESS_VARIANCE * deviation**2:
+            deviation = sqrt(variance)
         prior = 4 * deviation**2  # A normal prior of mean 1/2 and deviation 1/2, in visits.
         noise = deviation * rng.standard_normal() / sqrt(n + prior)
         return float((total + prior / 2) / (n + prior) + noise)
     squares = statistics.reward_squares[pair]
     if law == BETA or squares >= total:
         return _beta(1 + total, 1 + max(n - total, 0.0), rng)
-    mean = total / n
-    variance = squares / n - mean * mean
     if variance > 1e-12:
         size = max(mean * (1 - mean) * (n + 1) / variance - 1, n)
         mean = _beta(size * mean, size * (1 - mean), rng)

@@ -13,10 +13,8 @@ Two parts are our own, and each stops it from staying with a worse policy for ve
 
 - Doubling alone gives a settled run about one draw each time that t doubles, so a policy that wins
   one draw in 30 is next tried at about 2^30 t. The cap on an episode's length gives 45 draws.
-- Under a flat prior, an untried pair leads away at once, so it seldom pays for a long journey to
-  it. Its prior gets imagined returns to its own state, which make its reward last. Their number is
-  the mean of ``t / (SA N^2)`` over the pairs tried, rounded down. So the search goes on while some
-  pair has fewer than ``sqrt(t) / SA`` visits, and pauses once all have ``sqrt(t / SA)``.
+- Under a flat prior, a little-tried pair seldom pays for a long journey to it. Its prior gets
+  `imagined_returns` to its own state.
 """
 
 from dataclasses import dataclass
@@ -31,6 +29,7 @@ from cesaro.learners.base import EpisodicLearner, Plan
 from cesaro.learners.episodes import episode_budget
 from cesaro.learners.pooling import PoolingLearner
 from cesaro.learners.posterior_sampling import posterior
+from cesaro.learners.posterior_sampling.imagined_returns import imagined_returns
 from cesaro.learners.posterior_sampling.sampled_mdp import SampledMDP
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
@@ -56,15 +55,15 @@ class PSRL(PoolingLearner, EpisodicLearner):
             vary less. Gaussian models get ``"gaussian"``.
         episodes: When to draw again: once a count has doubled, or has grown by a vanishing share.
             ``"capped"``, the default, is doubling with at most ``500 + t/64`` steps an episode.
-        untried: The prior of a pair that was never played. Under ``"staying"``, the default, it
-            has a weight on its own state while other pairs are little tried.
+        untried: The prior of a pair that was never or hardly played. Under ``"staying"``, the
+            default, it has imagined returns to its own state, which pay the top reward.
             ``"flat"`` is the published prior.
         classes, relabel, share_rewards: Pairs known to share their dynamics, as for ``c-ucrl``.
             Each pair is then drawn, independently, from the posterior of its class.
     """
 
     name = "psrl"
-    revision = 4
+    revision = 5
     bounded_rewards = False
     statistics_only = True
 
@@ -91,6 +90,7 @@ class PSRL(PoolingLearner, EpisodicLearner):
                 f"transitions an episode, past the limit of {MAX_ENTRIES:,}"
             )
         self.sample, self._slots = SampledMDP(problem.state_ptr), -1
+        self._returns = np.zeros(problem.n_pairs)
 
     def resolved(self) -> dict[str, Any]:
         return super().resolved() | {"alpha": self._alpha, "rewards": self._rewards}
@@ -102,7 +102,9 @@ class PSRL(PoolingLearner, EpisodicLearner):
             self._slots = len(moves.slot_count)
             dense = sample.n_pairs * sample.n_states
             sample.allocate(min(self._slots + self._prior_entries, dense))
-        stay = self._weight_of_staying(moves)
+        stay = self._returns
+        if self.untried == "staying":
+            imagined_returns(moves, stay)
         # A draw reads the transitions from the slots, and the rewards from the visits and sums.
         evidence = moves if moves is rewards else Statistics(*rewards[:5], *moves[5:])
         posterior.draw_model(sample.rows, sample.extra.start, evidence, stay, *self._prior, rng)
@@ -113,11 +115,3 @@ class PSRL(PoolingLearner, EpisodicLearner):
             return Plan(policy, episode_budget(self.episodes, statistics.visits, time), None, gain)
         budget = episode_budget("doubling", statistics.visits, time)
         return Plan(policy, budget, _SHORTEST_CAP + time // _DRAWS_PER_E_FOLD, gain)
-
-    def _weight_of_staying(self, moves: Statistics) -> float:
-        """The imagined returns of an untried pair to its own state: ``t / SA`` times mean 1/N^2."""
-        visits = moves.visits
-        if self.untried == "flat" or np.count_nonzero(visits) in (0, len(visits)):
-            return 0.0
-        scarcity = 1 / np.maximum(visits[visits > 0], 1)
-        return float(moves.time * (scarcity @ scarcity) // (len(visits) * len(scarcity)))
