@@ -8,8 +8,10 @@
     python benchmarks/default_learner.py unreachable
 
 The *ratio* is to the best rival on each model. The *allowance* is twice the best of
-`STEADY`, plus 100 reward ranges. Past 10^7 steps no rival runs, and the table gives the late loss
-instead: the pseudo-regret per step over the second half, as a share of the optimal gain.
+`STEADY`, plus 100 reward ranges. Past 10^7 steps no rival runs, and the table gives the loss
+instead: the pseudo-regret per step, as a share of the optimal gain, or of the reward range if that
+gain is 0. It is given for the second half, and for the whole run, since a learner that knows the
+horizon could lose a fixed share of it early. There, `--learner psrl` measures another learner.
 """
 
 import argparse
@@ -108,16 +110,20 @@ def against_rivals(named, rivals, horizon, seeds, rival_seeds):
         print(f"| {family} | {len(own)} | {figures} |")
 
 
-def late_losses(named, horizon, seeds):
+def late_losses(named, learner, horizon, seeds):
     rows = defaultdict(list)
     for family, mdp in named:
         if mdp.n_states <= 50 and mdp.noise != "beta":  # Beta rewards cannot be sampled in bulk.
             gain = abs(cesaro.solve(mdp).gain.max()) / np.ptp(mdp.reward_range)
-            late = [np.diff(regrets(mdp, "default", horizon, seed))[0] for seed in range(seeds)]
-            rows[family] += list(np.divide(late, gain * horizon / 2))
-    print("| Family | Runs | Worst late loss | Runs over 1% |\n|---|--:|--:|--:|")
-    for family, own in sorted(rows.items(), key=lambda row: -max(row[1])):
-        print(f"| {family} | {len(own)} | {max(own):.1e} | {sum(it > 0.01 for it in own)} |")
+            for seed in range(seeds):
+                half, whole = regrets(mdp, learner, horizon, seed) / (round(gain, 9) or 1) / horizon
+                rows[family].append((2 * (whole - half), whole))
+    print("| Family | Runs | Worst late loss | Runs over 1% | Worst whole loss |")
+    print("|---|--:|--:|--:|--:|")
+    for family, own in sorted(rows.items(), key=lambda row: -max(row[1])[0]):
+        late, whole = np.transpose(own)
+        figures = f"{late.max():.1e} | {(late > 0.01).sum()} | {whole.max():.1e}"
+        print(f"| {family} | {len(own)} | {figures} |")
 
 
 def unreachable():
@@ -142,6 +148,7 @@ def main():
     parser.add_argument("--horizon", type=float, default=1e6)
     parser.add_argument("--models", type=int, default=42)
     parser.add_argument("--only", nargs="+")
+    parser.add_argument("--learner", default="default")
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--rival-seeds", type=int, default=20)
     parser.add_argument("--rivals", nargs="*", default=["imed-rl"], help="Those beside STEADY")
@@ -151,7 +158,7 @@ def main():
         return unreachable()
     named = [it for it in models(given.part, given.models) if it[0] in (given.only or it[:1])]
     if given.horizon > 1e7:
-        return late_losses(named, int(given.horizon), given.seeds)
+        return late_losses(named, given.learner, int(given.horizon), given.seeds)
     rivals = STEADY + given.rivals
     return against_rivals(named, rivals, int(given.horizon), given.seeds, given.rival_seeds)
 

@@ -44,6 +44,28 @@ def test_a_start_that_is_never_seen_again_stops_luring_it():
     assert lost_share(cesaro.MDP(P, R, noise="bernoulli"), 100_000) < 0.02
 
 
+@pytest.mark.parametrize("learner", ["default", "psrl"])
+def test_a_start_that_is_never_seen_again_costs_a_vanishing_share(learner):
+    P, R = np.zeros((2, 6, 2)), np.tile(np.linspace(0.1, 0.6, 6), (2, 1))
+    P[:, :, 1] = 1
+    mdp = cesaro.MDP(P, R, start=0, noise="bernoulli")
+    short, long = (
+        cesaro.simulate(mdp, learner, 10**k, bulk=True).pseudo_regret[-1] for k in (7, 11)
+    )
+    assert long < min(10**3 * short, 10**7)
+
+
+def test_noise_in_the_state_does_not_end_its_doubt():
+    # A boat stays or moves along a coast, under six kinds of weather that change nothing.
+    moves = np.eye(8)[np.clip(np.arange(8)[:, None] + [0, -1, 1], 0, 7)]
+    P, R = moves.repeat(6, 0).repeat(6, 2) / 6, np.zeros((48, 3))
+    R[:, 0] = np.repeat([0.5, *[0.3] * 6, 0.6], 6)
+    mdp = cesaro.MDP(P, R, start=0, noise="gaussian", reward_range=(0, 1))
+    assert (
+        max(cesaro.simulate(mdp, "default", 10**6, k).pseudo_regret[-1] for k in range(20)) < 20_000
+    )
+
+
 def test_it_never_gives_up_on_a_noisy_river():
     river = envs.riverswim(8, left_reward=0.1, right_reward=0.7, noise="bernoulli")
     assert max(lost_share(river, 20_000, seed) for seed in range(40)) < 0.2

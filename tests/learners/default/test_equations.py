@@ -34,12 +34,14 @@ def transcription(counts, sums, squares, current, T, h, known_noise):
 
     G, u = -p @ h, np.maximum(p @ h**2 - (p @ h) ** 2, 0) / (n + 1)
     G_near = np.where(counts.sum(1) > 0, h, h.min()).max(1, keepdims=True) + G
+    F = S + np.sqrt(H / K)
+    G_near = np.minimum(G_near, F)
     q = np.einsum("sas->sa", p)
     own = b**q * c ** (1 - q)
 
     z = 0 if known_noise else v * np.maximum(1 - 2 * mu, 0) / (mu * (1 - mu))
     w = ((v + u) * tried)[np.arange(S), N.argmax(1)]
-    f = (p**2).sum(2) ** 2 * (v + u) / (v + u + 2 * (p @ w - q * w[:, None]))
+    f = (p**2).sum(2) * (v + u) / (v + u + 2 * (p @ w - q * w[:, None]))
     y, y_local = H / (K * n), H * N.sum(1, keepdims=True) / ((t + 1) * A * n)
 
     def bonus(level, variance, skew):
@@ -50,7 +52,8 @@ def transcription(counts, sums, squares, current, T, h, known_noise):
 
     reward = np.minimum(mu + bonus(f * np.log1p(b * y), v, z) + missed(own * y) * (1 - mu), 1)
     lift = np.maximum(bonus(f * np.log1p(b * y), u, 0), missed(own * y) * G_near)
-    j = np.maximum(missed(c * y), np.minimum(lift / np.where(G > 1e-9, G, np.inf), 1))
+    lift = np.maximum(lift, missed(c * y) * np.minimum(G, F))
+    j = np.where(G > 1e-9, np.minimum(lift / np.maximum(G, 1e-9), 1), missed(c * y))
     local = bonus(np.log1p(a * y_local), v + u, z * v / (v + u))
     local = np.maximum(local, missed(c * y_local) * (1 - mu + G_near))
     local = np.maximum(np.minimum(mu + local, 1 + G) - reward - j * G, 0)

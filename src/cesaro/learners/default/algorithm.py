@@ -7,7 +7,7 @@ pair that has n visits, with H steps ahead and K pairs in the states seen,
 - gains a Bernstein bonus in its reward and in its successor's value, at a level of the form
   ``ln(1 + share H / (K n))``, which it splits with the uncertain pairs that follow it;
 - pays the top reward, or leads to a better state, with the highest probability that n visits could
-  have missed at such a level;
+  have missed at such a level, where a state counts as better by at most ``S + sqrt(H / K)``;
 - while some state is unseen, has C further imagined visits that pay the top reward and stay put,
   where C grows as ``H ** 0.75``;
 - resets to the most visited state with probability ``1 / (1 + (S + b H / K) (n + 1))``.
@@ -162,6 +162,9 @@ def _build_optimistic_model(
             extra.reset_state[0], most = state, visits
     prior, per_pair = fit_prior(rewards, earned, known_noise), ahead / n_pairs
     trust = n_states + BONUS_SHARE * per_pair
+    # A state that is left for good keeps an optimistic value in proportion to `trust`. Without
+    # this cap, so would be the cost of the search for a way back to it.
+    most_lift = n_states + sqrt(per_pair)
     tries = DISCOVERY_SCALE * ahead**DISCOVERY_POWER / n_pairs * (n_seen < n_states)
     update_moments(moments, rows, values, moves, rewards, prior, known_noise)
 
@@ -198,7 +201,7 @@ def _build_optimistic_model(
 
             # The estimates along a path are not all wrong at once, so they split one level.
             own = variance + value_variance
-            part = repeating**2 * own / (own + ONWARD_STEPS * onward) if own else 0.0
+            part = repeating * own / (own + ONWARD_STEPS * onward) if own else 0.0
             per_reward, per_move = per_pair / n_rewards, per_pair / n_moves
             reward_bonus = _bonus(part * log1p(BONUS_SHARE * per_reward), variance, skew)
             value_bonus = _bonus(part * log1p(BONUS_SHARE * per_move), value_variance, 0.0)
@@ -212,14 +215,15 @@ def _build_optimistic_model(
                 paying = _unseen_chance(share * per_reward, n_rewards / scale)
                 stepping = _unseen_chance(share * per_move, n_moves / scale)
             reward = clip(mean + scale * reward_bonus + paying * (1 - mean))
-            lift = max(scale * value_bonus, stepping * (shortfall - nearby))
-            jump = max(jumping, clip(lift / shortfall) if shortfall > _ROUNDING else 0.0)
+            near, far = min(shortfall - nearby, most_lift), min(shortfall, most_lift)
+            lift = max(scale * value_bonus, stepping * near, jumping * far)
+            jump = clip(lift / shortfall) if shortfall > _ROUNDING else jumping
 
             # The state as a bandit. Only what exceeds the bonuses above is added.
             level = log1p(LOCAL_SHARE * choices_ahead / n)
             local = scale * _bonus(level, own, skew * variance / own) if own else 0.0
             surprise = _unseen_chance(SURPRISE_SHARE * choices_ahead / n, n / scale)
-            local = max(local, surprise * (1 - mean + shortfall - nearby))
+            local = max(local, surprise * (1 - mean + near))
             local = max(min(local + mean, 1 + shortfall) - reward - jump * shortfall, 0.0)
 
             imagined = tries * (max(prior.cost, earned - mean) + 1 / sqrt(time + 1))
