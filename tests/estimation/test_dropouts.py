@@ -40,6 +40,19 @@ def test_an_action_after_which_units_stop_sooner_may_have_lost_its_worst_rows():
     assert estimate(log, missing_at_random=True).improve().improved
 
 
+def test_the_lost_rows_may_be_worse_than_any_that_remain():
+    """The second action loses 0.02 on average. A customer leaves after any reward below -0.5."""
+    rng, lives = np.random.default_rng(0), []
+    for customer in range(2000):
+        action = customer % 2
+        reward = rng.normal(-0.02 * action, (0.25, 0.6)[action], 500)
+        lives += [(customer, action, it) for it in reward[: np.argmax(reward < -0.5)]]
+    log = pd.DataFrame(lives, columns=["customer", "action", "reward"])
+    found = estimate(log.assign(state=0, next_state=0))
+    assert "units stop sooner" in found.improve([0]).reason
+    assert found.value([1]).low < -0.02
+
+
 def test_an_action_that_pays_more_and_keeps_its_units_longer_is_shown():
     assert estimate(customers(0, [0.2, 0.05])).improve().policy.tolist() == [[0, 1]]
 

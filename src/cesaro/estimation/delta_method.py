@@ -245,8 +245,10 @@ def _linearize(
         anywhere = paid * np.array(sample.reward_range)[:, None] + _successor_range(sample, bias)
         shifts = weight * (np.array([in_state, anywhere]) - means)
         reach += np.maximum(np.stack([-shifts.min(axis=1), shifts.max(axis=1)], axis=1), 0)
-        if paid and sample.dropped is not None:  # The last rows of units may all be the worst.
-            lost = shifts[0, 0] * sample.dropped / (sample.dropped + visits)
+        if paid and sample.dropped is not None:
+            # Lost last rows may be the whole lower tail, so the upper tail gives their size too.
+            fall = np.abs(in_state - means).max(axis=0)
+            lost = -weight * fall * sample.dropped / (sample.dropped + visits)
             missing += np.maximum([-lost, lost], 0).sum(axis=1)
     # A pair's mean can move no further than its most extreme outcome.
     of_pairs = (reach[0] * np.minimum(z * z / visits, 1)).max(axis=1)

@@ -8,9 +8,9 @@ As in a log-rank test, stopping is compared between rows of the same age. It is 
 the same states, seasons and stretches of rows. So a panel may end when a new action is most common,
 and an episode may end at its goal.
 
-An action after which units stop sooner is taken to lack a row for each such stop, with the worst
-outcome of its state. Regular customers who get other actions than the rest leave the same trace, so
-the doubt falls on that action alone, and only counts against it.
+An action after which units stop sooner is taken to lack a row for each such stop, with a loss
+as large as any deviation in its state. Regular customers who get other actions than the rest leave
+the same trace, so the doubt falls on that action alone, and only counts against it.
 """
 
 import numpy as np
