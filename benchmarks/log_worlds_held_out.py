@@ -1,4 +1,4 @@
-"""Logs that were written after the method, to defeat its allowance for luck or to cost it power.
+"""Logs that were written to defeat the allowance for luck, or to cost the method its power.
 
     python benchmarks/logs.py --worlds benchmarks/log_worlds_held_out.py --logs 40,20,10
 

@@ -1,4 +1,4 @@
-"""Logs that were written once the method was fixed, to vary what its last revisions allow for.
+"""Logs that vary what the method allows for. Only `breakdowns` had a part in its design.
 
     python benchmarks/logs.py --worlds benchmarks/log_worlds_unseen.py --logs 40,20,10
 
