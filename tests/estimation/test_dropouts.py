@@ -53,8 +53,24 @@ def test_the_lost_rows_may_be_worse_than_any_that_remain():
     assert found.value([1]).low < -0.02
 
 
-def test_an_action_that_pays_more_and_keeps_its_units_longer_is_shown():
-    assert estimate(customers(0, [0.2, 0.05])).improve().policy.tolist() == [[0, 1]]
+def test_the_usual_action_may_have_lost_its_best_rows():
+    """The second action loses 0.02 on average. A patient leaves after any reward above 0.5."""
+    rng, lives = np.random.default_rng(0), []
+    for patient in range(2000):
+        action = patient % 2
+        reward = rng.normal(-0.02 * action, (0.6, 0.25)[action], 500)
+        lives += [(patient, action, it) for it in reward[: np.argmax(reward > 0.5)]]
+    log = pd.DataFrame(lives, columns=["patient", "action", "reward"])
+    found = estimate(log.assign(state=0, next_state=0))
+    assert "units stop sooner" in found.improve([0]).reason
+    assert found.value([0]).high > 0
+
+
+def test_an_action_that_keeps_its_units_longer_is_shown_once_their_ends_are_marked():
+    log = customers(0, [0.2, 0.05])
+    assert "truncated" in estimate(log).improve().reason
+    log["truncated"] = log.customer != log.customer.shift(-1)
+    assert estimate(log).improve().policy.tolist() == [[0, 1]]
 
 
 def test_units_that_stop_for_other_reasons_lack_no_rows():

@@ -246,10 +246,9 @@ def _linearize(
         shifts = weight * (np.array([in_state, anywhere]) - means)
         reach += np.maximum(np.stack([-shifts.min(axis=1), shifts.max(axis=1)], axis=1), 0)
         if paid and sample.dropped is not None:
-            # Lost last rows may be the whole lower tail, so the upper tail gives their size too.
-            fall = np.abs(in_state - means).max(axis=0)
-            lost = -weight * fall * sample.dropped / (sample.dropped + visits)
-            missing += np.maximum([-lost, lost], 0).sum(axis=1)
+            # Lost last rows may be the whole of either tail, so the other gives their size too.
+            size = np.abs(in_state - means).max(axis=0)
+            missing += np.abs(weight) @ (size * sample.dropped / (sample.dropped + visits))
     # A pair's mean can move no further than its most extreme outcome.
     of_pairs = (reach[0] * np.minimum(z * z / visits, 1)).max(axis=1)
     skew = np.maximum(of_pairs, [z * z * sample.per_action_row(it) for it in reach[1]])

@@ -1,16 +1,16 @@
 """Finding units that stop sooner after some actions than after others.
 
 A log is often made by taking each row's next state from the unit's row below. Its last row then has
-none, and is dropped. If the unit stopped because of that step, as when a customer leaves or a
-machine breaks, the log has lost an action's worst outcomes, and no gap shows it.
+none, and is dropped. If the unit stopped because of that step, as when a machine breaks or a
+patient is cured, the log has lost an action's worst or best outcomes, and no gap shows it.
 
 As in a log-rank test, stopping is compared between rows of the same age. It is also compared within
 the same states, seasons and stretches of rows. So a panel may end when a new action is most common,
 and an episode may end at its goal.
 
-An action after which units stop sooner is taken to lack a row for each such stop, with a loss
-as large as any deviation in its state. Regular customers who get other actions than the rest leave
-the same trace, so the doubt falls on that action alone, and only counts against it.
+An action after which units stop sooner is taken to lack a row for each such stop, which may
+deviate either way by as much as any row of its state. Regular customers who get other actions than
+the rest leave the same trace, and only the user can tell that no row was lost.
 """
 
 import numpy as np
