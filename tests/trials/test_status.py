@@ -72,6 +72,15 @@ def test_outcomes_that_go_missing_for_one_action_are_pointed_out(tmp_path):
     assert "More outcomes of b than of other actions are missing" in str(trial.status())
 
 
+def test_many_missing_outcomes_are_pointed_out_even_if_the_actions_lose_alike(tmp_path):
+    trial = Trial.create(tmp_path / "t", states=["s"], actions=["a", "b"], reward_range=(0, 1))
+    plan = trial.recommend({"unit": range(40)}, 1)
+    trial.record(plan.groupby("action").head(16).assign(reward=0.5))
+    assert "Of 40 outcomes, 8 went missing" in trial.status().cohorts[0].cautions[0]
+    trial.record(plan.assign(reward=0.5))
+    assert not trial.status().cohorts[0].cautions
+
+
 def test_refusals_in_a_sheet_are_compared_by_what_was_drawn(tmp_path):
     trial = Trial.create(tmp_path / "t", states=["s"], actions=["a", "b"], reward_range=(-9, 9))
     plan, health = trial.recommend({"unit": range(2000)}, 1), np.linspace(-2, 2, 2000)

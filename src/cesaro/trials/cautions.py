@@ -104,8 +104,11 @@ def _unseen_seasons(posterior: Posterior) -> str:
     return " ".join([*sentences, "More seasons lessen this doubt, and more units do not."])
 
 
-def cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]:
-    """The ways in which the outcomes are known to fall short of a clean randomized trial."""
+def cautions(log: TrialLog, keys: list[Key], posterior: Posterior, n_overdue: int) -> list[str]:
+    """The ways in which the outcomes are known to fall short of a clean randomized trial.
+
+    `n_overdue` is the number of draws whose outcome is neither awaited nor excused.
+    """
     found = []
     if not posterior.n_seasons:
         found.append(
@@ -127,6 +130,13 @@ def cautions(log: TrialLog, keys: list[Key], posterior: Posterior) -> list[str]:
             f"More outcomes of {_some(actions)} than of other actions are missing or withdrawn. "
             "Those may have been the failures, so the estimates have been lowered and the "
             "intervals widened."
+        )
+    n_due = n_overdue + int((posterior.outcomes.drawn >= 0).sum())
+    if n_overdue > n_due / 10 and not (actions or len(posterior.missing_seasons)):
+        found.append(
+            f"Of {n_due:,} outcomes, {n_overdue:,} went missing or were withdrawn. The figures "
+            "assume that the causes were much the same for all actions. If one action lost its "
+            "best outcomes and another its worst, they may be far wrong, so follow those units up."
         )
     if len(posterior.missing_seasons):
         found.append(

@@ -172,6 +172,7 @@ def summarize(
     known = found if long_run else None
     can_stop = known is not None and margin is not None and known.can_stop(margin)
     settled = can_stop or (margin is None and all(it.chance >= SURE for it in states))
+    n_overdue = len(lost.overdue(outcomes).pair)
     return Cohort(
         name,
         units,
@@ -187,7 +188,7 @@ def summarize(
         chance_needed=found.chance_needed if found else None,
         can_stop=can_stop,
         randomized=int(outcomes.randomized.sum()),
-        cautions=cautions(log, keys, posterior) if posterior else [],
+        cautions=cautions(log, keys, posterior, n_overdue) if posterior else [],
         obstacles=obstacles(log, posterior) if posterior and not settled else [],
         seasons_short=found.reversal.seasons_short(margin) if found and margin is not None else 0,
     )
