@@ -84,6 +84,10 @@ class SampledMDP(ExtendedMDP):
         )
 
     def patience(self, size: int) -> int:
+        if self.n_states > LARGE_STATES:
+            # What modified policy iteration leaves unsolved has nearly absorbing states, on which
+            # more sweeps gain little. These cost about as much as the general solver.
+            return 400 + self.n_states**2 // 500
         # The prior's random successors make a linear solve costly, so allow many sweeps. On a
         # small model, the general solver's fixed cost alone is that of thousands of them.
         return max(400 + self.n_states**2 // 25, 30_000 // self.n_states)
