@@ -130,3 +130,25 @@ def test_hints_on_the_command_line_can_be_typed(trial):
     with pytest.raises(ModelError, match=hint):
         run("trial", "record", "t", "in.csv")
     assert "wrote" in run("report", "t", "--margin", "0,5").stdout
+
+
+@pytest.mark.parametrize("choices", ["--actions=maize", "--choices=choices.csv"])
+@pytest.mark.parametrize("later", [False, True])
+def test_headings_are_named_before_the_table_that_has_them(tmp_path, monkeypatch, choices, later):
+    monkeypatch.chdir(tmp_path)
+    Path("choices.csv").write_text("state,Crop\nall,maize\n")
+    Path("in.csv").write_text("Field\nA\n")
+    own = ["--columns", "unit=Field,reward=Yield"]
+    start = ["trial", "init", "t", choices, "--reward-range", 0, 9, "--columns", "action=Crop"]
+    run(*start, *([] if later else own))
+    if later:
+        run("trial", "amend", "t", *own)
+    run("trial", "recommend", "t", "in.csv", "--season", 1, "--out", "1.csv")
+    assert Path("1.csv").read_text("utf-8-sig").split() == ["Field,season,Crop,Yield", "A,1,maize,"]
+
+
+def test_a_heading_that_cannot_be_kept_is_refused(trial):
+    with pytest.raises(ModelError, match="'state' is the name of another column"):
+        trial.amend(columns={"reward": "state"})
+    with pytest.raises(ModelError, match="rewrad"):
+        trial.amend(columns={"rewrad": "Yield"})

@@ -255,7 +255,7 @@ def amend(
     given = _given(choices=choices, retire=retire, restore=restore, reward_range=reward_range)
     given |= _given(control=control, control_share=control_share, margin=margin, learner=learner)
     given |= _given(season_risk=season_risk, actions=actions and actions.split(","))
-    if not given:
+    if not (given or columns):
         raise ModelError("say what to change; 'cesaro trial amend --help' lists the options")
     with hints_as_options():
         Trial(file).amend(encoding=encoding, columns=columns, sheet=sheet, **given)

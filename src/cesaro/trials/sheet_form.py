@@ -110,6 +110,23 @@ class SheetForm:
         )
         return table
 
+    def declare(self, columns: Columns, in_table: Sequence[str]) -> Columns:
+        """Keep the headings that `columns` names for later tables, and return the rest of it.
+
+        The rest is for the table at hand, which has the columns `in_table`, if there is one.
+        """
+        named, ignored = parse_columns(columns, _COLUMNS)
+        for column in (it for it in named if it not in in_table):
+            if heading_key(named[column]) in _COLUMN_KEYS - {heading_key(column)}:
+                raise ModelError(
+                    f"{named[column]!r} is the name of another column, so it cannot be kept for "
+                    f"{column!r}. Name it with each table that has it"
+                )
+            self._note([], named[column], column)
+        if not in_table:
+            self._ignore([], ignored)
+        return {it: named[it] for it in in_table if it in named} | dict.fromkeys(ignored)
+
     def added_headings(self, table: Table) -> dict[str, str]:
         """The user's heading for each column that a table lacks, if it has none like it."""
         taken = set(map(heading_key, table.sheet.headings))
@@ -166,17 +183,20 @@ class SheetForm:
             usual = (at for at, it in enumerate(sheet.headings) if heading_key(it) == key)
             if not any(_has_text(as_text(sheet.columns[at])) for at in usual):
                 own = sheet.headings[table.places[column]] if column in table else heading
-                self._note(sheet, own, column)
-        for heading in ignored:
-            # One that was in use is only forgotten, so that later tables get a warning about it.
-            self._note(sheet, heading, None if self._meaning(heading) else _IGNORED)
+                self._note(sheet.headings, own, column)
+        self._ignore(sheet.headings, ignored)
         if sheet.delimiter not in (None, self._separator) and len(sheet.headings) > 1:
             self._new_rows.append(("separators", (sheet.delimiter,)))
 
-    def _note(self, sheet: Sheet, heading: str, meaning: str | None) -> None:
-        """Keep a heading's meaning, if the heading tells its column from all others."""
+    def _ignore(self, headings: Sequence[str], ignored: list[str]) -> None:
+        for heading in ignored:
+            # One that was in use is only forgotten, so that later tables get a warning about it.
+            self._note(headings, heading, None if self._meaning(heading) else _IGNORED)
+
+    def _note(self, headings: Sequence[str], heading: str, meaning: str | None) -> None:
+        """Keep a heading's meaning, if the heading tells its column from all other `headings`."""
         key = heading_key(heading)
-        is_shared = key in _COLUMN_KEYS or list(map(heading_key, sheet.headings)).count(key) > 1
+        is_shared = key in _COLUMN_KEYS or list(map(heading_key, headings)).count(key) > 1
         if key and not is_shared and meaning != self._meaning(heading):
             self._apply(clean(heading), meaning)
             self._new_rows.append(("headings", (clean(heading), meaning)))

@@ -95,8 +95,9 @@ class Trial:
                 "as in --reward-range 0 12 (in Python, reward_range=(0, 12))"
             )
         ends = settings.check_range(choices.reward_range if reward_range is None else reward_range)
-        form, reading = SheetForm(), Reading(encoding=encoding, columns=columns, sheet=sheet)
-        pairs = read_pairs(choices, states, actions, partial(form.read, **reading))
+        form = SheetForm()
+        read = _choices_reader(form, choices, encoding, columns, sheet)
+        pairs = read_pairs(choices, states, actions, read)
         known, seed = Choices(pairs), options.check("seed", seed, options.Whole)
         name = None if control is None else str(control)
         given = Settings(learner, str(seed), *ends, name, control_share, margin, season_risk)
@@ -132,14 +133,14 @@ class Trial:
             restore: Likewise, retired actions that are to be recommended again.
             actions: In place of `choices`, new actions that are open in every state.
         """
-        reading = Reading(encoding=encoding, columns=columns, sheet=sheet)
         changes = {"control": control, "control_share": control_share, "margin": margin}
         changes["season_risk"] = season_risk
         with database.opened(self.path, write=True) as connection:
             form, added = SheetForm(connection), []
+            read = _choices_reader(form, choices, encoding, columns, sheet)
             if choices is not None or actions is not None:
                 states = None if actions is None else TrialLog(connection).choices.states
-                added = read_pairs(choices, states, actions, partial(form.read, **reading))
+                added = read_pairs(choices, states, actions, read)
             settings.amend(
                 connection, added, reward_range, retire, restore, learner=learner, **changes
             )
@@ -342,6 +343,16 @@ class Trial:
             plans.check_new_table(out)
             SheetForm.of(self.path).write(frame, out)
         return frame
+
+
+def _choices_reader(
+    form: SheetForm, choices: Any, encoding: str, columns: Columns, sheet: str | None
+) -> "partial[Table]":
+    """The reader of a table of choices. Headings that it cannot have are kept for later tables."""
+    in_table = () if choices is None or isinstance(choices, MDP) else ("state", "action")
+    return partial(
+        form.read, encoding=encoding, columns=form.declare(columns, in_table), sheet=sheet
+    )
 
 
 def _source(table: Table) -> str:
