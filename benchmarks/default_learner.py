@@ -143,7 +143,15 @@ def unreachable():
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parts = [*POPULATIONS, "built-in", "colosseum", "adversarial", "fresh", "unreachable"]
+    parts = [
+        *POPULATIONS,
+        "built-in",
+        "colosseum",
+        "adversarial",
+        "fresh",
+        "sampling",
+        "unreachable",
+    ]
     parser.add_argument("part", choices=parts)
     parser.add_argument("--horizon", type=float, default=1e6)
     parser.add_argument("--models", type=int, default=42)
