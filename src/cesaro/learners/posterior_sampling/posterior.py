@@ -18,7 +18,8 @@ import numpy as np
 from cesaro._util.arrays import Floats, Ints
 from cesaro.compiling import kernel, leaf
 from cesaro.confidence.evi.extended_value_iteration import ConfidenceRows, Indices
-from cesaro.learners.statistics import Statistics, reward_moments
+from cesaro.learners.posterior_sampling.long_runs import add_bonus_and_reset
+from cesaro.learners.statistics import STATE, TIME, Statistics, reward_moments
 
 BOOTSTRAP, BETA, GAUSSIAN = range(3)
 """The posteriors of a mean reward."""
@@ -57,6 +58,7 @@ def draw_model(
     tail_start: Indices,
     statistics: Statistics,
     stay: Floats,
+    long_run: bool,
     alpha: float,
     pieces: int,
     law: int,
@@ -65,10 +67,12 @@ def draw_model(
 ) -> None:
     """Fill the rows with one draw: Dirichlet(alpha + counts) transitions, and mean rewards.
 
-    From its `tail_start` on, a row's entries hold less than a hundredth of its mass.
+    From its `tail_start` on, a row's entries hold less than a hundredth of its mass, apart from
+    the reset that `long_runs` adds in a `long_run`.
     """
     entry_of = np.full(len(rows.state_ptr) - 1, -1, np.int64)
     end = own = 0
+    time, current = statistics.clock[TIME], statistics.clock[STATE]
     for pair in range(len(rows.visits)):
         own += pair == rows.state_ptr[own + 1]
         rows.visits[pair] = statistics.visits[pair]
@@ -80,6 +84,8 @@ def draw_model(
             tail, end = _draw_sparse(
                 rows, statistics, pair, own, end, alpha, weight, pieces, entry_of, rng
             )
+        if long_run:
+            end = add_bonus_and_reset(rows, pair, end, time, current)
         tail_start[pair], rows.indptr[pair + 1] = tail, end
 
 

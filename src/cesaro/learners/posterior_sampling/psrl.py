@@ -9,12 +9,13 @@ Sources: Strens (ICML 2000); Osband, Russo and Van Roy (NeurIPS 2013). Each epis
 3. follows its optimal policy until the visits to some pair have doubled, or for ``500 + t/64``
    steps if that comes first.
 
-Two parts are our own, and each stops it from staying with a worse policy for very long:
+Three parts are our own, and each stops it from staying with a worse policy for very long:
 
 - Doubling alone gives a settled run about one draw each time that t doubles, so a policy that wins
   one draw in 30 is next tried at about 2^30 t. The cap on an episode's length gives 45 draws.
 - Under a flat prior, a little-tried pair seldom pays for a long journey to it. Its prior gets
   `imagined_returns` to its own state.
+- After 10^6 steps, little-tried pairs also get a bonus and a reset (see `long_runs`).
 """
 
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from cesaro.learners.episodes import episode_budget
 from cesaro.learners.pooling import PoolingLearner
 from cesaro.learners.posterior_sampling import posterior
 from cesaro.learners.posterior_sampling.imagined_returns import imagined_returns
+from cesaro.learners.posterior_sampling.long_runs import LONG_RUN
 from cesaro.learners.posterior_sampling.sampled_mdp import SampledMDP
 from cesaro.learners.problem import Problem
 from cesaro.learners.statistics import Statistics
@@ -56,14 +58,14 @@ class PSRL(PoolingLearner, EpisodicLearner):
         episodes: When to draw again: once a count has doubled, or has grown by a vanishing share.
             ``"capped"``, the default, is doubling with at most ``500 + t/64`` steps an episode.
         untried: The prior of a pair that was never or hardly played. Under ``"staying"``, the
-            default, it has imagined returns to its own state, which pay the top reward.
-            ``"flat"`` is the published prior.
+            default, it has imagined returns to its own state, which pay the top reward. After 10^6
+            steps, it also gets a bonus and a reset. ``"flat"`` is the published prior.
         classes, relabel, share_rewards: Pairs known to share their dynamics, as for ``c-ucrl``.
             Each pair is then drawn, independently, from the posterior of its class.
     """
 
     name = "psrl"
-    revision = 5
+    revision = 6
     bounded_rewards = False
     statistics_only = True
 
@@ -83,7 +85,7 @@ class PSRL(PoolingLearner, EpisodicLearner):
         deviation = problem.scaled_deviation or 0.5
         pieces = posterior.prior_entries(self._alpha, problem.n_states)
         self._prior = self._alpha, pieces, _LAWS[self._rewards], deviation
-        self._prior_entries = problem.n_pairs * min(pieces + 1, problem.n_states)
+        self._prior_entries = problem.n_pairs * min(pieces + 2, problem.n_states)
         if self._prior_entries > MAX_ENTRIES:
             raise ModelError(
                 f"{self.name} with alpha={self._alpha:g} would draw {self._prior_entries:,} "
@@ -102,12 +104,13 @@ class PSRL(PoolingLearner, EpisodicLearner):
             self._slots = len(moves.slot_count)
             dense = sample.n_pairs * sample.n_states
             sample.allocate(min(self._slots + self._prior_entries, dense))
-        stay = self._returns
-        if self.untried == "staying":
+        stay, staying = self._returns, self.untried == "staying"
+        if staying:
             imagined_returns(moves, stay)
         # A draw reads the transitions from the slots, and the rewards from the visits and sums.
         evidence = moves if moves is rewards else Statistics(*rewards[:5], *moves[5:])
-        posterior.draw_model(sample.rows, sample.extra.start, evidence, stay, *self._prior, rng)
+        prior = stay, staying and time > LONG_RUN, *self._prior
+        posterior.draw_model(sample.rows, sample.extra.start, evidence, *prior, rng)
         large = sample.n_states > posterior.LARGE_STATES
         precision = min(1 / sqrt(time + 1), 0.01) if large else min(1 / (time + 1), 0.001)
         policy, gain = sample.optimal_policy(precision, statistics.state)

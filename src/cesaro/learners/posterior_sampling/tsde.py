@@ -27,7 +27,7 @@ class TSDE(PSRL):
     """`PSRL` whose episodes last at most one step more than the previous episode."""
 
     name = "tsde"
-    revision = 5
+    revision = 6
     assumes = "weakly communicating"
     statistics_only = False
 
